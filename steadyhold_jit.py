@@ -15,8 +15,9 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from llvmlite import ir as llvm
-from numba import njit
+from numba import njit, types
 from numba.core import ir
 from numba.core.analysis import compute_cfg_from_blocks
 from numba.core.caching import FunctionCache, IndexDataCacheFile
@@ -26,7 +27,8 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.runtime import rtsys
 from numba.core.typed_passes import NativeLowering
-from numba.extending import register_jitable
+from numba.extending import lower_builtin, register_jitable, type_callable
+from numba.np.arrayobj import populate_array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -37,6 +39,12 @@ each_lane = range
 
 The compiler then vectorizes it with no checks for overlap at run time. In a function that has such a loop,
 the other loops are left as they are written, which saves compile time.
+"""
+
+unrolled = range
+"""`for row in unrolled(rows)` is written out turn by turn, so a loop over lanes around it can vectorize.
+
+`rows` must be a constant of the kernel.
 """
 
 
@@ -67,6 +75,32 @@ def inline(function: Function) -> Function:
     """Leave `function` plain Python, and let kernels call it at no cost."""
     register_jitable(forceinline=True, error_model="numpy", pipeline_class=_InlineCompiler)(function)
     return function
+
+
+def on_stack(rows: int, columns: int, dtype: Any) -> Any:
+    """A small, uninitialized matrix at no cost. It must not outlive the function that asks, nor be made in a loop."""
+    return np.empty((rows, columns), dtype)
+
+
+type_callable(on_stack)(lambda _context: lambda rows, columns, dtype: dtype.dtype[:, ::1])
+
+
+@lower_builtin(on_stack, types.intp, types.intp, types.NumberClass)  # type: ignore[untyped-decorator]
+def _on_stack(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    kind, shape = signature.return_type, list(arguments[:2])
+    data = builder.alloca(context.get_data_type(kind.dtype), builder.mul(*shape))
+    data.align = 64
+    return array_at(context, builder, kind, data, shape)
+
+
+def array_at(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
+    """In generated code, a C-ordered array over memory that something else owns."""
+    array = context.make_array(kind)(context, builder)
+    strides = [context.get_constant(types.intp, context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    populate_array(array, data, shape, strides, strides[-1], meminfo=None)
+    return array._getvalue()
 
 
 @cache
@@ -174,7 +208,7 @@ class _LaneLower(Lower):  # type: ignore[misc]
         self._emitted: dict[Any, list[Any]] = {}
         tail = super().lower_function_body()
         loops = list(compute_cfg_from_blocks(self.blocks).loops().values())
-        if any(map(self._is_over_lanes, loops)):
+        if any(self._is_over("each_lane", loop) or self._is_over("unrolled", loop) for loop in loops):
             for loop in loops:
                 self._annotate(loop)
         return tail
@@ -184,9 +218,9 @@ class _LaneLower(Lower):  # type: ignore[misc]
         super().lower_block(block)
         self._emitted[first] = [first, *self.function.blocks[known:]]
 
-    def _is_over_lanes(self, loop: Any) -> bool:
+    def _is_over(self, name: str, loop: Any) -> bool:
         return any(
-            isinstance(statement.value, ir.Global) and statement.value.name == "each_lane"
+            isinstance(statement.value, ir.Global) and statement.value.name == name
             for entry in loop.entries
             for statement in self.blocks[entry].find_insts(ir.Assign)
         )
@@ -194,10 +228,15 @@ class _LaneLower(Lower):  # type: ignore[misc]
     def _annotate(self, loop: Any) -> None:
         module, node = self.module, _Distinct(self.module)
         blocks = [block for label in loop.body for block in self._emitted[self.blkmap[label]]]
-        hints: list[list[Any]] = [["llvm.loop.unroll.disable"]]
-        if self._is_over_lanes(loop):
+        unrolling = "full" if self._is_over("unrolled", loop) else "disable"
+        hints: list[list[Any]] = [[f"llvm.loop.unroll.{unrolling}"]]
+        if self._is_over("each_lane", loop):
             group = _Distinct(module)
-            hints.append(["llvm.loop.parallel_accesses", group])
+            # Interleaved vectors run out of registers; the processor overlaps the turns by itself.
+            hints += (
+                ["llvm.loop.parallel_accesses", group],
+                ["llvm.loop.interleave.count", llvm.IntType(32)(1)],
+            )
             for instruction in (instruction for block in blocks for instruction in block.instructions):
                 if instruction.opname in ("load", "store", "call"):
                     instruction.set_metadata("llvm.access.group", group)

@@ -94,20 +94,26 @@ def rule_list_policy(recognizer: Recognizer, features: Sequence[str], actions: S
     )
     to_actions = index._replace(rules=action_of_label[boxes.actions].take(index.rules))
     tables = _RuleTables(to_actions, spread(least, -np.inf), spread(most, np.inf))
-    return Policy(decide_by_rules, tables, memory_rows=2, counters=("steps_out_of_range",))
+    return Policy(decide_by_rules, tables, memory_rows=1, counters=("steps_out_of_range",))
 
 
 @partial(kernel, allocates=False)
 def decide_by_rules(tables: _RuleTables, memory: Floats, measured: Floats, action: Indices) -> None:
     first_rules(tables.actions, measured, action)
-    count, beyond = memory[0], memory[1]
     for feature in range(len(measured)):
-        values, least, most = measured[feature], tables.least[feature], tables.most[feature]
+        values, least, most, strays = measured[feature], tables.least[feature], tables.most[feature], 0
         for lane in each_lane(len(action)):
-            excess = max(least - values[lane], values[lane] - most, 0.0)
-            beyond[lane] = (beyond[lane] if feature else 0.0) + excess
-    for lane in each_lane(len(action)):
-        count[lane] += beyond[lane] > 0.0
+            strays += (values[lane] < least) | (values[lane] > most)
+        if strays:
+            break
+    if strays:
+        for lane in range(len(action)):
+            beyond = False
+            for feature in range(len(measured)):
+                beyond |= (measured[feature, lane] < tables.least[feature]) | (
+                    measured[feature, lane] > tables.most[feature]
+                )
+            memory[0, lane] += beyond
 
 
 def _number(name: str) -> float | None:

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from recognizer.arrays import Floats, Integers
 from recognizer.boxes import Boxes
-from recognizer.lookup import AXIS, FORK, PAGE, Index, first_rules
+from recognizer.lookup import AXES_A_PASS, AXIS, FORK, MOST_CELLS, PAGE, Index, first_rules
 from recognizer.precedents import LARGEST
 
 __all__ = ["Index", "build_index", "first_rules", "single_look_up"]
 
-_MAX_CELLS = 2**21
+_GRID_BUCKETS = 16384
 _MAX_COPIES = 12
 """Forks copy the rules that they cut through. They stop when pages hold each rule this often on average."""
 
@@ -28,14 +28,8 @@ def build_index(boxes: Boxes) -> Index:
     features = _features_with_faces(boxes)
     lower, upper = boxes.lower[:, features], boxes.upper[:, features]
     cuts = list(map(_cuts, lower.T, upper.T))
-    shape = list(map(len, cuts))
-    if math.prod(shape) <= _MAX_CELLS:
-        axes, buckets = _axes([cuts], features, 8192)
-        axes["stride"] = [math.prod(shape[position + 1 :]) for position in range(len(shape))]
-        cells = _paint(cuts, lower, upper)
-        return Index(
-            axes, buckets, np.concatenate([[], *cuts]), cells, np.empty(0, np.uint64), np.empty(0, FORK)
-        )
+    if math.prod(map(len, cuts)) <= MOST_CELLS:
+        return _grid(features, cuts, _paint(cuts, lower, upper))
 
     forks, pages = _divide((np.arange(len(lower)), lower, upper), features)
     rules = np.zeros((len(pages), PAGE), np.int32)
@@ -47,7 +41,27 @@ def build_index(boxes: Boxes) -> Index:
         masks += map(_masks, page_cuts[-1], lower.T, upper.T, [PAGE] * len(features))
     axes, buckets = _axes(page_cuts, features, int(np.clip(2**20 // len(masks), 256, 8192)))
     all_cuts = np.concatenate([axis for cuts in page_cuts for axis in cuts])
-    return Index(axes, buckets, all_cuts, rules.ravel(), np.concatenate(masks).view("<u8").ravel(), forks)
+    return Index(
+        axes,
+        buckets,
+        all_cuts,
+        rules.ravel(),
+        np.concatenate(masks).view("<u8").ravel(),
+        forks,
+        np.empty(0, np.uint32),
+    )
+
+
+def _grid(features: Integers, cuts: list[Floats], cells: NDArray[np.int32]) -> Index:
+    fillers = -len(cuts) % AXES_A_PASS if cuts else AXES_A_PASS
+    cuts = cuts + [np.array([np.inf])] * fillers
+    axes, buckets = _axes([cuts], np.append(features, [0] * fillers).astype(np.int64), _GRID_BUCKETS)
+    axes["stride"] = [math.prod(map(len, cuts[position + 1 :])) for position in range(len(cuts))]
+    rows = buckets.reshape(len(cuts), -1)
+    offsets = (rows - rows[:, :1]) * axes["stride"].T.astype(np.uint32)
+    offsets[:, :-1][rows[:, 1:] > rows[:, :-1]] = MOST_CELLS
+    no_masks, no_forks = np.empty(0, np.uint64), np.empty(0, FORK)
+    return Index(axes, buckets, np.concatenate(cuts), cells, no_masks, no_forks, offsets.ravel())
 
 
 def single_look_up(boxes: Boxes) -> Callable[[Sequence[float]], int]:
@@ -116,7 +130,9 @@ def _axes(
         with np.errstate(over="ignore"):
             homes = np.clip((faces - origin) * gain, 0, size - 1).astype(np.int64)
         axes[page, position] = features[position], 0, count * (size + 1), origin, gain, size - 1
-        buckets[page, position] = first_row + homes.searchsorted(np.arange(size + 1))
+        buckets[page, position] = np.arange(first_row, first_row + len(faces) + 1, dtype=np.uint32).repeat(
+            np.diff([-1, *homes.tolist(), size])
+        )
         first_row += len(faces) + 1
     return axes, buckets.ravel()
 

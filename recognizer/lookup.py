@@ -18,7 +18,7 @@ from numpy import uint64
 from numpy.typing import NDArray
 
 from recognizer.arrays import Floats
-from steadyhold_jit import inline, kernel
+from steadyhold_jit import each_lane, inline, kernel, on_stack
 
 PAGE = 256
 AXIS = np.dtype(
@@ -27,6 +27,10 @@ AXIS = np.dtype(
 """A value is in bucket `buckets + clip((value - origin) * gain, 0, top)`."""
 FORK = np.dtype([("threshold", "f8"), ("feature", "u4"), ("next", "i4")])
 """Go on to `next`, or to the one after it above `threshold`. A negative `next` is the page `~next`."""
+
+MOST_CELLS = 2**21
+AXES_A_PASS = 3
+"""A grid's axes come in groups of so many, filled up with axes that have one row."""
 
 _BLOCK = 256
 _ROWS_A_TASK = 2**17
@@ -45,6 +49,8 @@ class Index(NamedTuple):
     masks: NDArray[np.uint64]
     """Four words for each row. Empty if there is a grid."""
     forks: NDArray[Any]
+    offsets: NDArray[np.uint32]
+    """What each bucket adds to the number of a grid's cell, or `MOST_CELLS` if it holds a face."""
 
 
 @inline
@@ -52,16 +58,20 @@ def _bucket(value: float, origin: float, gain: float, top: float) -> Any:
     # NaN fails the first test, and gets bucket 0. Unsigned positions spare numba's handling of negative ones.
     position = (value - origin) * gain
     position = position if position > 0.0 else 0.0
-    return uint64(np.int64(position if position < top else top))
+    return uint64(np.int32(position if position < top else top))
 
 
 @inline
-def _row(buckets: Any, cuts: Floats, bucket: Any, value: float) -> Any:
-    row, last = uint64(buckets[bucket]), uint64(buckets[bucket + uint64(1)])
-    while row < last:
-        middle = (row + last) >> uint64(1)
-        above = value > cuts[middle]
-        row, last = middle + uint64(1) if above else row, last if above else middle
+def _row(index: Index, axis: Any, columns: Floats, lane: int) -> Any:
+    value, cuts = columns[axis.feature, uint64(lane)], index.cuts
+    bucket = axis.buckets + _bucket(value, axis.origin, axis.gain, axis.top)
+    row, last = uint64(index.buckets[bucket]), uint64(index.buckets[bucket + uint64(1)])
+    row += uint64(value > cuts[row])  # One face is the most that most buckets hold, and needs no branch.
+    if value > cuts[row]:
+        while row < last:
+            middle = (row + last) >> uint64(1)
+            above = value > cuts[middle]
+            row, last = middle + uint64(1) if above else row, last if above else middle
     return row
 
 
@@ -71,22 +81,53 @@ def first_rules(index: Index, columns: Floats, out: NDArray[np.int32]) -> None:
 
     A lane that is not finite gets some valid rule.
     """
-    axes, buckets, cuts, rules, masks, forks = index
-    lanes = columns.shape[1]
-    for lane in range(lanes):
+    for lane in each_lane(len(out)):
         out[lane] = 0
-    if len(masks) == 0:
-        for position in range(axes.shape[1]):
-            axis = axes[0, position]
-            feature, stride, start = axis.feature, axis.stride, axis.buckets
-            origin, gain, top, first_row = axis.origin, axis.gain, axis.top, buckets[start]
-            for lane in range(lanes):
-                value = columns[feature, lane]
-                row = _row(buckets, cuts, start + _bucket(value, origin, gain, top), value)
-                out[lane] += (row - first_row) * stride
-        for lane in range(lanes):
-            out[lane] = rules[np.uint32(out[lane])]
-        return
+    if len(index.masks):
+        _by_pages(index, columns, out)
+    else:
+        _by_grid(index, columns, out)
+
+
+@inline
+def _by_grid(index: Index, columns: Floats, out: NDArray[np.int32]) -> None:
+    axes, offsets = index.axes[0], index.offsets
+    homes, doubtful = on_stack(AXES_A_PASS, _BLOCK, np.uint32), on_stack(1, _BLOCK, np.uint32)[0]
+    for first in range(0, len(out), _BLOCK):
+        cells, doubts = out[first : first + _BLOCK], uint64(0)
+        for position, axis in enumerate(axes):
+            values, home = columns[axis.feature][first:], homes[position % AXES_A_PASS]
+            start, origin, gain, top = axis.buckets, axis.origin, axis.gain, axis.top
+            for lane in each_lane(len(cells)):
+                home[lane] = start + _bucket(values[lane], origin, gain, top)
+            if (position + 1) % AXES_A_PASS == 0 and position + 1 < len(axes):
+                for lane in range(len(cells)):
+                    cells[lane] = _moved_on(cells, offsets, homes, lane)
+        for lane in range(len(cells)):
+            cell = _moved_on(cells, offsets, homes, lane)
+            if cell < MOST_CELLS:
+                cells[lane] = index.rules[cell]
+            else:
+                doubtful[doubts] = lane
+                doubts += uint64(1)
+        for lane in doubtful[:doubts]:
+            cell = uint64(0)
+            for axis in axes:
+                cell += (_row(index, axis, columns, first + lane) - index.buckets[axis.buckets]) * axis.stride
+            cells[lane] = index.rules[cell]
+
+
+@inline
+def _moved_on(cells: NDArray[np.int32], offsets: NDArray[np.uint32], homes: Any, lane: int) -> Any:
+    return (
+        np.uint32(cells[lane]) + offsets[homes[0, lane]] + offsets[homes[1, lane]] + offsets[homes[2, lane]]
+    )
+
+
+@inline
+def _by_pages(index: Index, columns: Floats, out: NDArray[np.int32]) -> None:
+    axes, rules, masks, forks = index.axes, index.rules, index.masks, index.forks
+    lanes = len(out)
     # All lanes go down the tree a level at a time, so that their loads overlap.
     descending = len(forks) > 1
     while descending:
@@ -101,10 +142,7 @@ def first_rules(index: Index, columns: Floats, out: NDArray[np.int32]) -> None:
         while True:
             first = second = third = fourth = ~uint64(0)
             for position in range(axes.shape[1]):
-                axis = axes[page, position]
-                value = columns[axis.feature, lane]
-                bucket = axis.buckets + _bucket(value, axis.origin, axis.gain, axis.top)
-                words = _row(buckets, cuts, bucket, value) * uint64(4)
+                words = _row(index, axes[page, position], columns, lane) * uint64(4)
                 first &= masks[words]
                 second &= masks[words + uint64(1)]
                 third &= masks[words + uint64(2)]

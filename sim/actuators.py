@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sim.arrays import Flags, Floats, Indices, Words, aligned
-from sim.noise import THRUST, spread
-from steadyhold_jit import each_lane, inline
+from sim.arrays import Flags, Floats, Indices, LaneFloats, Words, aligned
+from sim.noise import DISTURBANCE, THRUST, NoiseLanes, add_noise, spread
+from steadyhold_jit import each_lane, inline, unrolled
 
 _MOST_SLICES = 16  # Each slice carries its exact mean, so a lag shorter than a slice loses no impulse.
 
@@ -29,17 +29,20 @@ class Actuators:
         slices = int(min(np.ceil(dt / self.lag[lagging].min()), _MOST_SLICES)) if lagging.any() else 1
         with np.errstate(divide="ignore"):
             slice_in_lags = dt / slices / self.lag
+        gap_left = np.exp(-slice_in_lags)
         return ActuatorLanes(
             commands=np.array(commands.T, order="C"),
             ideal=(self.gain == 1) & (self.thrust_error == 0) & (self.minimum_impulse == 0),
+            strength=np.ones((2, inputs, lanes)),
             gain=self.gain[:, None] * spread(self.thrust_error, keys, THRUST),
-            least=np.full(inputs, -np.inf),
-            most=np.full(inputs, np.inf),
+            least=np.full((inputs, lanes), -np.inf),
+            most=np.full((inputs, lanes), np.inf),
             impulse_bit=self.minimum_impulse / dt,
             open_at=np.zeros((inputs, lanes)),
             owed=np.zeros((inputs, lanes)),
-            gap_left=np.exp(-slice_in_lags),
-            mean_gap=-np.expm1(-slice_in_lags) / slice_in_lags,
+            lags=int(lagging.any()),
+            gap_left=gap_left**slices,
+            mean_gap=-np.expm1(-slice_in_lags) / slice_in_lags * gap_left ** np.arange(slices)[:, None],
             output=np.zeros((inputs, lanes)),
             forcing=aligned(np.zeros((slices, inputs, lanes))),
         )
@@ -49,52 +52,70 @@ class ActuatorLanes(NamedTuple):
     """The actuators of a batch in flight. Impulses are in units of input × steps."""
 
     commands: Floats
-    ideal: Flags
-    gain: Floats
-    least: Floats  # A dead or stuck actuator is one whose range has shrunk.
-    most: Floats
+    ideal: Flags  # Whether the next six fields leave an input's demand as it is, in every lane.
+    strength: LaneFloats  # What is left of a positive demand, and of a negative one.
+    gain: LaneFloats
+    least: LaneFloats  # A dead or stuck actuator is one whose range has shrunk.
+    most: LaneFloats
     impulse_bit: Floats
-    open_at: Floats  # The level of the pulse under way
-    owed: Floats  # and what it must still deliver.
-    gap_left: Floats  # The share of the gap from output to demand that is left after a slice
-    mean_gap: Floats  # and its mean over the slice.
-    output: Floats
+    open_at: LaneFloats  # The level of the pulse under way
+    owed: LaneFloats  # and what it must still deliver.
+    lags: int
+    gap_left: Floats  # The share of the gap from output to demand that is left after a step
+    mean_gap: Floats  # and its mean over each slice of the step.
+    output: LaneFloats
     forcing: Floats
 
 
 @inline
-def actuate(actuators: ActuatorLanes, action: Indices, disturbance: Floats, applied: Floats) -> None:
+def actuate(
+    actuators: ActuatorLanes,
+    rows: int,
+    action: Indices,
+    disturbance: NoiseLanes,
+    counters: Words,
+    applied: Floats,
+) -> None:
     """Write the step's mean actuator output to `applied`, and the plant's input to `actuators.forcing`."""
-    slices, inputs, lanes = actuators.forcing.shape
-    for row in range(inputs):
-        demand, levels, push = applied[row], actuators.commands[row], disturbance[row]
-        for lane in each_lane(lanes):
-            demand[lane] = levels[np.uint32(action[lane])]
+    for lane in each_lane(len(action)):
+        chosen = np.uint32(action[lane])
+        for row in unrolled(rows):
+            applied[row, lane] = actuators.commands[row, chosen]
+    for row in range(len(applied)):
         if not actuators.ideal[row]:
-            if actuators.impulse_bit[row] > 0.0:
-                _finish_pulses(
-                    actuators.impulse_bit[row], actuators.open_at[row], actuators.owed[row], demand
-                )
-            gain, least, most = actuators.gain[row], actuators.least[row], actuators.most[row]
-            for lane in each_lane(lanes):
-                demand[lane] = min(max(demand[lane] * gain[lane], least), most)
-        gap_left, mean_gap = actuators.gap_left[row], actuators.mean_gap[row]
-        if mean_gap == 0.0:
-            for index in range(slices):
-                forcing = actuators.forcing[index, row]
-                for lane in each_lane(lanes):
-                    forcing[lane] = demand[lane] + push[lane]
-        else:
-            for lane in range(lanes):
-                gap, total = actuators.output[row, lane] - demand[lane], 0.0
-                for index in range(slices):
-                    mean = demand[lane] + gap * mean_gap
-                    actuators.forcing[index, row, lane] = mean + push[lane]
-                    total += mean
-                    gap *= gap_left
-                # Left alone, the tail would sink into denormal numbers, which are slow.
-                actuators.output[row, lane] = demand[lane] + (gap if abs(gap) > 1e-30 else 0.0)
-                demand[lane] = total / slices
+            _degrade(actuators, row, applied[row])
+    add_noise(disturbance, rows, DISTURBANCE, counters, applied, actuators.forcing[0])
+    if actuators.lags:
+        for row in range(len(applied)):
+            _lag(actuators, row, applied[row])
+
+
+@inline
+def _degrade(actuators: ActuatorLanes, row: int, demand: Floats) -> None:
+    for lane in each_lane(len(demand)):
+        forward, backward = actuators.strength[0, row, lane], actuators.strength[1, row, lane]
+        demand[lane] *= forward if demand[lane] > 0.0 else backward
+    if actuators.impulse_bit[row] > 0.0:
+        _finish_pulses(actuators.impulse_bit[row], actuators.open_at[row], actuators.owed[row], demand)
+    gain, least, most = actuators.gain[row], actuators.least[row], actuators.most[row]
+    for lane in each_lane(len(demand)):
+        demand[lane] = min(max(demand[lane] * gain[lane], least[lane]), most[lane])
+
+
+@inline
+def _lag(actuators: ActuatorLanes, row: int, demand: Floats) -> None:
+    """Add to each slice's forcing how far the output trails the demand, and turn `demand` into its mean."""
+    forcing, output, left, mean = actuators.forcing, actuators.output[row], actuators.gap_left[row], 0.0
+    for index in range(len(forcing) - 1, -1, -1):  # The first slice holds the disturbed demand until last.
+        share = actuators.mean_gap[index, row]
+        mean += share / len(forcing)
+        for lane in each_lane(len(demand)):
+            forcing[index, row, lane] = forcing[0, row, lane] + (output[lane] - demand[lane]) * share
+    for lane in each_lane(len(demand)):
+        gap = output[lane] - demand[lane]
+        # Left alone, the tail would sink into denormal numbers, which are slow.
+        output[lane] = demand[lane] + (gap * left if abs(gap * left) > 1e-30 else 0.0)
+        demand[lane] += gap * mean
 
 
 @inline

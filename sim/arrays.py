@@ -1,6 +1,6 @@
 """The array types. In the loop the last axis is the lane: one run of a batch."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,17 @@ Integers = NDArray[np.int64]
 Indices = NDArray[np.int32]
 Flags = NDArray[np.bool_]
 Words = NDArray[np.uint64]
+
+Chosen = slice | Integers
+"""Some lanes of a batch."""
+EVERY = slice(None)
+
+# These mark the fields that hold each run's own state, as against those that a whole batch shares.
+LaneFloats = Annotated[Floats, "lanes"]
+LaneIntegers = Annotated[Integers, "lanes"]
+LaneIndices = Annotated[Indices, "lanes"]
+LaneFlags = Annotated[Flags, "lanes"]
+LaneWords = Annotated[Words, "lanes"]
 
 
 def aligned(values: NDArray[Any]) -> NDArray[Any]:

@@ -3,16 +3,17 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sim.arrays import Floats, aligned
+from sim.arrays import EVERY, Chosen, Floats, aligned
 from sim.errors import PlantError
 from sim.events import Correct
 from sim.loop import UNRECORDED, Lanes, Loop, Policy, Trace
 from sim.metrics import Metrics, read_metrics, start_tally
-from sim.noise import DISPERSION, START, Noise, draw_once, run_keys, spread
+from sim.noise import DISPERSION, START, draw_once, run_keys, spread
 from sim.packing import Packed
 from sim.plant import Parameters, flattened
 from sim.world import World
@@ -30,35 +31,38 @@ class Batch:
         self, world: World, policy: Policy, seed: int, runs: ArrayLike, starts: Floats | None = None
     ):
         self.world, self.policy, self.seed = world, policy, seed
-        self.runs = np.asarray(runs, np.int64)
+        self.runs = np.array(runs, np.int64)
         count, keys, region = len(self.runs), run_keys(seed, self.runs), world.region
         if starts is None:
             starts = region.start_centre + region.start * draw_once(keys, START, len(region.start)).T
         state = aligned(np.asarray(world.plant.state_of(starts.T), float))
         features = aligned(np.asarray(world.plant.features(state)))
-        self._spread = spread(world.dispersion, keys, DISPERSION)
+        self.nominal = np.empty(count, object)
+        """Each lane's parameters, before its dispersion."""
         self._pending = deque(world.events)
         self.memory = aligned(np.zeros((policy.memory_rows, count)))
         self.lanes = Lanes(
             dt=float(world.dt),
-            keys=aligned(keys),
             step=np.zeros(1, np.int64),
             substeps=np.ones(1, np.int64),
-            override=np.full(1, -1, np.int64),
+            may_be_overridden=np.zeros(1, bool),
+            counters=aligned(keys),
+            override=np.full(count, -1, np.int32),
             state=state,
             features=features,
-            parameters=aligned(self._spread),
+            spread=spread(world.dispersion, keys, DISPERSION),
+            parameters=aligned(np.empty((len(world.dispersion), count))),
             measured=aligned(features),
             action=np.full(count, world.idle, np.int32),
             applied=aligned(np.zeros((world.inputs, count))),
-            disturbance=Noise(world.disturbance.uniform.copy(), world.disturbance.gaussian.copy()),
-            push=aligned(np.zeros((world.inputs, count))),
+            disturbance=world.disturbance.start(count),
             sensors=world.sensors.start(features, world.dt),
             actuators=world.actuators.start(world.commands, keys, world.dt),
             tally=start_tally(world, count),
         )
         self.set_parameters(world.parameters)
-        self._loop = Loop(policy, world.integrator, self.memory, self.lanes)
+        self.packed: Any = Packed(self.lanes)
+        self._loop = Loop(policy, world.integrator, self.memory, self.packed)
 
     @property
     def step(self) -> int:
@@ -73,14 +77,14 @@ class Batch:
         self.policy = policy
         self._loop.set_policy(policy)
 
-    def set_parameters(self, parameters: Parameters) -> None:
+    def set_parameters(self, parameters: Parameters, chosen: Chosen = EVERY) -> None:
         """Change the plant's nominal parameters; each run keeps its own dispersion about them."""
         world = self.world
         substeps = (
             world.substeps if parameters is world.parameters else world.substeps_for(parameters, world.dt)
         )
-        self.parameters = parameters
-        self.lanes.parameters[:] = flattened(parameters)[:, None] * self._spread
+        self.nominal[chosen] = parameters
+        self.lanes.parameters[:, chosen] = flattened(parameters)[:, None] * self.lanes.spread[:, chosen]
         self.lanes.substeps[0] = math.ceil(substeps / len(self.lanes.actuators.forcing))
 
     def advance(self, steps: int) -> None:
@@ -95,41 +99,43 @@ class Batch:
         unflown = steps - (self.step - first)
         return Trace(*(rows[:, : rows.shape[1] - unflown] for rows in trace))  # type: ignore[arg-type]
 
-    def metrics(self) -> Metrics:
-        counters = {name: self.memory[row].astype(np.int64) for row, name in enumerate(self.policy.counters)}
-        return read_metrics(self.lanes.tally, self.world, self.step) | counters
+    def metrics(self, chosen: Chosen = EVERY) -> Metrics:
+        names = enumerate(self.policy.counters)
+        counters = {name: self.memory[row, chosen].astype(np.int64) for row, name in names}
+        return read_metrics(self.lanes.tally, self.world, chosen) | counters
+
+    def blame_plant(self, state: Floats, steps_ago: int = 0, suspects: Chosen = EVERY) -> None:
+        """Compiled code cannot say where it failed, so take the last step again in Python, from `state`."""
+        lanes, integrate = self.lanes, self.world.plain_integrator
+        for lane in np.arange(len(self.runs))[suspects]:
+            start, forcing, parameters, features = (
+                array[..., [lane]]
+                for array in (state, lanes.actuators.forcing, lanes.parameters, lanes.features)
+            )
+            try:
+                integrate(start, forcing, parameters, np.ones(1, bool), lanes.dt, lanes.substeps[0], features)
+            except PlantError as error:
+                step = int(lanes.tally.clock[lane]) - steps_ago
+                raise PlantError(f"At step {step} (t = {step * lanes.dt:g} s), {error}.") from error
 
     def _fly(self, steps: int, trace: Packed, report: Callable[[float], None] | None = None) -> None:
         first, last = self.step, self.step + steps
         while (step := self.step) < last and self.is_flying:
-            while self._pending and self._pending[0][0] <= step:
-                self._pending.popleft()[1].apply(self)
-            stride = max(_STEPS_A_CALL // int(self.lanes.substeps[0]), 1)
-            stop = min(last, step + stride, self._pending[0][0] if self._pending else last)
+            next_event = self._apply_events()
+            stop = min(last, next_event, step + max(_STEPS_A_CALL // int(self.lanes.substeps[0]), 1))
             try:
                 self._loop.run(trace, step - first, stop - step)
             except Exception:
-                self.blame_plant(self.lanes.state)
+                self.blame_plant(self.lanes.state, suspects=np.flatnonzero(self.lanes.tally.alive))
                 raise
             if report:
                 report((self.step - first) / steps)
 
-    def blame_plant(self, state: Floats, steps_ago: int = 0) -> None:
-        """Compiled code cannot say where it failed, so take the last step again in Python, from `state`."""
-        lanes = self.lanes
-        try:
-            self.world.plain_integrator(
-                np.array(state, order="C"),
-                lanes.actuators.forcing,
-                lanes.parameters,
-                lanes.tally.alive | bool(steps_ago),
-                lanes.dt,
-                int(lanes.substeps[0]),
-                lanes.features.copy(),
-            )
-        except PlantError as error:
-            step = self.step - steps_ago
-            raise PlantError(f"At step {step} (t = {step * lanes.dt:g} s), {error}.") from error
+    def _apply_events(self) -> int:
+        """Apply those that are due, and give the step at which to look again."""
+        while self._pending and self._pending[0][0] <= self.step:
+            self._pending.popleft()[1].apply(self)
+        return self._pending[0][0] if self._pending else self.step + _STEPS_A_CALL
 
     def _blank_trace(self, steps: int) -> Trace:
         lanes, states, features = len(self.runs), len(self.lanes.state), len(self.lanes.features)

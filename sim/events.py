@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from sim.arrays import Floats
+from sim.arrays import EVERY, Chosen, Floats
 from sim.plant import Parameters
 
 if TYPE_CHECKING:
@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 
 class Effect(Protocol):
-    def apply(self, batch: "Batch") -> None: ...
+    def apply(self, batch: "Batch", chosen: Chosen = EVERY) -> None:
+        """Act on the `chosen` lanes, which are all at one step of their runs."""
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,11 @@ class Kick:
 
     change: Floats
 
-    def apply(self, batch: "Batch") -> None:
+    def apply(self, batch: "Batch", chosen: Chosen = EVERY) -> None:
         lanes, plant = batch.lanes, batch.world.plant
-        kicked = plant.state_of(np.array(plant.features(lanes.state)) + self.change[:, None])
-        np.copyto(lanes.state, kicked, where=lanes.tally.alive)
+        state = lanes.state[:, chosen]
+        kicked = plant.state_of(np.array(plant.features(state)) + self.change[:, None])
+        lanes.state[:, chosen] = np.where(lanes.tally.alive[chosen], kicked, state)
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,11 @@ class Confine:
     least: float
     most: float
 
-    def apply(self, batch: "Batch") -> None:
+    def apply(self, batch: "Batch", chosen: Chosen = EVERY) -> None:
         actuators = batch.lanes.actuators
         actuators.ideal[self.input] = False
         for bounds in (actuators.least, actuators.most):  # An earlier fault stays.
-            bounds[self.input] = np.clip(bounds[self.input], self.least, self.most)
+            bounds[self.input, chosen] = np.clip(bounds[self.input, chosen], self.least, self.most)
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,12 @@ class Weaken:
     sign: int
     factor: float
 
-    def apply(self, batch: "Batch") -> None:
-        levels = batch.lanes.actuators.commands[self.input]
-        levels[levels * self.sign >= 0] *= self.factor
+    def apply(self, batch: "Batch", chosen: Chosen = EVERY) -> None:
+        actuators = batch.lanes.actuators
+        actuators.ideal[self.input] = False
+        for direction, strength in zip((1, -1), actuators.strength, strict=True):
+            if direction * self.sign >= 0:
+                strength[self.input, chosen] *= self.factor
 
 
 @dataclass(frozen=True)
@@ -62,18 +67,18 @@ class Freeze:
 
     feature: int
 
-    def apply(self, batch: "Batch") -> None:
+    def apply(self, batch: "Batch", chosen: Chosen = EVERY) -> None:
         sensors = batch.lanes.sensors
-        sensors.frozen[self.feature] = True
-        sensors.stale[self.feature] = batch.lanes.measured[self.feature]
+        sensors.may_be_frozen[self.feature] = sensors.frozen[self.feature, chosen] = True
+        sensors.stale[self.feature, chosen] = batch.lanes.measured[self.feature, chosen]
 
 
 @dataclass(frozen=True)
 class SetParameters:
     values: Parameters
 
-    def apply(self, batch: "Batch") -> None:
-        batch.set_parameters({**batch.parameters, **self.values})
+    def apply(self, batch: "Batch", chosen: Chosen = EVERY) -> None:
+        batch.set_parameters({**batch.nominal[chosen][0], **self.values}, chosen)
 
 
 @dataclass(frozen=True)
@@ -83,11 +88,9 @@ class ScaleNoise:
     of_sensors: bool
     factor: float
 
-    def apply(self, batch: "Batch") -> None:
-        stated = batch.world.sensors.noise if self.of_sensors else batch.world.disturbance
-        live = batch.lanes.sensors.noise if self.of_sensors else batch.lanes.disturbance
-        live.uniform[:] = stated.uniform * self.factor
-        live.gaussian[:] = stated.gaussian * self.factor
+    def apply(self, batch: "Batch", chosen: Chosen = EVERY) -> None:
+        noise = batch.lanes.sensors.noise if self.of_sensors else batch.lanes.disturbance
+        noise.scale[chosen] = self.factor
 
 
 @dataclass(frozen=True)
@@ -96,8 +99,9 @@ class Override:
 
     action: int | None
 
-    def apply(self, batch: "Batch") -> None:
-        batch.lanes.override[0] = -1 if self.action is None else self.action
+    def apply(self, batch: "Batch", chosen: Chosen = EVERY) -> None:
+        batch.lanes.may_be_overridden[0] = True
+        batch.lanes.override[chosen] = -1 if self.action is None else self.action
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,7 @@ class Correct:
 
     action: int
 
-    def apply(self, batch: "Batch") -> None:
+    def apply(self, batch: "Batch", chosen: Chosen = EVERY) -> None:
         if batch.policy.pupil is not None and batch.is_flying:
             (measured,) = batch.lanes.measured.T
             batch.set_policy(batch.policy.pupil.taught(measured, self.action))

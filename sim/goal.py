@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sim.arithmetic import greater, multiply_add
 from sim.arrays import Flags, Floats
 from steadyhold_jit import inline
 
@@ -40,22 +41,21 @@ class Cost(NamedTuple):
     edge_from: Floats
 
     def of_commands(self, commands: Floats) -> Floats:
-        return np.asarray(input_cost(commands, self.impulse, self.effort).sum(axis=-1))
+        return np.asarray(input_cost(commands, self.impulse, self.effort, 0.0).sum(axis=-1))
 
     def of_errors(self, errors: Floats) -> Floats:
         """The cost of each feature's error, given in half-widths."""
-        return np.asarray(error_cost(np.abs(errors), self.error, self.edge, self.edge_from))
+        return np.asarray(error_cost(np.abs(errors), self.error, self.edge, self.edge_from, 0.0))
 
 
 @inline
-def input_cost(value: Any, impulse: Any, effort: Any) -> Any:
-    return impulse * abs(value) + effort * value * value
+def input_cost(value: Any, impulse: Any, effort: Any, added_to: Any) -> Any:
+    return multiply_add(multiply_add(effort, abs(value), impulse), abs(value), added_to)
 
 
 @inline
-def error_cost(size: Any, error: Any, edge: Any, edge_from: Any) -> Any:
-    excess = size - edge_from
-    return error * size * size + 0.5 * edge * (excess + abs(excess))
+def error_cost(size: Any, error: Any, edge: Any, edge_from: Any, added_to: Any) -> Any:
+    return multiply_add(error, size * size, multiply_add(edge, greater(size - edge_from, 0.0), added_to))
 
 
 class Limit(NamedTuple):

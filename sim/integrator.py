@@ -14,8 +14,8 @@ from sim.arrays import Flags, Floats
 from sim.errors import PlantError
 from sim.plant import Parameters, Plant, Vector, named
 from sim.plants.user import let_numba_call
-from sim.tuples import TILE, column, moved, set_column, tile
-from steadyhold_jit import each_lane, inline, kernel
+from sim.tuples import column, moved, set_column
+from steadyhold_jit import each_lane, inline, kernel, on_stack
 
 Integrator = Callable[[Floats, Floats, Floats, Flags, float, int, Floats], None]
 """(state, forcing, parameters, alive, dt, substeps, features): move the live lanes over `dt`, in place.
@@ -28,8 +28,7 @@ SIGNATURE = types.void(
     _MATRIX, types.float64[:, :, ::1], _MATRIX, types.boolean[::1], types.float64, types.int64, _MATRIX
 )
 
-_REACH = (1 / 2, 1 / 2, 1.0, 0.0)
-_WEIGHT = (1 / 6, 1 / 3, 1 / 3, 1 / 6)
+_TILE = 64  # So many lanes stay in the processor's nearest cache.
 
 _compiled: dict[str, Integrator | None] = {}
 
@@ -129,13 +128,10 @@ def _integrator(
         rows, lanes = state.shape
         if lanes == 0:
             return
-        flying = 0
+        all_fly, ended = True, state
         for lane in each_lane(lanes):
-            flying += alive[lane]
-        ended = state
-        if (
-            flying < lanes
-        ):  # A test for ended runs would slow the steps below, so those lanes shadow a live one.
+            all_fly &= alive[lane]
+        if not all_fly:  # A test for ended runs would slow the steps below, so those lanes shadow a live one.
             ended, live = np.empty((rows, lanes)), 0
             while live < lanes - 1 and not alive[live]:
                 live += 1
@@ -145,28 +141,33 @@ def _integrator(
                     state[row, lane] = state[row, lane if alive[lane] else live]
         step = dt / (len(forcing) * substeps)
         shared = column(parameters, 0, parameters_like)
-        start, probe, total = tile(state_like), tile(state_like), tile(state_like)
+        probe = on_stack(len(state_like), _TILE, np.float64)
+        total = on_stack(len(state_like), _TILE, np.float64)
         for substep in range(len(forcing) * substeps):
             command = forcing[substep // substeps]
-            for first in range(0, lanes, TILE):
-                count = min(TILE, lanes - first)
-                for lane in each_lane(count):
-                    x = column(state, first + lane, state_like)
-                    set_column(start, lane, x)
-                    set_column(probe, lane, x)
-                    set_column(total, lane, x)
+            for first in range(0, lanes, _TILE):
+                count = min(_TILE, lanes - first)
                 # One pass for each stage: a whole step is too long a chain for the processor to overlap lanes.
-                for stage in range(4):
-                    reach, weight = step * _REACH[stage], step * _WEIGHT[stage]
+                for lane in each_lane(count):
+                    p = column(parameters, first + lane, parameters_like) if dispersed else shared
+                    x = column(state, first + lane, state_like)
+                    slope = derivative(x, column(command, first + lane, command_like), p)
+                    set_column(probe, lane, moved(x, step / 2, slope))
+                    set_column(total, lane, moved(x, step / 6, slope))
+                for stage in range(2):
+                    reach = step if stage else step / 2
                     for lane in each_lane(count):
                         p = column(parameters, first + lane, parameters_like) if dispersed else shared
                         u = column(command, first + lane, command_like)
                         slope = derivative(column(probe, lane, state_like), u, p)
-                        set_column(probe, lane, moved(column(start, lane, state_like), reach, slope))
-                        set_column(total, lane, moved(column(total, lane, state_like), weight, slope))
+                        set_column(probe, lane, moved(column(state, first + lane, state_like), reach, slope))
+                        set_column(total, lane, moved(column(total, lane, state_like), step / 3, slope))
                 for lane in each_lane(count):
-                    set_column(state, first + lane, column(total, lane, state_like))
-        if flying < lanes:
+                    p = column(parameters, first + lane, parameters_like) if dispersed else shared
+                    u = column(command, first + lane, command_like)
+                    slope = derivative(column(probe, lane, state_like), u, p)
+                    set_column(state, first + lane, moved(column(total, lane, state_like), step / 6, slope))
+        if not all_fly:
             for row in range(rows):
                 for lane in range(lanes):
                     if not alive[lane]:

@@ -17,10 +17,10 @@ from numba.extending import is_jitted
 
 from sim import integrator
 from sim.actuators import ActuatorLanes, actuate
-from sim.arrays import Floats, Indices, Integers, Words
+from sim.arrays import Flags, Floats, Indices, Integers, LaneFloats, LaneIndices, LaneWords
 from sim.integrator import Integrator
 from sim.metrics import Tally, spend, watch
-from sim.noise import DISTURBANCE, Noise, add_noise
+from sim.noise import NoiseLanes, next_step
 from sim.packing import Packed, Pointer
 from sim.sensors import SensorLanes, measure
 from steadyhold_jit import each_lane, inline, kernel
@@ -89,18 +89,19 @@ class Lanes(NamedTuple):
     """The whole state of a batch in flight, but for its controller's memory."""
 
     dt: float
-    keys: Words
     step: Integers  # This and the next two hold one value for all lanes.
     substeps: Integers
-    override: Integers
-    state: Floats
-    features: Floats
-    parameters: Floats
-    measured: Floats
-    action: Indices
+    may_be_overridden: Flags
+    counters: LaneWords
+    override: LaneIndices
+    state: LaneFloats
+    features: LaneFloats
+    spread: LaneFloats
+    parameters: LaneFloats
+    measured: LaneFloats
+    action: LaneIndices
     applied: Floats
-    disturbance: Noise
-    push: Floats
+    disturbance: NoiseLanes
     sensors: SensorLanes
     actuators: ActuatorLanes
     tally: Tally
@@ -128,37 +129,42 @@ def _loop(
             break
 
 
-@_stage
-def _act(lanes: Lanes, trace: Trace, row: int) -> None:
-    action, push = lanes.action, lanes.push
-    if lanes.override[0] >= 0:
-        for lane in range(len(action)):
-            action[lane] = lanes.override[0]
-    for channel in range(len(push)):
-        for lane in each_lane(len(action)):
-            push[channel, lane] = 0.0
-    add_noise(lanes.disturbance, lanes.keys, lanes.step[0], DISTURBANCE, push)
-    actuate(lanes.actuators, action, push, lanes.applied)
-    spend(lanes.tally, action, lanes.applied)
-    _record(lanes.measured, trace.measured, row)
-    _record(lanes.applied, trace.applied, row)
-    for lane in range(len(trace.action)):
-        trace.action[lane, row] = action[lane]
+@cache
+def _acting(inputs: int) -> Callable[[Lanes, Trace, int], None]:
+    def act(lanes: Lanes, trace: Trace, row: int) -> None:
+        action = lanes.action
+        if lanes.may_be_overridden[0]:
+            for lane in range(len(action)):
+                if lanes.override[lane] >= 0:
+                    action[lane] = lanes.override[lane]
+        actuate(lanes.actuators, inputs, action, lanes.disturbance, lanes.counters, lanes.applied)
+        spend(lanes.tally, inputs, action, lanes.applied)
+        _record(lanes.measured, trace.measured, row)
+        _record(lanes.applied, trace.applied, row)
+        for lane in range(len(trace.action)):
+            trace.action[lane, row] = action[lane]
+
+    return _stage(act, key=str(inputs))
 
 
-@_stage
-def observe(lanes: Lanes, trace: Trace, row: int) -> int:
-    """Judge, measure and record the state just reached. Returns how many runs go on."""
-    flying = watch(lanes.tally, lanes.step[0], lanes.features)
-    measure(lanes.sensors, lanes.keys, lanes.step[0], lanes.features, lanes.measured)
-    if flying < len(lanes.action):
-        for lane in range(len(lanes.action)):
-            if not lanes.tally.alive[lane]:
-                for feature in range(len(lanes.measured)):
-                    lanes.measured[feature, lane] = np.nan
-    _record(lanes.state, trace.state, row)
-    _record(lanes.features, trace.features, row)
-    return flying
+@cache
+def _observing(features: int) -> Callable[[Lanes, Trace, int], int]:
+    def observe(lanes: Lanes, trace: Trace, row: int) -> int:
+        """Judge, measure and record the state just reached. Returns how many runs go on."""
+        tally, measured = lanes.tally, lanes.measured
+        flying = watch(tally, features, lanes.features)
+        next_step(lanes.counters)
+        measure(lanes.sensors, features, lanes.counters, lanes.step[0], tally.clock, lanes.features, measured)
+        if flying < len(lanes.action):
+            for lane in range(len(lanes.action)):
+                if not tally.alive[lane]:
+                    for feature in range(len(measured)):
+                        measured[feature, lane] = np.nan
+        _record(lanes.state, trace.state, row)
+        _record(lanes.features, trace.features, row)
+        return flying
+
+    return _stage(observe, key=str(features))
 
 
 @inline
@@ -171,16 +177,16 @@ def _record(values: Floats, record: Floats, row: int) -> None:
 class Loop:
     """The loop round one controller, plant and batch. Making it observes the start."""
 
-    def __init__(self, policy: Policy, integrate: Integrator, memory: Floats, lanes: Lanes) -> None:
-        packed: Any = Packed(lanes)
+    def __init__(self, policy: Policy, integrate: Integrator, memory: Floats, packed: Any) -> None:
+        act, observe = _acting(len(packed.applied)), _observing(len(packed.features))
         observe(packed, UNRECORDED, 0)
-        self._parts = integrate, memory, packed
+        self._parts = act, integrate, observe, memory, packed
         self.set_policy(policy)
 
     def set_policy(self, policy: Policy) -> None:
-        integrate, memory, packed = self._parts
+        act, integrate, observe, memory, packed = self._parts
         self._run: Callable[..., None] = _loop
-        stages: tuple[Any, ...] = policy.decide, _act, integrate, observe
+        stages: tuple[Any, ...] = policy.decide, act, integrate, observe
         if policy.is_compiled and is_jitted(integrate):
             self._run, stages = _compiled(stages, policy.params_type, packed._numba_type_)
         self._arguments = (*stages, policy.params, memory, packed)

@@ -5,9 +5,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.arrays import Flags, Floats, Indices, Integers, aligned
+from sim.arithmetic import greater, multiply_add
+from sim.arrays import (
+    Chosen,
+    Floats,
+    Indices,
+    Integers,
+    LaneFlags,
+    LaneFloats,
+    LaneIndices,
+    LaneIntegers,
+    aligned,
+)
 from sim.goal import Cost, error_cost, input_cost
-from steadyhold_jit import each_lane, inline
+from steadyhold_jit import each_lane, inline, unrolled
 
 if TYPE_CHECKING:
     from sim.world import World
@@ -34,6 +45,7 @@ class Tally(NamedTuple):
     target: Floats
     per_half_width: Floats
     abort: Floats
+    safe_squares: float  # No feature is past its abort limit while the squared errors sum to less.
     weights: Cost
     thruster: Floats
     settle_step: int
@@ -41,23 +53,20 @@ class Tally(NamedTuple):
     limit_bound: Floats
     limit_step: Integers
 
-    alive: Flags
-    diverged_at: Integers
-    within_limit: Integers
-    switches: Indices
-    previous_action: Indices
-    outside_until: Floats
-    steps_inside: Floats
-    cost: Floats
-    impulse: Floats
-    impulse_remainder: Floats
-    peak: Floats
-    squares: Floats
-
-    cost_now: Floats
-    worst_now: Floats
-    squares_now: Floats
-    impulse_now: Floats
+    alive: LaneFlags
+    diverged_at: LaneIntegers
+    within_limit: LaneIntegers
+    switches: LaneIndices
+    previous_action: LaneIndices
+    clock: LaneFloats  # The step last watched.
+    outside_until: LaneFloats
+    steps_inside: LaneFloats
+    cost: LaneFloats
+    cost_now: LaneFloats
+    impulse: LaneFloats
+    impulse_remainder: LaneFloats
+    peak: LaneFloats
+    squares: LaneFloats
 
 
 def start_tally(world: "World", lanes: int) -> Tally:
@@ -65,7 +74,8 @@ def start_tally(world: "World", lanes: int) -> Tally:
     return Tally(
         region.target.copy(),
         1 / region.half_width,
-        region.abort / region.half_width,
+        region.abort.copy(),
+        0.99 * float(min((region.abort / region.half_width).min(), 1e150)) ** 2,
         world.cost,
         world.actuators.is_thruster.astype(float),
         world.first_judged_step(region.settle),
@@ -77,114 +87,98 @@ def start_tally(world: "World", lanes: int) -> Tally:
         np.zeros((len(limits), lanes), np.int64),
         np.zeros(lanes, np.int32),
         np.full(lanes, world.idle, np.int32),
-        *aligned(np.zeros((11, lanes))),
+        aligned(np.full(lanes, -1.0)),
+        *aligned(np.zeros((8, lanes))),
     )
 
 
 @inline
-def watch(tally: Tally, step: int, features: Floats) -> int:
-    """Take in the true features at `step`, end the runs that have diverged, and count those that go on."""
-    rows, lanes = features.shape
-    alive, cost, worst, squares = tally.alive, tally.cost_now, tally.worst_now, tally.squares_now
-    for row in range(rows):
-        values, target, scale, abort = (
-            features[row],
-            tally.target[row],
-            tally.per_half_width[row],
-            tally.abort[row],
-        )
-        error, edge, edge_from = (
-            tally.weights.error[row],
-            tally.weights.edge[row],
-            tally.weights.edge_from[row],
-        )
-        for lane in each_lane(lanes):
-            size = abs(values[lane] - target) * scale
-            # Taking the first row apart spares a pass that clears the sums.
-            so_far = (cost[lane], squares[lane], worst[lane]) if row else (0.0, 0.0, 0.0)
-            cost[lane] = so_far[0] + error_cost(size, error, edge, edge_from)
-            squares[lane] = so_far[1] + size * size
-            worst[lane] = _greater(so_far[2], size if size <= abort else np.inf)  # NaN too is past the limit.
-    outside_until, steps_inside, flying = tally.outside_until, tally.steps_inside, 0
+def watch(tally: Tally, rows: int, features: Floats) -> int:
+    """Take in the true features of the next step, end the runs that have diverged, and count those that go on."""
+    alive, clock, weights, lanes, safe = tally.alive, tally.clock, tally.weights, len(tally.clock), 0
     for lane in each_lane(lanes):
-        inside = np.float64(worst[lane] <= 1.0)
-        steps_inside[lane] += inside
-        outside_until[lane] = _greater(outside_until[lane], (1.0 - inside) * (step + 1))
-        flying += worst[lane] < np.inf
-    if flying < lanes:
-        for lane in range(lanes):
-            if alive[lane] and worst[lane] == np.inf:
-                alive[lane], tally.diverged_at[lane] = False, step
-    if step >= tally.settle_step:
-        peak, total = tally.peak, tally.squares
-        for lane in each_lane(lanes):
-            peak[lane] = _greater(peak[lane], worst[lane])
-            total[lane] += squares[lane]
+        cost = squares = worst = 0.0
+        for row in unrolled(rows):
+            size = abs(features[row, lane] - tally.target[row]) * tally.per_half_width[row]
+            cost = error_cost(size, weights.error[row], weights.edge[row], weights.edge_from[row], cost)
+            squares, worst = multiply_add(size, size, squares), greater(worst, size)
+        clock[lane] = step = clock[lane] + 1
+        # The sum of squares is NaN if any feature is, while `worst` may have dropped it.
+        inside = 1.0 if multiply_add(0.0, squares, worst) <= 1.0 else 0.0
+        judged = 1.0 if step >= tally.settle_step else 0.0
+        tally.cost_now[lane] = cost
+        tally.steps_inside[lane] += inside
+        # Without the sums, LLVM stores a running maximum only where it grows, and masked stores are slow.
+        tally.outside_until[lane] = greater(tally.outside_until[lane], (1.0 - inside) * (step + 1)) + 0.0
+        tally.peak[lane] = greater(tally.peak[lane], judged * worst) + 0.0
+        tally.squares[lane] = multiply_add(judged, squares, tally.squares[lane])
+        safe += squares <= tally.safe_squares
+    flying = lanes if safe == lanes else _end_diverged(tally, rows, features)
     for limit in range(len(tally.limit_bound)):
-        if step >= tally.limit_step[limit]:
-            row, bound = tally.limit_feature[limit], tally.limit_bound[limit]
-            for lane in each_lane(lanes):
-                met = abs(features[row, lane] - tally.target[row]) <= bound
-                tally.within_limit[limit, lane] += alive[lane] & met
+        row, bound, first_step = tally.limit_feature[limit], tally.limit_bound[limit], tally.limit_step[limit]
+        for lane in each_lane(lanes):
+            met = abs(features[row, lane] - tally.target[row]) <= bound
+            tally.within_limit[limit, lane] += alive[lane] & met & (clock[lane] >= first_step)
     return flying
 
 
 @inline
-def spend(tally: Tally, action: Indices, applied: Floats) -> None:
+def _end_diverged(tally: Tally, rows: int, features: Floats) -> int:
+    flying = 0
+    for lane in range(len(tally.alive)):
+        within = True
+        for row in unrolled(rows):
+            within &= abs(features[row, lane] - tally.target[row]) <= tally.abort[row]  # NaN is not.
+        if tally.alive[lane] and not within:
+            tally.alive[lane], tally.diverged_at[lane] = False, tally.clock[lane]
+        flying += tally.alive[lane]
+    return flying
+
+
+@inline
+def spend(tally: Tally, rows: int, action: Indices, applied: Floats) -> None:
     """Add one step's cost: that of the features last watched, and of what the actuators really gave."""
-    rows, lanes = applied.shape
-    alive, cost, impulse = tally.alive, tally.cost_now, tally.impulse_now
-    for row in range(rows):
-        values, thruster = applied[row], tally.thruster[row]
-        per_impulse, per_effort = tally.weights.impulse[row], tally.weights.effort[row]
-        for lane in each_lane(lanes):
-            cost[lane] += input_cost(values[lane], per_impulse, per_effort)
-            impulse[lane] = (impulse[lane] if row else 0.0) + thruster * abs(values[lane])
-    total_cost, total, remainder = tally.cost, tally.impulse, tally.impulse_remainder
-    for lane in each_lane(lanes):
-        total_cost[lane] += cost[lane]
+    alive, weights = tally.alive, tally.weights
+    for lane in each_lane(len(action)):
+        cost, pulse = tally.cost_now[lane], 0.0
+        for row in unrolled(rows):
+            cost = input_cost(applied[row, lane], weights.impulse[row], weights.effort[row], cost)
+            pulse = multiply_add(tally.thruster[row], abs(applied[row, lane]), pulse)
+        tally.cost[lane] += cost
         # Knuth's two-sum keeps what rounding drops, so that k equal pulses total exactly k times one.
-        before, pulse = total[lane], impulse[lane] * alive[lane]
-        total[lane] = after = before + pulse
+        before, pulse = tally.impulse[lane], pulse if alive[lane] else 0.0
+        tally.impulse[lane] = after = before + pulse
         taken = after - before
-        remainder[lane] += (before - (after - taken)) + (pulse - taken)
+        tally.impulse_remainder[lane] += (before - (after - taken)) + (pulse - taken)
     switches, previous = tally.switches, tally.previous_action
-    for lane in each_lane(lanes):
+    for lane in each_lane(len(action)):
         switches[lane] += alive[lane] & (action[lane] != previous[lane])
         previous[lane] = action[lane]
 
 
-@inline
-def _greater(a: float, b: float) -> float:
-    # Without the sum, LLVM stores a running maximum only where it grows, and masked stores are slow.
-    return a + 0.0 if a > b else b
-
-
-def read_metrics(tally: Tally, world: "World", step: int) -> Metrics:
-    """The metrics of each lane after `step` steps. NaN is "has none"; a diverged run's cost is infinite."""
-    alive, dt = tally.alive, world.dt
-    impulse = (tally.impulse + tally.impulse_remainder) * dt
-    entered = tally.outside_until
-    settled = alive & (step - entered >= min(world.step_at(world.region.dwell), step))
-
-    def over_time(total: NDArray[Any], first_step: int, steps: Any = step) -> Floats:
-        return np.asarray(
-            total / (steps - first_step + 1) if step >= first_step else np.full(len(alive), np.nan)
-        )
-
+def read_metrics(tally: Tally, world: "World", chosen: Chosen) -> Metrics:
+    """The metrics of the `chosen` lanes so far. NaN is "has none"; a diverged run's cost is infinite."""
+    alive, step, entered, dt = tally.alive[chosen], tally.clock[chosen], tally.outside_until[chosen], world.dt
+    impulse = (tally.impulse[chosen] + tally.impulse_remainder[chosen]) * dt
+    settled = alive & (step - entered >= np.minimum(world.step_at(world.region.dwell), step))
     judged = alive & (step >= tally.settle_step)
+
+    def since(first_step: int, total: NDArray[Any]) -> Floats:
+        return np.asarray(total / np.where(step >= first_step, step + (1 - first_step), np.nan))
+
     metrics: Metrics = {
-        "held": alive & (entered <= min(tally.settle_step, step)),
+        "held": alive & (entered <= np.minimum(tally.settle_step, step)),
         "diverged": ~alive,
-        "cost": np.where(alive, tally.cost * dt, np.inf),
+        "cost": np.where(alive, tally.cost[chosen] * dt, np.inf),
         "impulse": impulse,
         "propellant": impulse * world.actuators.propellant_per_impulse,
         "settling_time": np.where(settled, entered * dt, np.nan),
-        "time_inside": over_time(tally.steps_inside, 0, np.where(alive, step, max(step, world.steps))),
-        "peak_error": np.where(judged, tally.peak, np.nan),
-        "rms_error": np.where(judged, np.sqrt(over_time(tally.squares, tally.settle_step)), np.nan),
-        "switches": tally.switches.astype(np.int64),
+        "time_inside": tally.steps_inside[chosen]
+        / (np.where(alive, step, np.maximum(step, world.steps)) + 1),
+        "peak_error": np.where(judged, tally.peak[chosen], np.nan),
+        "rms_error": np.where(judged, np.sqrt(since(tally.settle_step, tally.squares[chosen])), np.nan),
+        "switches": tally.switches[chosen].astype(np.int64),
     }
     for limit, within, first_step in zip(world.limits, tally.within_limit, tally.limit_step, strict=True):
-        metrics[limit.name] = np.where(alive, over_time(within, first_step), 0.0)
+        metrics[limit.name] = np.where(alive, since(first_step, within[chosen]), 0.0)
     return metrics

@@ -7,15 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sim.arrays import Floats, Integers, Words
-from steadyhold_jit import each_lane, inline
+from sim.arithmetic import multiply_add
+from sim.arrays import Floats, Integers, LaneFloats, Words, aligned
+from steadyhold_jit import each_lane, inline, unrolled
 
 # Each source of noise owns a range of channels, so that adding one never changes another's draws.
 START, DISPERSION, THRUST, SENSOR, SENSOR_WALK, DISTURBANCE = (source << 16 for source in range(6))
 _GAUSSIAN = 1 << 15
-_CHANNELS_PER_STEP = 1 << 20
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+_LOW_HALF = np.uint64(0xFFFFFFFF)
+_DRAW_MASK, _UNIT = np.uint64(2**40 - 1), 2.0**-39
+_TWO_TO_THE_52_PLUS_ONE = np.uint64(0x4330000000000001)
 
 _TAILS_FROM = 0.47575
 _CENTRE = (-39.69683028665, 220.9460984245, -275.928510447, 138.3577518673, -30.66479806615, 2.506628277459)
@@ -41,6 +45,17 @@ class Noise(NamedTuple):
     def deviation(self) -> Floats:
         return np.sqrt(self.uniform**2 / 3 + self.gaussian**2)
 
+    def start(self, lanes: int) -> "NoiseLanes":
+        return NoiseLanes(self.uniform.copy(), self.gaussian.copy(), aligned(np.ones(lanes)))
+
+
+class NoiseLanes(NamedTuple):
+    """A source of noise in a batch in flight. Events change its `scale`."""
+
+    uniform: Floats
+    gaussian: Floats
+    scale: LaneFloats
+
 
 def run_keys(seed: int, runs: Integers) -> Words:
     mixed_seed = _split_mix(np.array([seed], np.uint64) + _GOLDEN)
@@ -49,8 +64,8 @@ def run_keys(seed: int, runs: Integers) -> Words:
 
 def draw_once(keys: Words, source: int, rows: int) -> Floats:
     """Draw a (rows, lanes) array, uniform in (-1, 1), for what is fixed over a run."""
-    salts = _salt(0, source + np.arange(rows)[:, None])
-    return np.asarray(_symmetric(keys, salts))
+    salts = _salt(source + np.arange(rows)[:, None])
+    return np.asarray(_odd_number(keys, salts) * _UNIT)
 
 
 def spread(shares: Floats, keys: Words, source: int) -> Floats:
@@ -61,24 +76,36 @@ def spread(shares: Floats, keys: Words, source: int) -> Floats:
 
 
 @inline
-def add_noise(noise: Noise, keys: Words, step: int, source: int, out: Floats) -> None:
-    """Add this step's noise to the (rows, lanes) array `out`."""
-    for row in range(out.shape[0]):
-        values = out[row]
-        bound, deviation = noise.uniform[row], noise.gaussian[row]
-        if bound != 0.0:
-            salt = _salt(step, source + row)
-            for lane in each_lane(len(values)):
-                values[lane] += bound * _symmetric(keys[lane], salt)
+def next_step(counters: Words) -> None:
+    """A lane's counter starts at its run's key."""
+    for lane in each_lane(len(counters)):
+        counters[lane] += _GOLDEN
+
+
+@inline
+def add_noise(noise: NoiseLanes, rows: int, source: int, counters: Words, clean: Floats, out: Floats) -> None:
+    """Write the (rows, lanes) array `clean`, with this step's noise, to `out`, which may be the same array."""
+    for lane in each_lane(len(counters)):
+        word, scale = _hashed(counters[lane]), noise.scale[lane] * _UNIT
+        for row in unrolled(rows):
+            draw = _odd_number(word, _salt(source + row))
+            out[row, lane] = multiply_add(draw, noise.uniform[row] * scale, clean[row, lane])
+    add_gaussian(noise, source, counters, out)
+
+
+@inline
+def add_gaussian(noise: NoiseLanes, source: int, counters: Words, out: Floats) -> None:
+    for row in range(len(out)):
+        deviation, salt, values = noise.gaussian[row], _salt(source + row + _GAUSSIAN), out[row]
         if deviation != 0.0:
-            salt = _salt(step, source + row + _GAUSSIAN)
             for lane in each_lane(len(values)):
-                offset = 0.5 * _symmetric(keys[lane], salt)
-                values[lane] += deviation * _central_quantile(offset if abs(offset) <= _TAILS_FROM else 0.0)
+                offset = _odd_number(_hashed(counters[lane]), salt) * (0.5 * _UNIT)
+                central = _central_quantile(offset if abs(offset) <= _TAILS_FROM else 0.0)
+                values[lane] += deviation * noise.scale[lane] * central
             for lane in range(len(values)):  # In the pass above, every lane would take the tails' logarithm.
-                offset = 0.5 * _symmetric(keys[lane], salt)
+                offset = _odd_number(_hashed(counters[lane]), salt) * (0.5 * _UNIT)
                 if abs(offset) > _TAILS_FROM:
-                    values[lane] += deviation * normal_quantile(0.5 + offset)
+                    values[lane] += deviation * noise.scale[lane] * normal_quantile(0.5 + offset)
 
 
 @inline
@@ -100,7 +127,7 @@ def _central_quantile(offset: float) -> float:
 def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
     total = coefficients[0]
     for index in range(1, len(coefficients)):
-        total = total * x + coefficients[index]
+        total = multiply_add(total, x, coefficients[index])
     return total
 
 
@@ -112,17 +139,24 @@ def _split_mix(bits: Any) -> Any:
 
 
 @inline
-def _salt(step: int, channel: Any) -> Any:
-    return _split_mix(np.uint64(step * _CHANNELS_PER_STEP + channel + 1) * _GOLDEN)
+def _salt(channel: Any) -> Any:
+    return _split_mix(np.uint64(channel + 1) * _GOLDEN)
 
 
 @inline
-def _symmetric(key: Any, salt: Any) -> Any:
-    """Hash a key and a salt to (-1, 1), by products of 32-bit halves: unlike 64-bit ones, those vectorize."""
-    bits = _halves_multiplied(_halves_multiplied(key ^ salt) ^ _GOLDEN)
-    return (np.int32(bits ^ (bits >> np.uint64(32))) + 0.5) * 2.0**-31
+def _hashed(counter: Any) -> Any:
+    return _halves_multiplied(counter) ^ counter
+
+
+@inline
+def _odd_number(word: Any, salt: Any) -> Any:
+    """Hash a word and a salt to within ±1/`_UNIT`. The top bits of a product are not uniform, so they are dropped."""
+    # AVX2 cannot convert a 64-bit integer, so the bits go straight into the mantissa of 2⁵². Odd is symmetric.
+    bits = np.uint64((_halves_multiplied(word ^ salt) & _DRAW_MASK) | _TWO_TO_THE_52_PLUS_ONE)
+    return bits.view(np.float64) - (2.0**52 + 1 / _UNIT)
 
 
 @inline
 def _halves_multiplied(bits: Any) -> Any:
-    return (bits & np.uint64(0xFFFFFFFF)) * (bits >> np.uint64(32))
+    """Unlike a product of 64-bit numbers, this vectorizes."""
+    return (bits & _LOW_HALF) * (bits >> np.uint64(32))

@@ -16,7 +16,8 @@ from numba.core import cgutils
 from numba.core.imputils import lower_builtin, lower_getattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, models, register_model, unbox
-from numba.np.arrayobj import populate_array
+
+from steadyhold_jit import array_at
 
 _WORD = ir.IntType(64)
 
@@ -138,16 +139,6 @@ def _read_field(context: Any, builder: Any, packed: _PackedType, table: Any, nam
         return read(0, context.get_value_type(kind))
     data = read(0, context.get_data_type(kind.dtype).as_pointer())
     return array_at(context, builder, kind, data, [read(1 + axis, _WORD) for axis in range(kind.ndim)])
-
-
-def array_at(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
-    """In generated code, a C-ordered array over memory that something else owns."""
-    array = context.make_array(kind)(context, builder)
-    strides = [_WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
-    for length in shape[:0:-1]:
-        strides.insert(0, builder.mul(strides[0], length))
-    populate_array(array, data, shape, strides, strides[-1], meminfo=None)
-    return array._getvalue()
 
 
 @lower_builtin(_PointerType, _PointerType, types.VarArg(types.Any))  # type: ignore[untyped-decorator]

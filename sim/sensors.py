@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sim.arrays import Flags, Floats, Words
-from sim.noise import SENSOR, SENSOR_WALK, Noise, add_noise
+from sim.arrays import Flags, Floats, LaneFlags, LaneFloats, Words
+from sim.noise import SENSOR, SENSOR_WALK, Noise, NoiseLanes, add_gaussian, add_noise
 from steadyhold_jit import each_lane, inline
 
 
@@ -25,14 +25,17 @@ class Sensors:
         """Before a run the craft is taken to have rested at its start, which fills the delay line."""
         delay = round(self.delay / dt, 9)
         depth = int(delay) + 2 if delay else 0
+        rows, lanes = features.shape
         return SensorLanes(
-            noise=Noise(self.noise.uniform.copy(), self.noise.gaussian.copy()),
-            walk=Noise(np.zeros(len(features)), self.random_walk * np.sqrt(dt)),
+            noise=self.noise.start(lanes),
+            walk=Noise(np.zeros(rows), self.random_walk * np.sqrt(dt)).start(lanes),
             bias=self.bias.copy(),
             drift=self.drift * dt,
             quantum=self.quantum.copy(),
             delay=float(delay),
-            frozen=np.zeros(len(features), bool),
+            distorts=int(bool(delay) or np.any([self.bias, self.drift, self.random_walk])),
+            may_be_frozen=np.zeros(rows, bool),
+            frozen=np.zeros((rows, lanes), bool),
             history=np.tile(features, (depth, 1, 1)),
             walked=np.zeros_like(features),
             stale=np.zeros_like(features),
@@ -42,46 +45,61 @@ class Sensors:
 class SensorLanes(NamedTuple):
     """The sensors of a batch in flight. Times are in steps."""
 
-    noise: Noise
-    walk: Noise
+    noise: NoiseLanes
+    walk: NoiseLanes
     bias: Floats
     drift: Floats
     quantum: Floats
     delay: float
-    frozen: Flags
-    history: Floats
-    walked: Floats
-    stale: Floats
+    distorts: int  # Whether there is any delay, bias, drift or walk.
+    may_be_frozen: Flags
+    frozen: LaneFlags
+    history: LaneFloats
+    walked: LaneFloats
+    stale: LaneFloats
 
 
 @inline
-def measure(sensors: SensorLanes, keys: Words, step: int, features: Floats, measured: Floats) -> None:
-    rows, lanes = features.shape
-    depth = len(sensors.history)
-    for row in range(rows):
-        offset = sensors.bias[row] + sensors.drift[row] * step
-        truth, reading = features[row], measured[row]
-        if depth == 0:
-            for lane in each_lane(lanes):
-                reading[lane] = truth[lane] + offset
-        else:  # A delay between two steps interpolates between them.
-            whole, part = depth - 2, sensors.delay - (depth - 2)
-            now, line = step % depth, sensors.history
-            newer, older = (step - whole) % depth, (step - whole - 1) % depth
-            for lane in each_lane(lanes):
-                line[now, row, lane] = truth[lane]
-                late = line[newer, row, lane] + part * (line[older, row, lane] - line[newer, row, lane])
-                reading[lane] = late + offset
-    add_noise(sensors.noise, keys, step, SENSOR, measured)
-    for row in range(rows):
+def measure(
+    sensors: SensorLanes,
+    rows: int,
+    counters: Words,
+    step: int,
+    clock: Floats,
+    features: Floats,
+    measured: Floats,
+) -> None:
+    signal = features
+    if sensors.distorts:
+        _distort(sensors, step, clock, features, measured)
+        add_gaussian(sensors.walk, SENSOR_WALK, counters, sensors.walked)
+        signal = measured
+    add_noise(sensors.noise, rows, SENSOR, counters, signal, measured)
+    for row in range(len(measured)):
         reading, quantum = measured[row], sensors.quantum[row]
-        if sensors.walk.gaussian[row] != 0.0:
-            for lane in each_lane(lanes):
-                reading[lane] += sensors.walked[row, lane]
         if quantum != 0.0:
-            for lane in each_lane(lanes):
+            for lane in each_lane(len(reading)):
                 reading[lane] = np.rint(reading[lane] / quantum) * quantum
-        if sensors.frozen[row]:
+        if sensors.may_be_frozen[row]:
+            for lane in range(len(reading)):
+                if sensors.frozen[row, lane]:
+                    reading[lane] = sensors.stale[row, lane]
+
+
+@inline
+def _distort(sensors: SensorLanes, step: int, clock: Floats, features: Floats, measured: Floats) -> None:
+    rows, lanes = features.shape
+    line, depth = sensors.history, len(sensors.history)
+    for row in range(rows):
+        signal, reading = features[row], measured[row]
+        if depth:  # A delay between two steps interpolates between them.
+            whole, part = depth - 2, sensors.delay - (depth - 2)
+            now = line[step % depth, row]
+            newer, older = line[(step - whole) % depth, row], line[(step - whole - 1) % depth, row]
             for lane in each_lane(lanes):
-                reading[lane] = sensors.stale[row, lane]
-    add_noise(sensors.walk, keys, step, SENSOR_WALK, sensors.walked)
+                now[lane] = signal[lane]
+                reading[lane] = newer[lane] + part * (older[lane] - newer[lane])
+            signal = reading
+        bias, drift, walked = sensors.bias[row], sensors.drift[row], sensors.walked[row]
+        for lane in each_lane(lanes):
+            reading[lane] = signal[lane] + (bias + drift * clock[lane] + walked[lane])

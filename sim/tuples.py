@@ -7,23 +7,13 @@ from collections.abc import Iterator
 from itertools import count, islice
 from typing import Any
 
-import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import lower_builtin, type_callable
 
 from sim.arrays import Floats
-from sim.packing import array_at
 from sim.plant import Vector
-
-TILE = 64
-"""So many lanes stay in the processor's nearest cache."""
-
-
-def tile(like: Vector) -> Floats:
-    """Room for `TILE` columns. Compiled, it is on the stack, so it must not outlive the function that asks."""
-    return np.empty((len(like), TILE))
 
 
 def column(array: Floats, lane: int, like: Any) -> Any:
@@ -46,19 +36,9 @@ def moved(start: Vector, time: float, rates: Any) -> Vector:
 
 
 # Compiled, these are written straight into their caller: as functions they would each cost a compilation.
-type_callable(tile)(lambda _context: lambda like: types.float64[:, ::1])
 type_callable(column)(lambda _context: lambda array, lane, like: like)
 type_callable(set_column)(lambda _context: lambda array, lane, values: types.void)
 type_callable(moved)(lambda _context: lambda start, time, rates: start)
-
-
-@lower_builtin(tile, types.UniTuple)  # type: ignore[untyped-decorator]
-def _tile(context: Any, builder: Any, signature: Any, _arguments: Any) -> Any:
-    rows = len(signature.args[0])
-    data = cgutils.alloca_once(builder, context.get_data_type(types.float64), size=rows * TILE)
-    data.align = 64
-    shape = [context.get_constant(types.intp, length) for length in (rows, TILE)]
-    return array_at(context, builder, signature.return_type, data, shape)
 
 
 def _cells(context: Any, builder: Any, signature: Any, arguments: Any) -> Iterator[Any]:
@@ -98,7 +78,7 @@ def _moved(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     else:
         rates = context.compile_internal(builder, _as_tuple, floats(given, floats), (rates, start))
     pairs = zip(cgutils.unpack_tuple(builder, start), cgutils.unpack_tuple(builder, rates), strict=True)
-    sums = [builder.fadd(value, builder.fmul(time, rate)) for value, rate in pairs]
+    sums = [builder.fma(time, rate, value) for value, rate in pairs]
     return context.make_tuple(builder, floats, sums)
 
 

@@ -48,6 +48,8 @@ class World:
     events: tuple[tuple[int, "Effect"], ...] = ()
     """Each with its step, in order."""
     limits: tuple[Limit, ...] = ()
+    lanes_differ: bool = False
+    """Whether the lanes of a batch may have different parameters, even with no dispersion."""
 
     @cached_property
     def idle(self) -> int:
@@ -60,7 +62,7 @@ class World:
 
     @property
     def is_dispersed(self) -> bool:
-        return bool(self.dispersion.any())
+        return self.lanes_differ or bool(self.dispersion.any())
 
     @property
     def is_compiled(self) -> bool:

@@ -17,11 +17,13 @@ jax.config.update("jax_enable_x64", True)
 _RUNS_A_CALL = 512  # From here to 2048 is fastest: a whole campaign at once falls out of the cache.
 
 
-def _symmetric(key, salt):
-    bits = key ^ salt
-    bits = ((bits & 0xFFFFFFFF) * (bits >> 32)) ^ np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits & 0xFFFFFFFF) * (bits >> 32)
-    return ((bits ^ (bits >> 32)).astype(jnp.int32).astype(float) + 0.5) * 2.0**-31
+def _halves_multiplied(bits):
+    return (bits & 0xFFFFFFFF) * (bits >> 32)
+
+
+def _symmetric(word, salt):
+    bits = _halves_multiplied(word ^ salt) & np.uint64(2**40 - 1) | np.uint64(0x4330000000000001)
+    return (jax.lax.bitcast_convert_type(bits, float) - (2.0**52 + 2.0**39)) * 2.0**-39
 
 
 def campaign_of(classifier):
@@ -36,7 +38,7 @@ def campaign_of(classifier):
     )
     action_of = jnp.array(classifier.classes_[tree.value[:, 0].argmax(axis=1)], jnp.uint32)
     channels = np.concatenate([noise.SENSOR + np.arange(3), noise.DISTURBANCE + np.arange(3)])
-    salts = noise._salt(np.arange(spinner.STEPS)[:, None], channels)
+    salt, ticks = noise._salt(channels), np.arange(1, spinner.STEPS + 1, dtype=np.uint64) * noise._GOLDEN
 
     def look_up(table, index):
         return jnp.asarray(table).at[index].get(mode="promise_in_bounds")
@@ -61,11 +63,13 @@ def campaign_of(classifier):
 
     def run(start, key):
         def advance(carried, given):
-            (rates, last, cost, impulse, switches, watched), (step, salt) = carried, given
+            (rates, last, cost, impulse, switches, watched), (step, tick) = carried, given
+            word = _halves_multiplied(key + tick) ^ (key + tick)
             state_cost, watched = watch(rates, step, *watched)
-            action = decide(*(rates[k] + spinner.GYRO_NOISE * _symmetric(key, salt[k]) for k in range(3)))
+            action = decide(*(rates[k] + spinner.GYRO_NOISE * _symmetric(word, salt[k]) for k in range(3)))
             torque = (
-                look_up(spinner.TORQUES[:, k], action) + spinner.DISTURBANCE[k] * _symmetric(key, salt[3 + k])
+                look_up(spinner.TORQUES[:, k], action)
+                + spinner.DISTURBANCE[k] * _symmetric(word, salt[3 + k])
                 for k in range(3)
             )
             cost += state_cost + look_up(spinner.ACTION_COSTS, action)
@@ -80,7 +84,7 @@ def campaign_of(classifier):
             ), None
 
         first = (tuple(start), jnp.uint32(0), 0.0, 0.0, 0, (0.0,) * 4)
-        (rates, _, *spent, watched), _ = jax.lax.scan(advance, first, (jnp.arange(spinner.STEPS), salts))
+        (rates, _, *spent, watched), _ = jax.lax.scan(advance, first, (jnp.arange(spinner.STEPS), ticks))
         return *spent, *watch(rates, spinner.STEPS, *watched)[1]
 
     fly = jax.jit(jax.vmap(run))

@@ -1,7 +1,7 @@
 """Runs that an agent flies a step at a time, through the one loop."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +10,12 @@ from numpy.typing import ArrayLike
 
 from recognizer.errors import InputError, suggest
 from scenarios.scenario import Scenario
-from sim.arrays import Flags, Floats, Indices, Integers
-from sim.batch import Batch
-from sim.loop import Policy
+from sim.arrays import EVERY, Chosen, Flags, Floats, Indices, Integers
+from sim.loop import Lanes, Policy
+from sim.staggering import StaggeredBatch
 from sim.world import World
-from steadyhold_jit import kernel
+from steadyhold_jit import each_lane, kernel
 
-LEFT = -1
 _LARGEST_OBSERVATION = float(np.finfo(np.float32).max)  # Agents often convert to single precision.
 
 
@@ -29,90 +28,83 @@ _AGENT = Policy(_as_given, 0)
 
 
 class Outcome(NamedTuple):
-    """What a step gave, with a row for each copy of the environment."""
+    """What a step gave, with a row for each lane."""
 
     observations: Floats
     rewards: Floats
     terminated: Flags
-
-    @classmethod
-    def blank(cls, copies: int, scenario: Scenario) -> "Outcome":
-        return cls(np.empty((copies, len(scenario.feature_names))), np.zeros(copies), np.zeros(copies, bool))
+    truncated: Flags
 
 
-class Flight:
-    """The runs of some copies, which started together and so share a clock."""
+class Flight(StaggeredBatch):
+    def __init__(self, world: World, seed: int, runs: ArrayLike, starts: Floats | None = None) -> None:
+        super().__init__(world, _AGENT, seed, runs, starts)
 
-    def __init__(
-        self, world: World, seed: int, runs: ArrayLike, copies: Integers, starts: Floats | None = None
-    ) -> None:
-        self.batch = Batch(world, _AGENT, seed, runs, starts)
-        self.steps_left = world.steps
-        self.copies = copies.copy()
-        """Whose run each lane flies, or `LEFT` once that copy has gone on to another."""
+    def observations(self, chosen: Chosen = EVERY) -> Floats:
+        return self.lanes.measured.T[chosen].copy()
 
-    def first_observations(self) -> Floats:
-        return self.batch.lanes.measured.T.copy()
+    def take_step(self, actions: ArrayLike) -> tuple[Outcome, Integers]:
+        """Give the outcome, and the lanes whose episodes end with it. Lanes not alive rest, with no reward."""
+        lanes, tally, count = self.lanes, self.lanes.tally, len(self.runs)
+        flying, before = tally.alive.copy(), lanes.state.copy()
+        outcome = Outcome(
+            np.empty(lanes.measured.shape[::-1]), tally.cost.copy(), *np.empty((2, count), bool)
+        )
+        lanes.action[:] = actions
+        self.advance(1)
+        ended = np.empty(count, np.int64)
+        endings, is_lost = _collect(
+            self.packed, flying, self.world.steps, self._dearest_step, ended, *outcome
+        )
+        if is_lost:
+            self.blame_plant(
+                before, 1, np.flatnonzero(outcome.terminated & np.isnan(lanes.state).any(axis=0))
+            )
+        return outcome, ended[:endings]
 
-    def step(self, actions: Integers, outcome: Outcome) -> bool:
-        """Fly a step with these copies' `actions`, and fill their rows of `outcome`. Did an episode end?"""
-        lanes, copies = self.batch.lanes, self.copies
-        cost, before = lanes.tally.cost, lanes.state.copy()
-        _command(actions, copies, lanes.action, cost, outcome.rewards)
-        self.batch.advance(1)
-        self.steps_left -= 1
-        if not _collect(copies, lanes.tally.alive, lanes.measured, cost, lanes.dt, *outcome):
-            return self.steps_left == 0
-        failed = (copies != LEFT) & ~lanes.tally.alive
-        if np.isnan(lanes.state[:, failed]).any():
-            self.batch.blame_plant(before, steps_ago=1)
-        # A failed run has no measurement, so it shows its last true features.
-        last = np.fmin(np.fmax(lanes.features.T[failed], -_LARGEST_OBSERVATION), _LARGEST_OBSERVATION)
-        outcome.observations[copies[failed]] = last
-        outcome.rewards[copies[failed]] -= (self.steps_left + 1) * _dearest_step(self.batch.world)
-        return True
-
-
-@partial(kernel, allocates=False)
-def _command(actions: Integers, copies: Integers, commanded: Indices, cost: Floats, rewards: Floats) -> None:
-    """Hand each lane its action, and note its cost so far in its copy's reward."""
-    for lane in range(len(copies)):
-        copy = copies[lane]
-        if copy != LEFT:
-            commanded[lane] = actions[copy]
-            rewards[copy] = cost[lane]
+    @cached_property
+    def _dearest_step(self) -> float:
+        """The cost of a step at the abort limits under the dearest action. Flying on cannot cost more."""
+        world, region, actuators = self.world, self.world.region, self.world.actuators
+        strongest = world.commands * actuators.gain * (1 + actuators.thrust_error)
+        errors = world.cost.of_errors(region.abort / region.half_width).sum()
+        return float(world.dt * (errors + world.cost.of_commands(strongest).max()))
 
 
 @partial(kernel, allocates=False)
 def _collect(
-    copies: Integers,
-    alive: Flags,
-    measured: Floats,
-    cost: Floats,
-    dt: float,
+    lanes: Lanes,
+    flew: Flags,
+    steps: int,
+    dearest_step: float,
+    ended: Integers,
     observations: Floats,
     rewards: Floats,
     terminated: Flags,
-) -> bool:
-    """Fill the copies' rows, and tell whether one has failed."""
-    failure = False
-    for lane in range(len(copies)):
-        copy = copies[lane]
-        if copy != LEFT:
-            rewards[copy] = (rewards[copy] - cost[lane]) * dt
-            terminated[copy] = not alive[lane]
-            failure |= not alive[lane]
-            for feature in range(len(measured)):
-                observations[copy, feature] = measured[feature, lane]
-    return failure
-
-
-def _dearest_step(world: World) -> float:
-    """The cost of a step at the abort limits under the dearest action. Flying on cannot cost more."""
-    region, actuators = world.region, world.actuators
-    strongest = world.commands * actuators.gain * (1 + actuators.thrust_error)
-    errors = world.cost.of_errors(region.abort / region.half_width).sum()
-    return float(world.dt * (errors + world.cost.of_commands(strongest).max()))
+    truncated: Flags,
+) -> tuple[int, bool]:
+    """Fill the outcome, whose `rewards` hold the costs before the step. Count `ended`, and tell of any NaN."""
+    tally, endings, is_lost = lanes.tally, 0, False
+    for feature in range(len(lanes.measured)):
+        for lane in each_lane(len(flew)):
+            observations[lane, feature] = lanes.measured[feature, lane]
+    for lane in each_lane(len(flew)):
+        rewards[lane] = (rewards[lane] - tally.cost[lane]) * lanes.dt if flew[lane] else 0.0
+        terminated[lane] = flew[lane] > tally.alive[lane]
+        truncated[lane] = tally.alive[lane] & (tally.clock[lane] >= steps)
+    for lane in range(len(flew)):
+        if terminated[lane] | truncated[lane]:
+            ended[endings] = lane
+            endings += 1
+        if terminated[lane]:
+            rewards[lane] -= (steps - tally.clock[lane] + 1) * dearest_step
+            for feature in range(len(lanes.features)):  # A failed run has no measurement.
+                last = lanes.features[feature, lane]
+                observations[lane, feature] = np.fmin(
+                    np.fmax(last, -_LARGEST_OBSERVATION), _LARGEST_OBSERVATION
+                )
+                is_lost |= np.isnan(last)
+    return endings, is_lost
 
 
 def spaces_of(scenario: Scenario) -> tuple[spaces.Space[Any], spaces.Space[Any]]:

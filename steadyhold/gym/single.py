@@ -13,7 +13,7 @@ from scenarios.design import checked_seed
 from scenarios.scenario import Scenario
 from scenarios.scenario import scenario as load_scenario
 from sim.arrays import Floats
-from steadyhold.gym.flight import Flight, Outcome, check_options, refuse_rendering, spaces_of
+from steadyhold.gym.flight import Flight, check_options, refuse_rendering, spaces_of
 from steadyhold.runs.single import checked_vector
 
 
@@ -51,8 +51,8 @@ class ScenarioEnv(gymnasium.Env[Floats, Any]):
         self._run = checked_seed(options.get("run", self._run + 1), "run")
         start = options.get("start")
         starts = None if start is None else checked_vector("start", start, self.scenario.feature_names)[None]
-        self._flight = Flight(self.scenario.world, self._seed, [self._run], np.zeros(1, np.int64), starts)
-        return self._flight.first_observations()[0], {"seed": self._seed, "run": self._run}
+        self._flight = Flight(self.scenario.world, self._seed, [self._run], starts)
+        return self._flight.observations()[0], {"seed": self._seed, "run": self._run}
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         flight = self._flight
@@ -64,10 +64,9 @@ class ScenarioEnv(gymnasium.Env[Floats, Any]):
                 f"action = {action!r}. Give a whole number from 0 to {len(self.action_names) - 1}, "
                 "a place in action_names."
             )
-        outcome, info = Outcome.blank(1, self.scenario), {}
-        ended = flight.step(np.array([action], np.int64), outcome)
-        if ended:
-            info["metrics"] = {name: values[0].item() for name, values in flight.batch.metrics().items()}
+        ((observation,), (reward,), (terminated,), (truncated,)), ended = flight.take_step(int(action))
+        info = {}
+        if len(ended):
+            info["metrics"] = {name: values[0].item() for name, values in flight.metrics().items()}
             self._flight = None
-        terminated = bool(outcome.terminated[0])
-        return outcome.observations[0], float(outcome.rewards[0]), terminated, ended and not terminated, info
+        return observation, float(reward), bool(terminated), bool(truncated), info

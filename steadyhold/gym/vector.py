@@ -17,7 +17,7 @@ from scenarios.design import checked_seed
 from scenarios.scenario import Scenario
 from scenarios.scenario import scenario as load_scenario
 from sim.arrays import Flags, Floats, Integers
-from steadyhold.gym.flight import LEFT, Flight, Outcome, check_options, refuse_rendering, spaces_of
+from steadyhold.gym.flight import Flight, check_options, refuse_rendering, spaces_of
 
 MOST_COPIES = 1_000_000
 
@@ -32,6 +32,7 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
     action_names: tuple[str, ...]
     _seed: int
     _next_run: Integers
+    _ended: Integers
 
     def __init__(
         self,
@@ -51,8 +52,9 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._seed = -1
         self._next_run = np.arange(self.num_envs)
-        self._flights: list[Flight] = []
-        self._ended: list[Integers] = []
+        self._flight: Flight | None = None
+        self._spare: Flight | None = None
+        self._ended = self._next_run[:0]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -64,53 +66,43 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         if seed is not None or self._seed < 0:
             self._seed = int(self.np_random.integers(2**63) if seed is None else seed)
             self._next_run = np.arange(self.num_envs)
-        self._flights, self._ended = [], []
-        info: dict[str, Any] = {}
-        return self._start(np.arange(self.num_envs), info, starts), info
+        runs, self._next_run = self._next_run, self._next_run + self.num_envs
+        self._flight = Flight(self.scenario.world, self._seed, runs, starts)
+        self._spare, self._ended = None, runs[:0]
+        return self._flight.observations(), self._for_all_copies({"run": runs}, np.arange(self.num_envs))
 
     def step(self, actions: Any) -> tuple[Floats, Floats, Flags, Flags, dict[str, Any]]:
-        if not (self._flights or self._ended):
+        flight, restarting = self._flight, self._ended
+        if flight is None:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
-        actions, outcome = self._checked_actions(actions), Outcome.blank(self.num_envs, self.scenario)
-        restarting, self._ended = self._ended, []
-        truncated = np.zeros(self.num_envs, bool)
+        outcome, self._ended = flight.take_step(self._checked_actions(actions))
         info: dict[str, Any] = {}
-        for flight in [flight for flight in self._flights if flight.step(actions, outcome)]:
-            self._retire(flight, truncated, info)
-        if restarting:
-            copies = np.concatenate(restarting)
-            outcome.observations[copies] = self._start(copies, info)
-        return *outcome, truncated, info
+        if len(restarting):
+            self._restart(flight, restarting)
+            outcome.observations[restarting] = flight.observations(restarting)
+            info = self._for_all_copies({"run": flight.runs[restarting]}, restarting)
+        if len(self._ended):
+            info["metrics"] = self._for_all_copies(flight.metrics(self._ended), self._ended)
+            info["_metrics"] = info["metrics"]["_held"].copy()
+            flight.lanes.tally.alive[self._ended] = False
+        return *outcome, info
 
-    def _start(self, copies: Integers, info: dict[str, Any], starts: Floats | None = None) -> Floats:
+    def _restart(self, flight: Flight, copies: Integers) -> None:
+        """Starting a run costs as much as starting one for every copy, so the next ones wait in a spare flight."""
         runs = self._next_run[copies]
-        self._next_run[copies] += self.num_envs
-        self._flights.append(Flight(self.scenario.world, self._seed, runs, copies, starts))
-        self._tell(info, "run", copies, runs)
-        return self._flights[-1].first_observations()
+        if self._spare is None or (self._spare.runs[copies] != runs).any():
+            self._spare = Flight(self.scenario.world, self._seed, self._next_run)
+        flight.take_over(copies, self._spare)
+        self._next_run[copies] = runs + self.num_envs
 
-    def _retire(self, flight: Flight, truncated: Flags, info: dict[str, Any]) -> None:
-        """Take the copies whose episodes have just ended out of their flight."""
-        alive = flight.batch.lanes.tally.alive
-        ending = (flight.copies != LEFT) & (~alive | (flight.steps_left == 0))
-        copies = flight.copies[ending]
-        truncated[copies] = alive[ending]
-        for name, values in flight.batch.metrics().items():
-            self._tell(info.setdefault("metrics", {}), name, copies, values[ending])
-        info["_metrics"] = info["metrics"]["_held"].copy()
-        self._ended.append(copies)
-        flight.copies[ending] = LEFT
-        if (flight.copies == LEFT).all():
-            self._flights.remove(flight)
-
-    def _tell(self, info: dict[str, Any], name: str, copies: Integers, values: NDArray[Any]) -> None:
+    def _for_all_copies(self, given: dict[str, NDArray[Any]], copies: Integers) -> dict[str, Any]:
         """Gymnasium's form: a value for every copy, and under `_name` which of them have one."""
-        if name not in info:
-            info[name], info[f"_{name}"] = (
-                np.zeros(self.num_envs, values.dtype),
-                np.zeros(self.num_envs, bool),
-            )
-        info[name][copies], info[f"_{name}"][copies] = values, True
+        info, has_one = {}, np.zeros(self.num_envs, bool)
+        has_one[copies] = True
+        for name, values in given.items():
+            info[name], info[f"_{name}"] = np.zeros(self.num_envs, values.dtype), has_one.copy()
+            info[name][copies] = values
+        return info
 
     def _checked_actions(self, given: Any) -> Integers:
         actions, count = np.asarray(given), len(self.action_names)
@@ -119,7 +111,7 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         elif actions.min() < 0 or actions.max() >= count:
             found = f"run from {actions.min()} to {actions.max()}"
         else:
-            return np.ascontiguousarray(actions, np.int64)
+            return actions
         raise InputError(f"The actions {found}. Give {self.num_envs} whole numbers from 0 to {count - 1}.")
 
     def _checked_starts(self, given: Any) -> Floats | None:

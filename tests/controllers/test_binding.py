@@ -22,9 +22,9 @@ def short():
 
 @pytest.mark.parametrize("names", [["wz", "wx", "wy"], ["wy"]])
 def test_features_are_matched_by_name(short, names):
-    states = np.random.default_rng(0).normal(size=(200, len(names)))
+    states = np.random.default_rng(0).normal(0, 1e-3, size=(200, len(names)))
     recognizer = sh.Recognizer().fit(states, np.where(states[:, -1] > 0, "y-", "y+"), feature_names=names)
-    run = sh.simulate(short, recognizer)
+    run = sh.simulate(short, recognizer, start=[0.0, 0.0, 1.0])
     columns = [short.feature_names.index(name) for name in names]
     assert (run.action == recognizer.predict(run.measured[:, columns])).all()
     assert set(run.action) == {"y-", "y+"}

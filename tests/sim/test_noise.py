@@ -2,19 +2,20 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from sim.noise import SENSOR, Noise, add_noise, draw_once, normal_quantile, run_keys
+from sim.noise import SENSOR, Noise, add_noise, draw_once, next_step, normal_quantile, run_keys
 from steadyhold_jit import kernel
 
 
 @kernel
 def fill(noise, keys, draws):
     for step in range(len(draws)):
-        add_noise(noise, keys, step, SENSOR, draws[step])
+        next_step(keys)
+        add_noise(noise, 2, SENSOR, keys, draws[step], draws[step])
 
 
 def draw(uniform, gaussian, seed=0):
     draws = np.zeros((500, 2, 500))
-    fill(Noise(np.full(2, uniform), np.full(2, gaussian)), run_keys(seed, np.arange(500)), draws)
+    fill(Noise(np.full(2, uniform), np.full(2, gaussian)).start(500), run_keys(seed, np.arange(500)), draws)
     return draws
 
 

@@ -113,6 +113,6 @@ def test_a_stiff_plant_is_sub_stepped():
 
 def test_with_no_control_the_spinner_ends_in_a_flat_spin(spinner):
     assert not sh.campaign(spinner, "none", runs=300).metrics["held"].any()
-    wx, wy, wz = np.abs(sh.simulate(spinner, "none").state[-1])
+    wx, wy, wz = np.abs(sh.simulate(spinner.with_overrides({"duration": 400.0}), "none").state[-1])
     assert wx == pytest.approx(40 / 120, rel=0.15)  # All of |H| is now about the major axis.
     assert max(wy, wz) < 0.02

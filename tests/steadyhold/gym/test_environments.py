@@ -1,3 +1,4 @@
+import copy
 import warnings
 
 import gymnasium
@@ -74,25 +75,45 @@ def test_failing_is_no_timeout_and_is_worse_than_flying_on_at_the_limits():
         env.step(0)
 
 
-@pytest.mark.parametrize("overrides", [FENCED, {"duration": 5.0}], ids=["some fail", "all time out"])
+EVENTFUL = FENCED | {
+    "duration": 7.0,
+    "events": [
+        {"time": 0.0, "kind": "noise", "factor": 3.0},
+        {"time": 0.5, "kind": "set", "parameter": "sink", "value": 5e-3},
+        {"time": 1.0, "kind": "weak", "actuator": "+tx", "factor": 0.5},
+        {"time": 1.0, "kind": "kick", "change": [0.01, 0.0, 0.0]},
+        {"time": 2.0, "kind": "override", "action": "y+ strong"},
+        {"time": 3.0, "kind": "release"},
+        {"time": 3.0, "kind": "set", "parameter": "drag", "value": 0.5},
+        {"time": 4.0, "kind": "disturbance", "factor": 5.0},
+        {"time": 5.0, "kind": "frozen", "feature": "wy"},
+        {"time": 6.0, "kind": "dead", "actuator": "ty"},
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    "overrides", [FENCED, {"duration": 5.0}, EVENTFUL], ids=["some fail", "all time out", "events"]
+)
 def test_each_copy_of_the_vector_environment_flies_as_a_single_one(overrides):
     copies = 12
     vector = gymnasium.make_vec("steadyhold.gym:steadyhold/spinner-rough-v0", copies, overrides=overrides)
     assert isinstance(vector, sh.ScenarioVectorEnv)
     singles = gymnasium.vector.SyncVectorEnv(
-        [lambda copy=copy: EveryNthRun(overrides, copy, copies) for copy in range(copies)]
+        [lambda first=first: EveryNthRun(overrides, first, copies) for first in range(copies)]
     )
     seen = vector.reset(seed=4)[0]
     assert_array_equal(seen, singles.reset(seed=[4] * copies)[0])
     endings = np.zeros(2, int)
-    for _ in range(100):
+    for step in range(100):
+        vector = copy.deepcopy(vector) if step == 50 else vector
         actions = np.array([weave(state) for state in seen])
         (*ours, info), (*theirs, expected) = vector.step(actions), singles.step(actions)
         np.testing.assert_equal(ours, theirs)
         np.testing.assert_equal(info, {key: value for key, value in expected.items() if "seed" not in key})
         seen, endings = ours[0], endings + np.sum(ours[2:], axis=1)
     assert endings[1] > 5
-    assert (endings[0] > 5) == (overrides is FENCED)
+    assert (endings[0] > 5) == ("region.abort" in overrides)
 
 
 class EveryNthRun(gymnasium.Wrapper):

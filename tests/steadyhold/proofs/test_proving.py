@@ -197,8 +197,8 @@ def test_an_escaping_run_replays(command):
 
 def test_synthesis_learns_from_where_the_proof_fails(pendulum_proof):
     scarce = pendulum_proof[0].with_overrides({"synthesis.precedents": 20, "synthesis.closed_loop": False})
-    assert sh.prove(scarce, budget=10_000).start_share != 1
-    recognizer, proof = sh.synthesize_proved(scarce, budget=10_000)
+    assert sh.prove(scarce, budget=20_000).start_share != 1
+    recognizer, proof = sh.synthesize_proved(scarce, budget=20_000)
     assert proof.start_share == 1
     assert len(recognizer.precedents) > recognizer.precedents.training_count == 20
     assert is_correct(recognizer)

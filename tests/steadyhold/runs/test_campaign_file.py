@@ -8,7 +8,7 @@ import steadyhold as sh
 
 
 def test_a_campaign_comes_back_whole(tmp_path, spinner, spinner_recognizer):
-    flown = sh.campaign(spinner.with_overrides({"region.abort": 0.1}), spinner_recognizer, 50, seed=3)
+    flown = sh.campaign(spinner.with_overrides({"region.abort": 0.085}), spinner_recognizer, 50, seed=3)
     flown.save(tmp_path / "many")
     opened = sh.load_campaign(tmp_path / "many")
     assert 0 < opened.metrics["diverged"].sum() < 50
@@ -16,7 +16,7 @@ def test_a_campaign_comes_back_whole(tmp_path, spinner, spinner_recognizer):
     assert (opened.seed, opened.verdicts, opened.scenario.overrides) == (
         3,
         flown.verdicts,
-        {"region.abort": 0.1},
+        {"region.abort": 0.085},
     )
     assert opened.controller.model.rules == spinner_recognizer.rules
 

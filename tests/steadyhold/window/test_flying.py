@@ -121,7 +121,7 @@ def test_a_slider_is_dragged(user):
     user.look()
     y = next(rect.centery for words, rect in user.texts if words == "Dissipation")
     user.drag((user.layout.console.centerx, y), (5000, y))
-    assert user.flight.track.batch.parameters["sink"] == pytest.approx(20 * 1.3e-3) and "×20" in user.look()
+    assert user.flight.track.batch.nominal[0]["sink"] == pytest.approx(20 * 1.3e-3) and "×20" in user.look()
 
 
 def test_the_window_flies_on_and_shows_progress_while_a_controller_is_made(user, monkeypatch):

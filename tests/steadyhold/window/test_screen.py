@@ -15,7 +15,9 @@ from steadyhold.window.screen import Screen
 
 def chain(features):
     """A user's own plant with any number of features."""
-    Path("chain.py").write_text("def derivative(x, u, p):\n    return [u[0] + p.growth * one for one in x]\n")
+    Path("chain.py").write_text(
+        "def derivative(x, u, p):\n    return [u[0] + 2e-6 + p.growth * abs(one) for one in x]\n"
+    )
     Path("chain.toml").write_text(
         'dt = 0.1\nduration = 20.0\n[plant]\nmodel = "chain.py"\ngrowth = 1.0\n'
         f"[region]\ntarget = {[0.0] * features}\nhalf_width = 1e-6\nstart = 3e-6\nsettle = 5.0\n"

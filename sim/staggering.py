@@ -1,0 +1,76 @@
+"""A batch whose lanes take up new runs at different steps, as the copies of a vector environment do."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import accumulate
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sim.arrays import Floats, Integers
+from sim.batch import Batch
+from sim.events import SetParameters
+from sim.loop import Policy
+from sim.world import World
+from steadyhold_jit import kernel
+
+
+class StaggeredBatch(Batch):
+    """Each lane meets the world's events by its own clock."""
+
+    def __init__(
+        self, world: World, policy: Policy, seed: int, runs: ArrayLike, starts: Floats | None = None
+    ):
+        super().__init__(_for_all_phases(world) if np.size(runs) > 1 else world, policy, seed, runs, starts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Copies of views would no longer be views."""
+        return {name: value for name, value in vars(self).items() if name != "_lane_bytes"}
+
+    def take_over(self, lanes: Integers, fresh: "StaggeredBatch") -> None:
+        """Have `lanes` fly the runs that they have in `fresh`, which is a batch like this that has not flown."""
+        self.runs[lanes], self.nominal[lanes] = fresh.runs[lanes], fresh.nominal[lanes]
+        self.lanes.substeps[:] = fresh.lanes.substeps
+        for source, target in zip(fresh._lane_bytes, self._lane_bytes, strict=True):
+            _copy_lanes(lanes, source, target)
+
+    @cached_property
+    def _lane_bytes(self) -> list[NDArray[np.uint8]]:
+        """Views of shape (rows, lanes, bytes), so that one kernel copies arrays of all types."""
+        arrays = self.memory, *_lane_arrays(self.lanes)
+        return [array.reshape(-1, len(self.runs), 1).view(np.uint8) for array in arrays if array.size]
+
+    def _apply_events(self) -> int:
+        tally = self.lanes.tally
+        for step, effect in self.world.events:
+            if len(due := np.flatnonzero((tally.clock == step) & tally.alive)):
+                effect.apply(self, due)
+        return self.step + 1
+
+
+def _for_all_phases(world: World) -> World:
+    """Lanes share a count of RK4 steps, so it must do before and after each change of parameters."""
+    changes = [effect.values for _, effect in world.events if isinstance(effect, SetParameters)]
+    if not changes:
+        return world
+    phases = accumulate(changes, lambda before, change: {**before, **change}, initial=world.parameters)
+    substeps = max(world.substeps_for(parameters, world.dt) for parameters in phases)
+    return replace(world, least_substeps=substeps, lanes_differ=True)
+
+
+def _lane_arrays(record: Any) -> Iterator[NDArray[Any]]:
+    for value, annotation in zip(record, record.__annotations__.values(), strict=True):
+        if isinstance(value, tuple):
+            yield from _lane_arrays(value)
+        elif "lanes" in get_args(annotation):
+            yield value
+
+
+@partial(kernel, allocates=False)
+def _copy_lanes(lanes: Integers, source: NDArray[np.uint8], target: NDArray[np.uint8]) -> None:
+    for row in range(len(source)):
+        for lane in lanes:
+            for byte in range(source.shape[2]):
+                target[row, lane, byte] = source[row, lane, byte]
