@@ -9,7 +9,8 @@ import numpy as np
 from controllers.controller import batch_policy
 from recognizer.boxes import Boxes
 from recognizer.errors import InputError, suggest
-from recognizer.index import Index, build_index, first_rules
+from recognizer.index import build_index
+from recognizer.lookup import Index, first_rules
 from recognizer.rule_list import Recognizer
 from sim.arrays import Floats, Indices
 from sim.loop import Policy

@@ -11,12 +11,10 @@ from numpy.typing import NDArray
 
 from recognizer.arrays import Floats, Integers
 from recognizer.boxes import Boxes
-from recognizer.lookup import AXES_A_PASS, AXIS, FORK, MOST_CELLS, PAGE, Index, first_rules
+from recognizer.lookup import AXES_A_PASS, AXIS, FORK, MOST_CELLS, PAGE, Index, Words
 from recognizer.precedents import LARGEST
 
-__all__ = ["Index", "build_index", "first_rules", "single_look_up"]
-
-_GRID_BUCKETS = 16384
+_GRID_BUCKETS, _PAGE_BUCKETS, _PAGE_ROWS = 16384, 1024, 128
 _MAX_COPIES = 12
 """Forks copy the rules that they cut through. They stop when pages hold each rule this often on average."""
 
@@ -28,40 +26,40 @@ def build_index(boxes: Boxes) -> Index:
     features = _features_with_faces(boxes)
     lower, upper = boxes.lower[:, features], boxes.upper[:, features]
     cuts = list(map(_cuts, lower.T, upper.T))
-    if math.prod(map(len, cuts)) <= MOST_CELLS:
-        return _grid(features, cuts, _paint(cuts, lower, upper))
-
-    forks, pages = _divide((np.arange(len(lower)), lower, upper), features)
-    rules = np.zeros((len(pages), PAGE), np.int32)
-    page_cuts = []
-    masks: list[NDArray[np.uint8]] = []
-    for page, (members, lower, upper) in enumerate(pages):
-        rules[page, : len(members)] = members
-        page_cuts.append(list(map(_cuts, lower.T, upper.T)))
-        masks += map(_masks, page_cuts[-1], lower.T, upper.T, [PAGE] * len(features))
-    axes, buckets = _axes(page_cuts, features, int(np.clip(2**20 // len(masks), 256, 8192)))
-    all_cuts = np.concatenate([axis for cuts in page_cuts for axis in cuts])
-    return Index(
-        axes,
-        buckets,
-        all_cuts,
-        rules.ravel(),
-        np.concatenate(masks).view("<u8").ravel(),
-        forks,
-        np.empty(0, np.uint32),
-    )
+    layout = _grid if math.prod(map(len, cuts)) <= MOST_CELLS else _pages
+    return layout(features, cuts, lower, upper)
 
 
-def _grid(features: Integers, cuts: list[Floats], cells: NDArray[np.int32]) -> Index:
+def _grid(features: Integers, cuts: list[Floats], lower: Floats, upper: Floats) -> Index:
+    cells = _paint(cuts, lower, upper)
     fillers = -len(cuts) % AXES_A_PASS if cuts else AXES_A_PASS
     cuts = cuts + [np.array([np.inf])] * fillers
-    axes, buckets = _axes([cuts], np.append(features, [0] * fillers).astype(np.int64), _GRID_BUCKETS)
+    axes, buckets = _axes(features.tolist() + [0] * fillers, cuts, _GRID_BUCKETS)
     axes["stride"] = [math.prod(map(len, cuts[position + 1 :])) for position in range(len(cuts))]
-    rows = buckets.reshape(len(cuts), -1)
-    offsets = (rows - rows[:, :1]) * axes["stride"].T.astype(np.uint32)
-    offsets[:, :-1][rows[:, 1:] > rows[:, :-1]] = MOST_CELLS
-    no_masks, no_forks = np.empty(0, np.uint64), np.empty(0, FORK)
-    return Index(axes, buckets, np.concatenate(cuts), cells, no_masks, no_forks, offsets.ravel())
+    offsets = (buckets - buckets[:, :1]) * axes["stride"][:, None].astype(np.uint32)
+    offsets[:, :-1][buckets[:, 1:] > buckets[:, :-1]] = MOST_CELLS
+    return Index(axes, buckets.ravel(), np.concatenate(cuts), cells, offsets.ravel())
+
+
+def _pages(features: Integers, cuts: list[Floats], lower: Floats, upper: Floats) -> Index:
+    cuts = [axis[:: -math.ceil(len(axis) / _PAGE_ROWS)][::-1] for axis in cuts]
+    axes, buckets = _axes(features.tolist(), cuts, _PAGE_BUCKETS)
+    forks, pages = _divide((np.arange(len(lower)), lower, upper), features)
+    rules, masks = np.zeros((len(pages), PAGE), np.int32), []
+    for page, (members, low, high) in enumerate(pages):
+        rules[page, : len(members)] = members
+        masks += map(_masks, cuts, low.T, high.T, [PAGE] * len(features))
+    bounds = np.hstack([np.where(lower > -np.inf, np.nextafter(lower, np.inf), lower), upper])
+    return Index(
+        axes,
+        buckets.ravel(),
+        np.concatenate(cuts),
+        rules.ravel(),
+        forks=forks,
+        masks=np.concatenate(masks).view("<u8").reshape(len(pages), -1),
+        members=(rules.ravel() * bounds.shape[1]).astype(np.uint32),
+        bounds=bounds.ravel(),
+    )
 
 
 def single_look_up(boxes: Boxes) -> Callable[[Sequence[float]], int]:
@@ -97,8 +95,9 @@ def _cuts(lower: Floats, upper: Floats) -> Floats:
 
 
 def _masks(cuts: Floats, lower: Floats, upper: Floats, bits: int) -> NDArray[np.uint8]:
-    admitted = np.zeros((len(cuts), bits), bool)
-    admitted[:, : len(lower)] = (lower < cuts[:, None]) & (cuts[:, None] <= upper)
+    """For each row, a bit for each rule that admits some value in it."""
+    admitted, floors = np.zeros((len(cuts), bits), bool), np.append(-np.inf, cuts[:-1])
+    admitted[:, : len(lower)] = (lower < cuts[:, None]) & (floors[:, None] < upper)
     return np.packbits(admitted, axis=1, bitorder="little")
 
 
@@ -113,15 +112,12 @@ def _paint(cuts: list[Floats], lower: Floats, upper: Floats) -> NDArray[np.int32
     return cells.ravel()
 
 
-def _axes(
-    pages: list[list[Floats]], features: Integers, size: int
-) -> tuple[NDArray[Any], NDArray[np.uint32]]:
-    """Lay `size` buckets over each axis of each page."""
-    axes = np.zeros((len(pages), len(features)), AXIS)
-    buckets = np.empty((*axes.shape, size + 1), np.uint32)
+def _axes(features: list[int], cuts: list[Floats], size: int) -> tuple[NDArray[Any], Words]:
+    """Lay `size` buckets over each axis."""
+    axes, buckets = np.zeros(len(features), AXIS), np.empty((len(features), size + 1), np.uint32)
     first_row = 0
-    for count, (page, position) in enumerate(np.ndindex(axes.shape)):
-        faces = pages[page][position][:-1]
+    for position, (feature, axis) in enumerate(zip(features, cuts, strict=True)):
+        faces = axis[:-1]
         least, most = faces[[0, -1]].tolist() if len(faces) else (0.0, 0.0)
         # The outer buckets stay clear of faces, since all values beyond fall in them. This is for speed
         # alone: any origin and gain give right answers, as the bucket never falls when the value rises.
@@ -129,12 +125,11 @@ def _axes(
         origin, gain = max(least - 1.5 * width, -LARGEST), 1 / width
         with np.errstate(over="ignore"):
             homes = np.clip((faces - origin) * gain, 0, size - 1).astype(np.int64)
-        axes[page, position] = features[position], 0, count * (size + 1), origin, gain, size - 1
-        buckets[page, position] = np.arange(first_row, first_row + len(faces) + 1, dtype=np.uint32).repeat(
-            np.diff([-1, *homes.tolist(), size])
-        )
-        first_row += len(faces) + 1
-    return axes, buckets.ravel()
+        axes[position] = feature, 0, position * (size + 1), origin, gain, size - 1
+        rows = np.arange(first_row, first_row + len(axis), dtype=np.uint32)
+        buckets[position] = rows.repeat(np.diff([-1, *homes.tolist(), size]))
+        first_row += len(axis)
+    return axes, buckets
 
 
 def _divide(whole: _Part, features: Integers) -> tuple[NDArray[Any], list[_Part]]:

@@ -11,8 +11,8 @@ import numpy as np
 from recognizer.arrays import Flags, Floats
 from recognizer.boxes import Boxes
 from recognizer.index import build_index
-from recognizer.lookup import look_up
 from recognizer.precedents import Precedents
+from recognizer.prediction import look_up
 
 _PROBES = 12_000
 _PLACES = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8, 0.1, 0.9])

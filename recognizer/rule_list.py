@@ -27,9 +27,10 @@ from recognizer.errors import InputError
 from recognizer.explanation import Explanation
 from recognizer.files import PathLike
 from recognizer.fitting import fit_boxes
-from recognizer.index import Index, build_index, single_look_up
-from recognizer.lookup import look_up
+from recognizer.index import build_index, single_look_up
+from recognizer.lookup import Index
 from recognizer.precedents import Precedents, gather
+from recognizer.prediction import look_up
 from recognizer.radius import least_radius, state_radii
 
 _FITTED = ("labels", "feature_names", "precedents", "boxes")
@@ -101,10 +102,7 @@ class Recognizer:
 
     def predict(self, states: ArrayLike) -> NDArray[Any]:
         """Give the action of each row of `states`."""
-        labels = self._rule_labels
-        if labels.itemsize == 8 and labels.dtype != object:  # Compiled code can copy these itself.
-            return self._look_up(states, labels.view(np.int64)).view(labels.dtype)
-        return labels.take(self.rule_of(states))
+        return self._look_up(states, self._rule_labels)
 
     def rule_of(self, states: ArrayLike) -> Integers:
         """Give the position in `rules` of the rule that fires for each row of `states`."""
@@ -157,7 +155,7 @@ class Recognizer:
 
     @cached_property
     def index(self) -> Index:
-        """What compiled code passes to `recognizer.index.first_rules`."""
+        """What compiled code passes to `recognizer.lookup.first_rules`."""
         return build_index(self.boxes)
 
     @cached_property
@@ -236,7 +234,7 @@ class Recognizer:
         require_finite(values[None], self.feature_names)
         return values[None]
 
-    def _look_up(self, states: ArrayLike, answers: NDArray[np.int64]) -> NDArray[np.int64]:
+    def _look_up(self, states: ArrayLike, answers: NDArray[Any]) -> NDArray[Any]:
         table = as_states(states, self.feature_names)
         found, finite = look_up(self.index, table, answers)
         if not finite:

@@ -4,12 +4,14 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from recognizer.boxes import Boxes
-from recognizer.index import build_index, first_rules, single_look_up
+from recognizer.index import build_index, single_look_up
+from recognizer.lookup import first_rules
 
 # Rules, features, and the typical width of a box in (-1, 1).
 SHAPES = {
     "otherwise alone": (1, 2, 1.0),
     "grid": (40, 3, 0.6),
+    "grid of two passes": (6, 5, 0.9),
     "one page": (256, 5, 0.9),
     "forks": (2000, 3, 0.2),
     "runs of pages": (1500, 12, 1.7),
@@ -56,10 +58,10 @@ def test_index_agrees_with_a_scan_on_and_beside_faces(shape, stretch):
 
 
 def test_every_layout_is_exercised_and_has_one_compiled_type():
-    _, grid, page, forks, runs = indexes = [
+    _, _, grid, page, forks, runs = indexes = [
         build_index(random_boxes(*shape, np.array)) for shape in SHAPES.values()
     ]
     assert len(grid.masks) == 0 < len(page.masks)
     assert len(page.forks) == 1 < len(forks.forks)
-    assert len(runs.axes) > (runs.forks["next"] < 0).sum()
+    assert len(runs.masks) > (runs.forks["next"] < 0).sum()
     assert len(set(map(numba.typeof, indexes))) == 1
