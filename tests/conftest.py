@@ -28,6 +28,18 @@ def spinner_recognizer(spinner):
     return sh.synthesize(spinner)
 
 
+@pytest.fixture(scope="session")
+def pendulum_proof(tmp_path_factory):
+    """The scenario that `steadyhold new` writes, its recognizer, and their proof."""
+    from steadyhold.cli.designing import new
+
+    path = tmp_path_factory.mktemp("proof") / "pendulum.toml"
+    new(path)
+    scenario = sh.scenario(path)
+    recognizer = sh.synthesize(scenario)
+    return scenario, recognizer, sh.prove(scenario, recognizer)
+
+
 @dataclass
 class Outcome:
     code: int

@@ -17,7 +17,6 @@ from hypothesis import strategies as st
 import steadyhold as sh
 from scenarios.catalog import controller_for
 from scenarios.loader import locate
-from steadyhold.cli.designing import new
 from steadyhold.runs.campaign_file import load_run_or_campaign
 from steadyhold.summaries import campaign_data, campaign_text, run_data, run_text
 
@@ -252,12 +251,9 @@ def test_a_runs_or_a_campaigns_members(tmp_path, recorded, random):
 
 
 @pytest.fixture(scope="module")
-def certified(tmp_path_factory):
-    path = tmp_path_factory.mktemp("fuzz") / "pendulum.toml"
-    new(path)
-    scenario = sh.scenario(path)
-    rules = sh.synthesize(scenario)
-    return scenario, rules, members_of(sh.prove(scenario, rules), path.with_name("a.npz"))
+def certified(pendulum_proof, tmp_path_factory):
+    scenario, rules, proof = pendulum_proof
+    return scenario, rules, members_of(proof, tmp_path_factory.mktemp("fuzz") / "a.npz")
 
 
 @settings(fuzz, max_examples=fuzz.max_examples // 3)

@@ -16,17 +16,6 @@ from scenarios.catalog import controller_for
 from sim.paving import UNPROVED
 
 
-@pytest.fixture(scope="module")
-def pendulum_proof(tmp_path_factory):
-    from steadyhold.cli.designing import new
-
-    path = tmp_path_factory.mktemp("proof") / "pendulum.toml"
-    new(path)
-    scenario = sh.scenario(path)
-    recognizer = sh.synthesize(scenario)
-    return scenario, recognizer, sh.prove(scenario, recognizer)
-
-
 def test_a_million_extreme_steps_never_leave_the_spinners_proved_set(spinner, spinner_recognizer):
     recognizer = with_proved_set(design.teacher(spinner), spinner_recognizer, np.random.default_rng(0))
     assert is_correct(recognizer)
