@@ -33,7 +33,7 @@ _COVERED: dict[str, set[str] | None] = {
     **dict.fromkeys(("dt", "substeps", "plant", "dispersion", "actions")),
     # These change nothing about how a given rule list flies.
     **dict.fromkeys(("version", "title", "expect", "controller", "duration", "cost", "requirements")),
-    **dict.fromkeys(("switching", "teacher", "synthesis")),
+    **dict.fromkeys(("switching", "teacher", "synthesis", "partitions", "potential", "template", "alarm")),
 }
 _WHY_NOT = {
     "gaussian": "is noise with no bound",
@@ -60,6 +60,8 @@ def uncovered(scenario: Scenario) -> str | None:
         reasons.append("its features are not the plant's whole state")
     elif not reasons and (substeps := scenario.world.substeps) > _MOST_SUBSTEPS:
         reasons.append(f"a period takes {substeps} RK4 steps, and a proof takes up to {_MOST_SUBSTEPS}")
+    elif not reasons and (np.diff(claims.region_box(scenario.world), axis=0) <= 0).any():
+        reasons.append("region.half_width is lost in the rounding of region.target")
     return "; ".join(reasons) or None
 
 

@@ -6,6 +6,8 @@ gives the first four terms of that linear system's series, and the flow differs 
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,12 +23,13 @@ from sim.intervals import (
     middle_and_radius,
     variables,
 )
-from sim.plant import named
+from sim.plant import Vector, named
 from sim.world import World
 
 _TUBE_TRIES = 12
 _TUBE_ROOM = 0.1
 _LANES_AT_ONCE = 4096
+_STATES_COMPARED = 32
 
 Rates = Callable[[Sequence[Interval]], list[Interval]]
 
@@ -47,7 +50,8 @@ class Flows(NamedTuple):
 
 def enclose_flows(world: World, lower: Floats, upper: Floats, commands: Floats) -> Flows:
     """Enclose a period from each box under its command (all in rows), for every disturbance and dispersion."""
-    parts = []
+    parts, few = [], slice(None, None, 1 + len(lower) // _STATES_COMPARED)
+    _compare_with_numbers(world, (lower[few] + upper[few]) / 2, commands[few])
     for first in range(0, len(lower), _LANES_AT_ONCE):
         lanes = slice(first, first + _LANES_AT_ONCE)
         with np.errstate(all="ignore"):
@@ -55,6 +59,28 @@ def enclose_flows(world: World, lower: Floats, upper: Floats, commands: Floats) 
                 _enclose(world, _rates_under(world, commands[lanes].T), lower[lanes].T, upper[lanes].T)
             )
     return Flows(*(np.ascontiguousarray(np.concatenate(part)) for part in zip(*parts, strict=True)))
+
+
+def _compare_with_numbers(world: World, states: Floats, commands: Floats) -> None:
+    """Refuse a function that is another one on intervals, as `except:`, `isinstance` or randomness can make it."""
+    with np.errstate(all="ignore"):
+        state, inputs = ([exactly(row) for row in table.T] for table in (states, commands))
+        rates = _rates(world, inputs, named(world.parameters), state)
+    pairs = zip(states.copy(), commands.copy(), strict=True)
+    numbers = np.array([world.plant.slope(*pair, world.parameters) for pair in pairs])
+    lower, upper = (_rows(rates, part, numbers.T.shape).T for part in ("lower", "upper"))
+    if ((numbers < lower) | (numbers > upper)).any():
+        raise NotOnIntervalsError("it gives other results there than on numbers, or draws random ones")
+
+
+def _rates(world: World, inputs: Sequence[Interval], p: Vector, state: Sequence[Interval]) -> list[Interval]:
+    try:
+        found = world.plant.derivative(np.array(state, dtype=object), np.array(inputs, dtype=object), p)
+        return [as_interval(rate) for rate in found]
+    except Exception as error:  # A user's function can raise anything.
+        cause = error.__cause__ if isinstance(error.__cause__, NotOnIntervalsError) else error
+        reason = str(cause) if isinstance(cause, NotOnIntervalsError) else f"it raises {error!r}"
+        raise NotOnIntervalsError(reason) from error
 
 
 def _rates_under(world: World, commands: Floats) -> Rates:
@@ -72,18 +98,9 @@ def _rates_under(world: World, commands: Floats) -> Rates:
         spread = next(spreads)
         return value * (1 + between(-spread, spread)) if spread else value
 
-    p = named({name: dispersed(value) for name, value in world.parameters.items()})
-
-    def rates(state: Sequence[Interval]) -> list[Interval]:
-        try:
-            found = world.plant.derivative(np.array(state, dtype=object), np.array(inputs, dtype=object), p)
-            return [as_interval(rate) for rate in found]
-        except Exception as error:  # A user's function can raise anything.
-            cause = error.__cause__ if isinstance(error.__cause__, NotOnIntervalsError) else error
-            reason = str(cause) if isinstance(cause, NotOnIntervalsError) else f"it raises {error!r}"
-            raise NotOnIntervalsError(reason) from error
-
-    return rates
+    return partial(
+        _rates, world, inputs, named({name: dispersed(value) for name, value in world.parameters.items()})
+    )
 
 
 def _enclose(world: World, rates: Rates, lower: Floats, upper: Floats) -> Flows:
@@ -115,11 +132,11 @@ def _substep(
     lower, upper, on_tube = _tube(rates, state, step, shape)
     middle, radius = middle_and_radius(lower, upper)
     # Any matrix serves, so long as the rest is measured from the one that is used.
-    matrix = [np.broadcast_to(rate.slopes, shape) / radius for rate in on_tube]
+    matrix = [list(map(exactly, np.broadcast_to(rate.slopes, shape) / radius)) for rate in on_tube]
     rest = [rate.error + ROUNDING * rate.size for rate in on_tube]
 
     def times_matrix(vector: list[Interval]) -> list[Interval]:
-        return [sum(exactly(entry) * x for entry, x in zip(row, vector, strict=True)) for row in matrix]  # type: ignore[misc]
+        return [reduce(add, (entry * x for entry, x in zip(row, vector, strict=True))) for row in matrix]
 
     offsets = times_matrix([x - exactly(z) for x, z in zip(state, middle, strict=True)])
     first = [exactly(f.centre) + x + between(-r, r) for f, x, r in zip(on_tube, offsets, rest, strict=True)]

@@ -196,7 +196,7 @@ def _power(x: Interval, exponent: Interval) -> Interval:
     if power < 0:
         return _reciprocal(_power(x, -exponent))
     if power <= 1:
-        return {0.0: as_interval(1.0), 0.5: _sqrt(x), 1.0: x}[power]
+        return x if power == 1 else _sqrt(x) if power else as_interval(1.0)
     if odd := power % 1 or power % 2:
         return _multiply(_power(x, as_interval(power - odd)), _power(x, as_interval(odd)))
     root = _power(x, as_interval(power / 2))

@@ -16,10 +16,14 @@ Axes = NDArray[np.int8]
 LEAF = -1
 UNPROVED = -1
 MOST_DEPTH = 200
+_ABOVE_ANY_RANK = np.iinfo(np.int32).max
 
 
 class Tree(NamedTuple):
-    """Node i is a leaf, or is cut at `cut[i]` on `axis[i]` into `child[i]` (up to the cut) and the node after."""
+    """Node i is a leaf, or is cut at `cut[i]` on `axis[i]` into `child[i]` (up to the cut) and the node after.
+
+    Children come later than their parent.
+    """
 
     axis: Axes
     cut: Floats
@@ -32,16 +36,20 @@ class Cells(NamedTuple):
     nodes: Indices
     boxes: Floats
 
-    def chosen(self, which: Flags | Indices) -> "Cells":
-        return Cells(self.nodes[which], self.boxes[which])
+    def chosen(self, which: Flags) -> "Cells":
+        return Cells(self.nodes[which], self.boxes.compress(which, axis=0))
 
     def halved(self, axes: Axes, first_node: int) -> tuple["Cells", Floats]:
-        """Both halves of each cell, numbered from `first_node`; and where each was cut."""
-        rows = np.arange(len(axes))
-        cuts = (self.boxes[rows, 0, axes] + self.boxes[rows, 1, axes]) / 2
-        boxes = np.repeat(self.boxes, 2, axis=0)
-        boxes[2 * rows, 1, axes] = boxes[2 * rows + 1, 0, axes] = cuts
-        return Cells(np.arange(first_node, first_node + len(boxes), dtype=np.int32), boxes), cuts
+        """In place of each cell whose axis is not LEAF, its halves, numbered from `first_node`; and the cuts."""
+        rows = np.flatnonzero(axes != LEAF)
+        across, count = axes[rows], np.arange(len(rows))
+        cuts = (self.boxes[rows, 0, across] + self.boxes[rows, 1, across]) / 2
+        copies = 1 + (axes != LEAF)
+        nodes, boxes = self.nodes.repeat(copies), self.boxes.repeat(copies, axis=0)
+        low, high = rows + count, rows + count + 1
+        boxes[low, 1, across] = boxes[high, 0, across] = cuts
+        nodes[low], nodes[high] = first_node + 2 * count, first_node + 2 * count + 1
+        return Cells(nodes, boxes), cuts
 
 
 def whole(box: Floats) -> Cells:
@@ -61,6 +69,10 @@ def shares_of(box: Floats, boxes: Floats) -> Floats:
     return shares
 
 
+def lie_in(boxes: Floats, box: Floats) -> Flags:
+    return np.asarray(((box[0] <= boxes[..., 0, :]) & (boxes[..., 1, :] <= box[1])).all(axis=-1))
+
+
 @dataclass(frozen=True, eq=False)
 class Paving:
     """Nodes in breadth-first order, so that `axis` alone gives the tree. A leaf's `rank` is UNPROVED, or from 0."""
@@ -69,7 +81,7 @@ class Paving:
     axis: Axes
     rank: Indices
 
-    def levels(self) -> Iterator[tuple[Cells, Floats]]:
+    def _levels(self) -> Iterator[tuple[Cells, Floats]]:
         """The nodes at each depth, and the cuts of those that are no leaves."""
         cells = whole(self.box)
         while len(cells.nodes):
@@ -82,54 +94,58 @@ class Paving:
     def tree(self) -> Tree:
         inner = self.axis != LEAF
         cut = np.zeros(len(inner))
-        cut[inner] = np.concatenate([cuts for _, cuts in self.levels()])
+        cut[inner] = np.concatenate([cuts for _, cuts in self._levels()])
         return Tree(self.axis, cut, (2 * np.cumsum(inner) - 1).astype(np.int32))
+
+    @cached_property
+    def _greatest_rank(self) -> Indices:
+        """For each node, among the leaves under it."""
+        greatest = np.where(self.rank == UNPROVED, _ABOVE_ANY_RANK, self.rank).astype(np.int32)
+        _hand_up_the_greater(self.tree, greatest)
+        return greatest
 
     def leaves(self, proved: bool = True) -> Cells:
         wanted = (self.axis == LEAF) & ((self.rank != UNPROVED) == proved)
-        return joined(cells.chosen(wanted[cells.nodes]) for cells, _ in self.levels())
+        return joined(cells.chosen(wanted[cells.nodes]) for cells, _ in self._levels())
 
     def share_of(self, box: Floats) -> float:
         """The share of `box` that lies in proved cells: exactly 1 only if all of it does."""
-        proved, unproved = (shares_of(box, self.leaves(kind).boxes).sum() for kind in (True, False))
-        return float(shares_of(box, self.box[None])[0] * proved / (proved + unproved)) if proved else 0.0
+        if lie_in(box, self.box) and not shares_of(box, self.leaves(proved=False).boxes).any():
+            return 1.0
+        return min(float(shares_of(box, self.leaves().boxes).sum()), 1 - 2.0**-53)
 
-    def covers(self, boxes: Floats) -> Flags:
-        """Which of `boxes` lie wholly in proved cells."""
-        covered = np.asarray(((self.box[0] <= boxes[:, 0]) & (boxes[:, 1] <= self.box[1])).all(axis=1))
-        _keep_covered(self.tree, self.rank, boxes, covered, np.empty(MOST_DEPTH, np.int32))
+    def covers(self, boxes: Floats, most: Indices | int = _ABOVE_ANY_RANK - 1) -> Flags:
+        """Which of `boxes` lie wholly in proved cells, of a rank up to `most`: one number, or one for each."""
+        covered, stack = lie_in(boxes, self.box), np.empty(MOST_DEPTH, np.int32)
+        most = np.full(len(boxes), most, np.int32)
+        _keep_covered(self.tree, self._greatest_rank, boxes, most, covered, stack)
         return covered
 
-    def rank_at(self, states: Floats) -> Indices:
-        """The rank of the cell that holds each row of `states`."""
-        tree, nodes = self.tree, np.zeros(len(states), np.int32)
-        while len(rows := np.flatnonzero(tree.axis[nodes] != LEAF)):
-            at = nodes[rows]
-            nodes[rows] = tree.child[at] + (states[rows, tree.axis[at]] > tree.cut[at])
-        inside = ((self.box[0] <= states) & (states <= self.box[1])).all(axis=1)
-        return np.where(inside, self.rank[nodes], UNPROVED)
+    def contains(self, states: Floats) -> Flags:
+        """Which rows of `states` are in proved cells."""
+        return self.covers(np.repeat(states[:, None], 2, axis=1))
 
 
 class Refinement:
-    """A paving while it is being cut. `open` holds the leaves still worked on."""
+    """A paving while it is being cut. `open` holds the leaves still worked on, with neighbours kept together."""
 
     def __init__(self, box: Floats) -> None:
         self.box, self.open = box, whole(box)
         self.tree = Tree(np.full(1, LEAF, np.int8), np.zeros(1), np.zeros(1, np.int32))
         self.rank = np.full(1, UNPROVED, np.int32)
+        self.depth = np.zeros(1, np.uint8)
 
-    def split(self, which: Flags, axes: Axes) -> None:
-        """Halve the open cells marked in `which`, each on its entry in `axes`."""
-        parents, tree = self.open.chosen(which), self.tree
-        halves, cuts = parents.halved(axes[which], len(self.rank))
-        tree.axis[parents.nodes], tree.cut[parents.nodes] = axes[which], cuts
-        tree.child[parents.nodes] = halves.nodes[::2]
-        more = (0, len(halves.nodes))
+    def split(self, axes: Axes) -> None:
+        """Halve each open cell on its entry in `axes`, unless that is LEAF."""
+        parents, tree, first = self.open.nodes[axes != LEAF], self.tree, len(self.rank)
+        self.open, tree.cut[parents] = self.open.halved(axes, first)
+        tree.axis[parents], tree.child[parents] = axes[axes != LEAF], first + 2 * np.arange(len(parents))
+        more = (0, 2 * len(parents))
         self.tree = Tree(
             np.pad(tree.axis, more, constant_values=LEAF), np.pad(tree.cut, more), np.pad(tree.child, more)
         )
         self.rank = np.pad(self.rank, more, constant_values=UNPROVED)
-        self.open = joined([self.open.chosen(~which), halves])
+        self.depth = np.append(self.depth, np.repeat(self.depth[parents] + 1, 2))
 
     def finished(self) -> Paving:
         """The paving as it stands, with unproved halves joined again."""
@@ -151,11 +167,16 @@ class Refinement:
 
 
 @inline
-def next_leaf(tree: Tree, box: Floats, stack: Indices, height: int) -> tuple[int, int]:
-    """The next leaf that `box` touches, and the stack's new height. Start with the root, 0, alone on the stack."""
+def next_part(
+    tree: Tree, weight: Indices, most: int, box: Floats, stack: Indices, height: int
+) -> tuple[int, int]:
+    """The next node that `box` touches which is a leaf or weighs at most `most`, and the stack's new height.
+
+    Start with the root, 0, alone on the stack.
+    """
     height -= 1
     node = stack[height]
-    while tree.axis[node] != LEAF:
+    while weight[node] > most and tree.axis[node] != LEAF:
         axis, cut = tree.axis[node], tree.cut[node]
         node = tree.child[node]
         if box[0, axis] > cut:
@@ -167,9 +188,18 @@ def next_leaf(tree: Tree, box: Floats, stack: Indices, height: int) -> tuple[int
 
 
 @partial(kernel, allocates=False)
-def _keep_covered(tree: Tree, rank: Indices, boxes: Floats, covered: Flags, stack: Indices) -> None:
+def _hand_up_the_greater(tree: Tree, values: Indices) -> None:
+    for node in range(len(values) - 1, -1, -1):
+        if tree.axis[node] != LEAF:
+            values[node] = max(values[tree.child[node]], values[tree.child[node] + 1])
+
+
+@partial(kernel, allocates=False)
+def _keep_covered(
+    tree: Tree, greatest: Indices, boxes: Floats, most: Indices, covered: Flags, stack: Indices
+) -> None:
     for row in range(len(boxes)):
         stack[0], height = 0, 1
         while height and covered[row]:
-            leaf, height = next_leaf(tree, boxes[row], stack, height)
-            covered[row] = rank[leaf] != UNPROVED
+            node, height = next_part(tree, greatest, most[row], boxes[row], stack, height)
+            covered[row] = greatest[node] <= most[row]

@@ -1,22 +1,18 @@
 """Checking a certificate: one pass over its cells, with none of the search.
 
-All that a proof rests on is this file, `images.py`, and `intervals.py`, `flow.py` and `paving.py` in `sim`.
+All that a proof rests on is this file, `images.py` and `pieces.py`; and in `sim`, `intervals.py`, `flow.py` and
+`paving.py`.
 """
-
-from functools import partial
 
 import numpy as np
 
 from controllers.proof.certificate import Certificate, controller_digest, scenario_digest
-from controllers.proof.images import LEAVES, Loop, Scratch, advance, closed_loop, inside, scratch_for
+from controllers.proof.images import advance, closed_loop, in_parts, inside
 from recognizer.boxes import Boxes
 from recognizer.progress import task
-from sim.arrays import Floats, Indices
-from sim.paving import MOST_DEPTH, UNPROVED, Paving, Tree, next_leaf
+from sim.arrays import Flags, Floats, Indices
+from sim.paving import Paving, lie_in
 from sim.world import World
-from steadyhold_jit import kernel
-
-_CELLS_A_CALL = 20_000
 
 
 def fault_in(certificate: Certificate, world: World, rules: Boxes) -> str | None:
@@ -54,44 +50,26 @@ def approach_fault(paving: Paving, steps: int, goal: Paving, world: World, rules
 
 
 def _lies_in(box: Floats, other: Floats) -> bool:
-    return box.shape == other.shape and bool((other[0] <= box[0]).all() and (box[1] <= other[1]).all())
+    return box.shape == other.shape and bool(lie_in(box, other))
 
 
 def _stray(
     world: World, rules: Boxes, paving: Paving, steps: int, boxes: Floats, most: Indices
 ) -> str | None:
     """The first box that `steps` periods may take anywhere but to proved cells of a rank up to its `most`."""
-    loop, work = closed_loop(world, rules, paving.box), scratch_for(rules, len(world.commands))
-    stack = np.empty(MOST_DEPTH, np.int32)
+    loop, done = closed_loop(world, rules, paving.box), 0
+
+    def strays_in(part: slice) -> Flags:
+        images, strays = advance(loop, boxes[part], steps)
+        owners = images.owners
+        strays[owners[~paving.covers(images.boxes, most[part][owners])]] = True
+        return strays
+
     with task("Checking the certificate") as report:
-        for first in range(0, len(boxes), _CELLS_A_CALL):
-            part = slice(first, first + _CELLS_A_CALL)
-            row = _first_stray(loop, steps, paving.tree, paving.rank, boxes[part], most[part], work, stack)
-            if row >= 0:
-                return f"the cell about ({', '.join(f'{x:.6g}' for x in boxes[first + row].mean(axis=0))})"
-            report(first / len(boxes))
+        for strays in in_parts(strays_in, len(boxes)):
+            if strays.any():
+                middle = boxes[done + strays.argmax()].mean(axis=0)
+                return f"the cell about ({', '.join(f'{x:.6g}' for x in middle)})"
+            done += len(strays)
+            report(done / max(len(boxes), 1))
     return None
-
-
-@partial(kernel, allocates=False)
-def _first_stray(
-    loop: Loop,
-    steps: int,
-    tree: Tree,
-    rank: Indices,
-    boxes: Floats,
-    most: Indices,
-    work: Scratch,
-    stack: Indices,
-) -> int:
-    for row in range(len(boxes)):
-        images = advance(loop, boxes[row], steps, work)
-        if images == LEAVES:
-            return row
-        for image in range(images):
-            stack[0], height = 0, 1
-            while height:
-                leaf, height = next_leaf(tree, work.boxes[image], stack, height)
-                if not UNPROVED < rank[leaf] <= most[row]:
-                    return row
-    return -1

@@ -1,5 +1,7 @@
 """The two claims, each searched for and then checked."""
 
+from itertools import product
+
 import numpy as np
 
 from controllers.proof.checker import approach_fault, invariant_fault
@@ -15,14 +17,14 @@ APPROACH_STEPS = 4
 """Periods to an edge of the approach. Rounding up to whole cells then costs a quarter as much; with more, the
 boxes that are carried from one period to the next grow too loose."""
 
-_DOMAIN_IN_ENVELOPES = 1.5
+_DOMAIN_IN_FLIGHTS = 1.5
+_MOST_SCOUTED_STEPS = 2000
 
 
 def find_invariant_set(world: World, rules: Boxes, budget: int) -> Found:
-    region = world.region
     with task("Proving that it stays in the region") as report:
-        loop = closed_loop(world, rules, inside(region.target, region.half_width))
-        found = Search(loop, _proportions(world), 1, budget, report).invariant_set(region.target)
+        loop = closed_loop(world, rules, region_box(world))
+        found = Search(loop, _proportions(world), 1, budget, report).invariant_set(world.region.target)
     if found.paving.rank.max() >= 0:
         _insist(invariant_fault(found.paving, world, rules))
     return found
@@ -30,10 +32,11 @@ def find_invariant_set(world: World, rules: Boxes, budget: int) -> Found:
 
 def find_approach(world: World, rules: Boxes, goal: Paving, budget: int) -> Found:
     region, start = world.region, start_box(world)
-    passed = np.max([region.envelope, region.half_width, *np.abs(start - region.target)], axis=0)
+    stated = region.envelope, region.half_width, *np.abs(start - region.target)
+    passed = np.max([*stated, *_scouted(world, rules)], axis=0)
     with task("Proving that it gets there") as report:
         loop = closed_loop(
-            world, rules, inside(region.target, np.minimum(_DOMAIN_IN_ENVELOPES * passed, region.abort))
+            world, rules, inside(region.target, np.minimum(_DOMAIN_IN_FLIGHTS * passed, region.abort))
         )
         search = Search(loop, _proportions(world), APPROACH_STEPS, budget, report)
         found = search.approach(start, goal, world.step_at(region.settle) // APPROACH_STEPS)
@@ -41,8 +44,29 @@ def find_approach(world: World, rules: Boxes, goal: Paving, budget: int) -> Foun
     return found
 
 
+def region_box(world: World) -> Floats:
+    return inside(world.region.target, world.region.half_width)
+
+
 def start_box(world: World) -> Floats:
     return world.region.start_centre + np.outer([-1, 1], world.region.start)
+
+
+def _scouted(world: World, rules: Boxes) -> Floats:
+    """How far from the target each noiseless flight goes, of some across the start box that settle.
+
+    The envelope should hold them, but its default knows only the start box.
+    """
+    region = world.region
+    states = region.start_centre + region.start * list(product((-1, 0, 1), repeat=len(region.start)))
+    farthest = np.zeros_like(states)
+    for _ in range(min(world.step_at(region.settle), _MOST_SCOUTED_STEPS)):
+        fired = (
+            ((rules.lower < states[:, None]) & (states[:, None] <= rules.upper)).all(axis=2).argmax(axis=1)
+        )
+        states = world.step_from(states.T, world.commands[rules.actions[fired]].T).T
+        farthest = np.maximum(farthest, np.abs(states - region.target))
+    return farthest[region.contains(states)]
 
 
 def _proportions(world: World) -> Floats:

@@ -1,100 +1,65 @@
-"""The open cells of a paving as a graph: an edge leads to each cell that the loop may take a cell to."""
+"""Paths and cycles in a graph whose cells each lead to many that lie close together.
 
-from collections.abc import Callable
+Cells sit in groups, and one link stands for all of a cell's edges into a group, with a bit for each seat.
+"""
+
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from controllers.proof.images import LEAVES, Loop, Scratch, advance, scratch_for
-from sim.arrays import Flags, Floats, Indices, Integers
-from sim.paving import MOST_DEPTH, UNPROVED, Refinement, Tree, next_leaf
+from controllers.proof.pieces import lowest_bit
+from sim.arrays import Flags, Indices, Integers
 from steadyhold_jit import kernel
 
 NEVER = np.iinfo(np.int32).max
-_CELLS_A_CALL = 20_000  # Compiled code cannot be interrupted, so it returns this often.
+GROUP = 64
 
 _plain = partial(kernel, allocates=False)
 
 
-class Graph(NamedTuple):
-    """Cell i leads to the open cells `targets[starts[i]:starts[i + 1]]`."""
+class Links(NamedTuple):
+    """Those from `starts[i]` to `starts[i + 1]` join cell i to the groups `ends`; or, reversed, group i to cells."""
 
     starts: Indices
-    targets: Indices
-    beyond: Indices
-    """The greatest rank among the closed cells that it leads to; NEVER if one is unproved or it may leave."""
+    ends: Indices
+    bits: Integers
 
 
-def link(
-    loop: Loop, cells: Refinement, steps: int, most_edges: int, tick: Callable[[], None]
-) -> Graph | None:
-    """The graph of `steps` periods, or None if it has too many edges."""
-    count = len(cells.open.nodes)
-    # An open cell's place, or else minus one minus the rank.
-    code = np.where(cells.rank == UNPROVED, -NEVER - 1, -1 - cells.rank).astype(np.int32)
-    code[cells.open.nodes] = np.arange(count)
-    # The system gives memory only to the part of `targets` that is written.
-    graph = Graph(np.zeros(count + 1, np.int32), np.empty(most_edges, np.int32), np.zeros(count, np.int32))
-    work = scratch_for(loop.rules, loop.flow_of.shape[1])
-    seen, stack = np.full(count, -1, np.int32), np.empty(MOST_DEPTH, np.int32)
-    for first in range(0, count, _CELLS_A_CALL):
-        last = min(first + _CELLS_A_CALL, count)
-        if not _link(loop, steps, cells.tree, code, cells.open.boxes, first, last, graph, work, seen, stack):
-            return None
-        tick()
-    return graph._replace(targets=graph.targets[: graph.starts[-1]])
+class Graph(NamedTuple):
+    links: Links
+    seats: Indices
+    """For each cell, GROUP × its group + its bit."""
+    seated: Indices
+    """For each seat that is taken, its cell."""
+    leaves: Flags
+    """The cells that may also lead somewhere unproved that is not in the graph."""
+
+    @property
+    def groups(self) -> int:
+        return len(self.seated) // GROUP
 
 
-@_plain
-def _link(
-    loop: Loop,
-    steps: int,
-    tree: Tree,
-    code: Indices,
-    boxes: Floats,
-    first: int,
-    last: int,
-    graph: Graph,
-    work: Scratch,
-    seen: Indices,
-    stack: Indices,
-) -> bool:
-    edges = graph.starts[first]
-    for cell in range(first, last):
-        images = advance(loop, boxes[cell], steps, work)
-        beyond = NEVER if images == LEAVES else 0
-        for image in range(images):
-            stack[0], height = 0, 1
-            while height:
-                leaf, height = next_leaf(tree, work.boxes[image], stack, height)
-                target = code[leaf]
-                if target < 0:
-                    beyond = max(beyond, -1 - target)
-                elif seen[target] != cell:
-                    if edges == len(graph.targets):
-                        return False
-                    seen[target], graph.targets[edges] = cell, target
-                    edges += 1
-        graph.starts[cell + 1], graph.beyond[cell] = edges, beyond
-    return True
-
-
-def reversed_graph(graph: Graph) -> Graph:
-    starts, sources = np.zeros_like(graph.starts), np.empty_like(graph.targets)
-    _reverse(graph, starts, sources)
-    return Graph(starts, sources, np.zeros_like(graph.beyond))
+def targets_of(graph: Graph, cell: int) -> Indices:
+    own = slice(*graph.links.starts[cell : cell + 2])
+    link, bit = np.nonzero(graph.links.bits[own, None] >> np.arange(GROUP) & 1)
+    return np.asarray(graph.seated[GROUP * graph.links.ends[own][link] + bit])
 
 
 def steps_to_leave(graph: Graph) -> Indices:
     """For each cell, the fewest edges to one that may leave; NEVER if there is no such path."""
-    return steps_from(reversed_graph(graph), graph.beyond == NEVER)
+    links, groups = graph.links, graph.groups
+    back = Links(np.zeros(groups + 1, np.int32), np.empty_like(links.ends), np.empty_like(links.bits))
+    _reverse(links, back)
+    steps, queue, queued = _seeded(graph.leaves)
+    _spread_back(graph.seats, back, steps, queue, queued, np.zeros(groups, np.int64))
+    return steps
 
 
 def steps_from(graph: Graph, sources: Flags) -> Indices:
     """For each cell, the fewest edges to it from one of `sources`; NEVER if there is no path."""
-    steps, queue = np.where(sources, 0, NEVER).astype(np.int32), np.empty(len(sources), np.int32)
-    _spread(graph, steps, queue)
+    steps, queue, queued = _seeded(sources)
+    _spread(graph, steps, queue, queued, np.zeros(graph.groups, np.int64))
     return steps
 
 
@@ -104,44 +69,82 @@ def longest_paths(graph: Graph, sources: Flags) -> tuple[Indices, Flags]:
     A cell's rank is one more than the greatest that it leads to, or NEVER if it leads to a cycle or may leave.
     """
     rank, cyclic = np.zeros(len(sources), np.int32), np.zeros(len(sources), bool)
-    _search_depth_first(graph, np.flatnonzero(sources), rank, cyclic, np.zeros((5, len(rank)), np.int32))
+    work, seen = np.zeros((5, len(rank)), np.int32), np.zeros(graph.groups, np.int64)
+    _search_depth_first(graph, np.flatnonzero(sources), rank, cyclic, work, seen)
     return rank, cyclic
 
 
-@_plain
-def _reverse(graph: Graph, starts: Indices, sources: Indices) -> None:
-    for edge in range(len(graph.targets)):
-        starts[graph.targets[edge]] += 1
-    for cell in range(1, len(starts)):
-        starts[cell] += starts[cell - 1]
-    for cell in range(len(graph.beyond)):
-        for edge in range(graph.starts[cell], graph.starts[cell + 1]):
-            starts[graph.targets[edge]] -= 1
-            sources[starts[graph.targets[edge]]] = cell
+def longest_through(graph: Graph, rank: Indices) -> Indices:
+    """The most cells on a path through each cell that `longest_paths` gave a `rank`, if none got NEVER."""
+    before = np.zeros_like(rank)
+    _count_before(graph, np.argsort(-rank)[: np.count_nonzero(rank)], before)
+    return before + rank
+
+
+def _seeded(sources: Flags) -> tuple[Indices, Indices, int]:
+    """The steps that a breadth-first search starts with, its queue, and how many cells are in that."""
+    queue, first = np.empty(len(sources), np.int32), np.flatnonzero(sources)
+    queue[: len(first)] = first
+    return np.where(sources, 0, NEVER).astype(np.int32), queue, len(first)
 
 
 @_plain
-def _spread(graph: Graph, steps: Indices, queue: Indices) -> None:
-    done = queued = 0
-    for cell in range(len(steps)):
-        if steps[cell] == 0:
-            queue[queued] = cell
-            queued += 1
+def _reverse(links: Links, back: Links) -> None:
+    for link in range(len(links.ends)):
+        back.starts[links.ends[link]] += 1
+    for group in range(1, len(back.starts)):
+        back.starts[group] += back.starts[group - 1]
+    for cell in range(len(links.starts) - 1):
+        for link in range(links.starts[cell], links.starts[cell + 1]):
+            place = back.starts[links.ends[link]] - 1
+            back.starts[links.ends[link]], back.ends[place], back.bits[place] = place, cell, links.bits[link]
+
+
+@_plain
+def _spread_back(
+    seats: Indices, back: Links, steps: Indices, queue: Indices, queued: int, newest: Integers
+) -> None:
+    """A step at a time, so that a group's links are read once for all of its cells that have just been reached."""
+    done = 0
+    while done < queued:
+        first, done = done, queued
+        for place in range(first, done):
+            newest[seats[queue[place]] // GROUP] |= 1 << seats[queue[place]] % GROUP
+        for place in range(first, done):
+            group = seats[queue[place]] // GROUP
+            bits, newest[group] = newest[group], 0
+            for link in range(back.starts[group], back.starts[group + 1] if bits else 0):
+                cell = back.ends[link]
+                if ((back.bits[link] & bits) != 0) & (steps[cell] == NEVER):
+                    steps[cell], queue[queued] = steps[queue[place]] + 1, cell
+                    queued += 1
+
+
+@_plain
+def _spread(graph: Graph, steps: Indices, queue: Indices, queued: int, seen: Integers) -> None:
+    links, done = graph.links, 0
     while done < queued:
         cell = queue[done]
         done += 1
-        for edge in range(graph.starts[cell], graph.starts[cell + 1]):
-            target = graph.targets[edge]
-            if steps[target] == NEVER:
-                steps[target], queue[queued] = steps[cell] + 1, target
-                queued += 1
+        for link in range(links.starts[cell], links.starts[cell + 1]):
+            group = links.ends[link]
+            bits = links.bits[link] & ~seen[group]
+            seen[group] |= bits
+            while bits:
+                bit, bits = lowest_bit(bits)
+                target = graph.seated[GROUP * group + bit]
+                if steps[target] == NEVER:
+                    steps[target], queue[queued] = steps[cell] + 1, target
+                    queued += 1
 
 
 @_plain
-def _search_depth_first(graph: Graph, roots: Integers, rank: Indices, cyclic: Flags, work: Indices) -> None:
+def _search_depth_first(
+    graph: Graph, roots: Integers, rank: Indices, cyclic: Flags, work: Indices, seen: Integers
+) -> None:
     """Tarjan's search for strong components. `low` becomes NEVER once a cell's component is complete."""
-    starts, targets = graph.starts, graph.targets
-    order, low, edge_at, path, pending = work[0], work[1], work[2], work[3], work[4]
+    starts, groups, bits = graph.links
+    order, low, link_at, path, pending = work[0], work[1], work[2], work[3], work[4]
     visited = waiting = 0
     for root in roots:
         path[0], depth = root, int(order[root] == 0)
@@ -149,24 +152,42 @@ def _search_depth_first(graph: Graph, roots: Integers, rank: Indices, cyclic: Fl
             cell = path[depth - 1]
             if order[cell] == 0:
                 visited += 1
-                order[cell], low[cell], edge_at[cell], pending[waiting] = visited, visited, starts[cell], cell
+                order[cell], low[cell], link_at[cell], pending[waiting] = visited, visited, starts[cell], cell
                 waiting += 1
-                rank[cell] = graph.beyond[cell]
-            edge = edge_at[cell]
-            while edge < starts[cell + 1] and order[targets[edge]]:
-                target = targets[edge]
-                if low[target] != NEVER:  # Still pending, so it leads back here.
-                    low[cell], cyclic[cell] = min(low[cell], low[target]), True
-                rank[cell] = max(rank[cell], rank[target])
-                edge += 1
-            edge_at[cell] = edge
-            if edge < starts[cell + 1]:
-                path[depth] = targets[edge]
+                seen[graph.seats[cell] // GROUP] |= 1 << graph.seats[cell] % GROUP
+            link = link_at[cell]
+            while link < starts[cell + 1] and not bits[link] & ~seen[groups[link]]:
+                link += 1
+            link_at[cell] = link
+            if link < starts[cell + 1]:
+                bit, _ = lowest_bit(bits[link] & ~seen[groups[link]])
+                path[depth] = graph.seated[GROUP * groups[link] + bit]
                 depth += 1
                 continue
             depth -= 1
-            rank[cell] = NEVER if cyclic[cell] or rank[cell] == NEVER else rank[cell] + 1
+            least, greatest = NEVER, NEVER if graph.leaves[cell] else 0
+            for link in range(starts[cell], starts[cell + 1]):
+                left = bits[link]
+                while left:
+                    bit, left = lowest_bit(left)
+                    target = graph.seated[GROUP * groups[link] + bit]
+                    least, greatest = min(least, low[target]), max(greatest, rank[target])
+            low[cell], cyclic[cell] = min(low[cell], least), least != NEVER  # A pending cell leads back here.
+            rank[cell] = NEVER if cyclic[cell] or greatest == NEVER else greatest + 1
             if low[cell] == order[cell]:
                 while low[cell] != NEVER:
                     waiting -= 1
                     low[pending[waiting]] = NEVER
+
+
+@_plain
+def _count_before(graph: Graph, by_falling_rank: Integers, before: Indices) -> None:
+    links = graph.links
+    for cell in by_falling_rank:
+        count = before[cell] + 1
+        for link in range(links.starts[cell], links.starts[cell + 1]):
+            bits = links.bits[link]
+            while bits:
+                bit, bits = lowest_bit(bits)
+                target = graph.seated[GROUP * links.ends[link] + bit]
+                before[target] = max(before[target], count)

@@ -8,18 +8,19 @@ import numpy as np
 from controllers.proof.graph import (
     NEVER,
     Graph,
-    link,
     longest_paths,
-    reversed_graph,
+    longest_through,
     steps_from,
     steps_to_leave,
+    targets_of,
 )
 from controllers.proof.images import Loop
+from controllers.proof.linking import link
 from sim.arrays import Flags, Floats, Indices
-from sim.paving import UNPROVED, Cells, Paving, Refinement, joined, shares_of
+from sim.paving import LEAF, UNPROVED, Axes, Cells, Paving, Refinement, joined, shares_of
 
-MOST_EDGES = 120_000_000
-"""Four bytes each, and as many again for the reversed graph."""
+MOST_LINKS = 40_000_000
+"""Twelve bytes each, and as many again for the reversed graph."""
 
 _FIRST_CELLS = 1024
 _SHARE_HALVED = 0.4
@@ -53,14 +54,12 @@ class Search:
     def __init__(
         self, loop: Loop, unit: Floats, steps: int, budget: int, report: Callable[[float], None]
     ) -> None:
-        self._loop, self._unit, self._steps, self._budget, self._report = loop, unit, steps, budget, report
-        self._cells = Refinement(np.array(loop.edges[:, [0, -1]].T))
+        self._loop, self._steps, self._budget, self._report = loop, steps, budget, report
+        self._cells = Refinement(loop.domain)
         self._goal: Paving | None = None
         self._cleared: list[Cells] = []
         self._kept_back = 0
-        # Cells far smaller than the spread that the disturbance gives them bring edges and no precision.
-        spread = steps * np.nan_to_num(loop.flows.error.min(axis=0), posinf=0.0)
-        self._finest = np.maximum(_FINEST_IN_ERRORS * spread, _FINEST_IN_DOMAINS * np.ptp(loop.edges, axis=1))
+        self._axes = _axes_by_depth(loop, unit, steps)
         while 2 * self._count <= _FIRST_CELLS and self._halve(self._everything):
             pass
 
@@ -130,7 +129,7 @@ class Search:
 
     def _ranked(self, start: Floats, wanted_rank: int) -> Paving:
         """Rank the open cells. If that covers the start, halve those on the slowest paths while it helps."""
-        paving, greatest = self._cells.finished(), [NEVER] * len(self._unit)
+        paving, greatest = self._cells.finished(), [NEVER] * len(start[0])
         while (graph := self._link()) is not None:
             rank, _ = longest_paths(graph, shares_of(start, self._boxes) > 0)
             ranked, nodes = (rank > 0) & (rank != NEVER), self._cells.open.nodes
@@ -139,11 +138,11 @@ class Search:
             self._cells.rank[nodes] = UNPROVED
             greatest.append(int(rank.max(initial=0)))
             if (
-                not wanted_rank < greatest[-1] < 0.9 * greatest[-1 - len(self._unit)]
+                not wanted_rank < greatest[-1] < 0.9 * greatest[-1 - len(start[0])]
                 or paving.share_of(start) < 1
             ):
                 break
-            length = longest_paths(reversed_graph(graph), ranked)[0] + rank.astype(float)
+            length = longest_through(graph, rank)
             del graph
             if not self._halve(
                 ranked & (length > max(wanted_rank, _NEARLY_SLOWEST * greatest[-1])), ranked * 1.0
@@ -170,7 +169,7 @@ class Search:
             cells.rank[cells.open.nodes[arrived]] = 0
             cells.open = cells.open.chosen(~arrived)
         return link(
-            self._loop, cells, self._steps, MOST_EDGES, lambda: self._report(self._count / self._budget)
+            self._loop, cells, self._steps, MOST_LINKS, lambda: self._report(self._count / self._budget)
         )
 
     def _close(self, cleared: Flags, dropped: Flags) -> Flags:
@@ -191,23 +190,34 @@ class Search:
 
         Given the `length` of a path through each, only those of `which` that are large and on short paths are.
         """
-        widths = self._boxes[:, 1] - self._boxes[:, 0]
-        sides = np.where(widths >= 2 * self._finest, widths / self._unit, 0.0)
-        which = which & sides.any(axis=1)
+        depths = self._cells.depth[self._cells.open.nodes]
+        axes = self._axes[depths]
+        which = which & (axes != LEAF)
         if length is not None and which.any():
-            # Rounded, so that cells which are alike go together.
-            urgency = (_WEIGHT_OF_SIZE * np.log2(widths).sum(axis=1) - np.log1p(length)).round(6)
+            urgency = -_WEIGHT_OF_SIZE * depths - np.log1p(length)
             which &= urgency >= np.quantile(urgency[which], 1 - _SHARE_HALVED)
         if not 0 < which.sum() <= self._budget - self._kept_back - self._count:
             return False
-        self._cells.split(which, sides.argmax(axis=1).astype(np.int8))
+        self._cells.split(np.where(which, axes, np.int8(LEAF)))
         return True
+
+
+def _axes_by_depth(loop: Loop, unit: Floats, steps: int) -> Axes:
+    """The side to halve at each depth, which is the longest in `unit`s; LEAF once all are short enough."""
+    widths, axes = np.ptp(loop.domain, axis=0), []
+    # Cells far smaller than the spread that the disturbance gives them bring edges and no precision.
+    spread = steps * np.nan_to_num(loop.blocks.flows.error.min(axis=0), posinf=0.0)
+    finest = np.maximum(_FINEST_IN_ERRORS * spread, _FINEST_IN_DOMAINS * widths)
+    while (sides := np.where(widths > 2 * finest, widths / unit, 0.0)).any():
+        axes.append(sides.argmax())
+        widths[axes[-1]] /= 2
+    return np.array([*axes, LEAF], np.int8)
 
 
 def _way_out(graph: Graph, after: Indices, starting: Flags) -> list[int]:
     path = [int(np.where(starting, after, NEVER).argmin())] if starting.any() else []
     while path and after[path[-1]]:
-        targets = graph.targets[graph.starts[path[-1]] : graph.starts[path[-1] + 1]]
+        targets = targets_of(graph, path[-1])
         path.append(int(targets[after[targets].argmin()]))
     return path
 

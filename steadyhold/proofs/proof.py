@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from controllers.proof.certificate import Certificate
-from controllers.proof.claims import start_box
+from controllers.proof.claims import region_box, start_box
 from recognizer.arrays import as_states
 from recognizer.errors import InputError
 from recognizer.files import PathLike
 from scenarios.scenario import Scenario
 from sim.arrays import Flags, Floats
-from sim.paving import UNPROVED
 from steadyhold.runs.run import Run
 
 _PLACES_SHOWN = 6
@@ -51,7 +50,7 @@ class Proof:
     def region_share(self) -> float:
         """The proved set's share of the stable region's volume."""
         return (
-            self.certificate.invariant.share_of(self.certificate.invariant.box) if self.certificate else 0.0
+            self.certificate.invariant.share_of(region_box(self.scenario.world)) if self.certificate else 0.0
         )
 
     @cached_property
@@ -70,11 +69,7 @@ class Proof:
     def contains(self, states: ArrayLike) -> Flags:
         """Which rows of `states` are in the proved set."""
         table = as_states(states, self.scenario.feature_names)
-        return (
-            self.certificate.invariant.rank_at(table) != UNPROVED
-            if self.certificate
-            else np.zeros(len(table), bool)
-        )
+        return self.certificate.invariant.contains(table) if self.certificate else np.zeros(len(table), bool)
 
     @property
     def cells(self) -> Floats:

@@ -18,8 +18,8 @@ from controllers.proof.certificate import (
 )
 from controllers.proof.checker import fault_in
 from controllers.proof.claims import APPROACH_STEPS, start_box
-from controllers.proof.images import actions_in
-from controllers.proof.search import MOST_EDGES, Found
+from controllers.proof.pieces import actions_in, reader_for
+from controllers.proof.search import MOST_LINKS, Found
 from recognizer.boxes import Boxes
 from recognizer.errors import InputError
 from recognizer.files import PathLike
@@ -181,7 +181,7 @@ def _not_on_intervals(error: NotOnIntervalsError) -> str:
 
 
 def _shortfall(found: Found, budget: int, domain: str) -> str:
-    limit = f"the search gave up within its budget of {budget:,} cells and {MOST_EDGES:,} links"
+    limit = f"the search gave up within its budget of {budget:,} cells and {MOST_LINKS:,} links"
     if len(found.way_out):
         return f"{limit}, with a way out of {domain} not ruled out"
     return f"{limit}, with cells left where the loop may linger for ever" if len(found.suspects) else limit
@@ -191,10 +191,10 @@ def _places(scenario: Scenario, rules: Boxes, found: Found) -> list[Place]:
     boxes = (
         found.way_out if len(found.way_out) else found.suspects[:: 1 + len(found.suspects) // _CYCLES_SHOWN]
     )
-    names = np.array(list(scenario.actions))
+    names, reader = np.array(list(scenario.actions)), reader_for(scenario.world, rules, found.paving.box)
     return [
         Place(tuple(box.mean(axis=0).tolist()), tuple(names[given].tolist()))
-        for box, given in zip(boxes, actions_in(scenario.world, rules, boxes), strict=True)
+        for box, given in zip(boxes, actions_in(reader, boxes), strict=True)
     ]
 
 
