@@ -19,6 +19,11 @@ def one_way_impulse(torque: Floats, dt: float) -> Floats:
     return np.asarray(np.maximum(torque, 0.0).sum(axis=1) * dt)
 
 
+def impulse_by_step(applied: Floats, counted: Flags, dt: float) -> Floats:
+    """What the `counted` inputs add to the impulse in each step."""
+    return np.asarray(np.abs(applied[..., counted]).sum(axis=-1) * dt)
+
+
 def chatter(commands: Floats, dt: float) -> Floats:
     """Steps a minute at which some input is commanded the opposite way from the step before."""
     reversals = (commands[:, 1:] * commands[:, :-1] < 0).any(axis=2).sum(axis=1)

@@ -12,6 +12,7 @@ import numpy as np
 
 from recognizer.errors import InputError, suggest
 from recognizer.progress import task
+from scenarios.dissipation import dissipative
 from scenarios.loader import as_toml_value, parse_setting
 from scenarios.scenario import Scenario
 from sim.errors import PlantError
@@ -24,7 +25,6 @@ from steadyhold.runs.workers import Job
 MOST_VALUES = 100
 _DOUBLINGS = [f"x{2**power}" for power in range(11)]
 _NOISES = {"sensor noise": "sensors", "disturbance noise": "disturbance"}
-_DISSIPATION = ("sink", "coulomb", "viscous", "friction", "damping", "drag")
 _DESIGN_ONLY = ("synthesis", "teacher", "switching", "controller", "title", "expect", "features", "version")
 
 
@@ -85,10 +85,9 @@ def parse_sweep(text: str) -> tuple[str, list[Any] | None]:
 def planned_sweeps(scenario: Scenario, asked: Mapping[str, Sequence[Any] | None] | None) -> list[Sweep]:
     """Check every value before anything is flown. By default: noise, dissipation and disturbance."""
     if asked is None:
-        dissipation = [f"plant.{name}" for name in _DISSIPATION if name in scenario.parameters]
-        nonzero = [key for key in dissipation if _scalable(scenario, key)][:1]
+        dissipation = [f"plant.{name}" for name in dissipative(scenario.parameters)[:1]]
         sensors, disturbance = _NOISES
-        asked = {key: None for key in (sensors, *nonzero, disturbance) if _scalable(scenario, key)}
+        asked = {key: None for key in (sensors, *dissipation, disturbance) if _scalable(scenario, key)}
     return [_plan(scenario, key, values) for key, values in asked.items()]
 
 

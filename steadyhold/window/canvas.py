@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from pygame import FRect
 
 from sim.arrays import Floats, Integers
+from sim.pose import about
 from steadyhold.palette import Style
 from steadyhold.window.theme import Colour, rgb
 
@@ -196,6 +197,12 @@ class Canvas:
 
     def _in_pixels(self, points: ArrayLike) -> Floats:
         return np.minimum(np.maximum(np.multiply(points, self.scale), -_FARTHEST_PIXEL), _FARTHEST_PIXEL)
+
+
+def camera(yaw: float, pitch: float) -> Floats:
+    """From a scene whose third axis is up to the screen's right, its down, and towards the viewer."""
+    level = np.array([[1.0, 0, 0], [0, 0, -1], [0, -1, 0]])
+    return np.asarray(level @ about(0, pitch) @ about(2, yaw))
 
 
 @lru_cache(64)

@@ -12,9 +12,10 @@ import numpy as np
 from scenarios.scenario import Scenario
 from scenarios.schema import Event
 from sim.arrays import Floats, Indices
+from sim.effort import impulse_by_step
 from sim.loop import Trace
+from sim.pose import turns
 from sim.world import step_at
-from steadyhold.window.pose import turns
 
 _FARTHEST = 1e30
 _AT_STATES = ("state", "features", "fuel", "turn")
@@ -43,18 +44,16 @@ class History:
     def of(cls, scenario: Scenario, trace: Trace, before: "History | None" = None) -> "History":
         """One run's trace, which goes on from the end of `before`."""
         first, fuel, turn = (before.last, before.fuel[-1], before.turn[-1]) if before else (0, 0.0, 0.0)
-        state, applied, thrusters = (
-            _finite(trace.state),
-            _finite(trace.applied),
-            scenario.actuators.is_thruster,
-        )
-        spent = np.abs(applied[:, thrusters] if thrusters.any() else applied).sum(axis=1) * scenario.dt
+        state, applied = _finite(trace.state), _finite(trace.applied)
+        thrusters = scenario.actuators.is_thruster
+        spent = impulse_by_step(applied, thrusters if thrusters.any() else ~thrusters, scenario.dt)
+        turned = turns(scenario.spec.plant.model, scenario.parameters, state, scenario.dt)
         return cls(
             first,
             state,
             _finite(trace.features),
             np.cumsum(np.append(fuel, spent)),
-            np.cumsum(np.append(turn, turns(scenario, state))),
+            np.cumsum(np.append(turn, turned)),
             _finite(trace.measured),
             trace.action,
             applied,

@@ -1,11 +1,11 @@
 """What a user can do to any scenario, as the keys of events."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from scenarios.dissipation import dissipative
 from scenarios.scenario import Scenario
 from scenarios.schema import Event
 from sim.arrays import Floats
@@ -14,8 +14,6 @@ Keys = dict[str, Any]
 
 FACTORS = (0.0, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 20.0)
 """A slider's notches, as multiples of the scenario's value."""
-
-_DISSIPATIVE = re.compile("sink|dissip|visc|fric|damp|drag", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -42,16 +40,10 @@ class Slider:
 
 
 def sliders(scenario: Scenario) -> list[Slider]:
-    name, value = next(
-        (
-            (name, value)
-            for name, value in scenario.parameters.items()
-            if _DISSIPATIVE.search(name) and not isinstance(value, tuple) and value
-        ),
-        (None, 0.0),
-    )
+    scalars = {name: value for name, value in scenario.parameters.items() if not isinstance(value, tuple)}
+    name = next(iter(dissipative(scalars)), None)
     return [
-        Slider("Dissipation", "set", name, value),
+        Slider("Dissipation", "set", name, scalars[name] if name else 0.0),
         Slider("Disturbance", "disturbance", stated=float(np.any(scenario.disturbance))),
         Slider("Sensor noise", "noise", stated=float(np.any(scenario.sensors.noise))),
     ]

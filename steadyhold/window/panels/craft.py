@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 from pygame import FRect
 
+from sim import pose
 from sim.arrays import Floats
-from steadyhold.window import models, pose, theme
-from steadyhold.window.canvas import Canvas, ring
+from steadyhold.window import models, theme
+from steadyhold.window.canvas import Canvas, camera, ring
 from steadyhold.window.interventions import commands
 from steadyhold.window.models import Nozzle, Solid
 from steadyhold.window.panels import gauges
@@ -42,7 +43,7 @@ class _Stage:
     def __init__(self, canvas: Canvas, room: FRect, session: Session) -> None:
         self.canvas, self.flight, self.scenario = canvas, session.flight, session.flight.scenario
         self.centre, self.size = np.array([room.centerx, room.centery - 9]), min(room.w, room.h - 22) / 3.45
-        self.camera = pose.camera(-0.9, 0.3)
+        self.camera = camera(-0.9, 0.3)
         recent, blend = self.flight.recent, session.blend
         self.blend = blend
         earlier = max(len(recent.state) - 2, 0)
@@ -104,29 +105,27 @@ class _Stage:
 
 
 def _spinner(stage: _Stage) -> str:
-    attitude, up = pose.of_spinner(stage.scenario, stage.state, stage.turn), np.array([0, 0, 1.0])
+    attitude, up = pose.of_spinner(stage.scenario.parameters, stage.state, stage.turn), np.array([0, 0, 1.0])
     stage.line(np.column_stack([1.45 * ring(49), np.zeros(49)]), theme.LINE)
     stage.dashes(-1.7 * up, 1.75 * up, theme.GOOD)
     stage.line([-1.62 * attitude[:, 2], 1.62 * attitude[:, 2]], theme.TEXT)
     stage.craft(*models.spinner(), attitude)
-    tilt = math.degrees(math.acos(min(abs(attitude[2, 2]), 1.0)))
+    tilt = math.degrees(pose.lean(attitude))
     return f"{'Flat spin: long' if tilt > 75 else 'Long'} axis {tilt:.0f}° from the momentum"
 
 
 def _attitude(stage: _Stage) -> str:
     attitude = pose.of_quaternion(stage.state[:4])
-    wanted = stage.scenario.region.target[:3] / 2
-    target = pose.of_quaternion(np.append(math.sqrt(max(1 - float(wanted @ wanted), 0)), wanted))
+    target = pose.of_attitude_features(stage.scenario.region.target)
     for axis in range(3):
         stage.dashes(np.zeros(3), 1.75 * target[:, axis], theme.GOOD)
         stage.line([np.zeros(3), 1.75 * attitude[:, axis]], theme.TEXT)
     stage.craft(*models.satellite(), attitude)
-    off = math.degrees(math.acos(np.clip((np.trace(target.T @ attitude) - 1) / 2, -1, 1)))
-    return f"{off:.1f}° from the target attitude"
+    return f"{math.degrees(pose.angle_between(target, attitude)):.1f}° from the target attitude"
 
 
 def _pointing(stage: _Stage) -> str:
-    region, stage.camera = stage.scenario.region, pose.camera(-1.2, 0.2)
+    region, stage.camera = stage.scenario.region, camera(-1.2, 0.2)
     stage.centre[1] += 0.15 * stage.size
     gain = max(_HALF_WIDTH_SHOWN / region.half_width[0], 1.0)
     shown = (stage.state[0] - region.target[0]) * gain

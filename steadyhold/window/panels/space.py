@@ -8,8 +8,8 @@ import numpy as np
 from pygame import FRect
 
 from sim.arrays import Floats, Integers
-from steadyhold.window import pose, theme
-from steadyhold.window.canvas import Canvas, Hotspot, Point, ring
+from steadyhold.window import theme
+from steadyhold.window.canvas import Canvas, Hotspot, Point, camera, ring
 from steadyhold.window.decisions import Rules
 from steadyhold.window.history import History
 from steadyhold.window.panels import proved
@@ -38,7 +38,7 @@ class Projection:
         self.reach = max(1.15 * widest, 3.6) / view.zoom
         """How many half-widths lie between the centre and the nearer edge."""
         self.size = min(room.w, room.h) / 2 / self.reach
-        self.camera = pose.camera(view.yaw, view.pitch) if len(self.axes) == 3 else np.diag([1.0, -1, 1])
+        self.camera = camera(view.yaw, view.pitch) if len(self.axes) == 3 else np.diag([1.0, -1, 1])
 
     def errors(self, features: Floats) -> Floats:
         errors = np.zeros((len(features), 3))

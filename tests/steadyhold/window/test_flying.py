@@ -1,15 +1,13 @@
 import threading
 from pathlib import Path
 
-import numpy as np
 import pygame
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import steadyhold as sh
 from recognizer.progress import task
 from scenarios.catalog import CONTROLLERS, Entry
-from steadyhold.window import pose
 from steadyhold.window.flight import ready_controller
 
 
@@ -164,13 +162,3 @@ def test_a_users_controller_is_called_once_a_step_and_its_error_is_shown(window)
         assert "STOPPED" not in user.look()
     user.fly(1)
     assert "STOPPED" in user.look() and "at step 10" in user.look()
-
-
-def test_the_spinner_turns_as_the_attitude_plants_quaternion_does(spinner):
-    free = spinner.with_overrides({"plant.drag": 0.0})
-    body = sh.scenario("attitude", {"plant.inertia": [120.0, 100.0, 40.0]})
-    states = sh.propagate(body, [1, 0, 0, 0, 0.15, 0.1, 1], np.zeros((2400, 3)), dt=0.25)
-    rates, turn = states[:, 4:], pose.turns(free, states[:, 4:]).sum()
-    start, end = pose.of_spinner(free, rates[0], 0), pose.of_spinner(free, rates[-1], turn)
-    assert abs(end[2, 2]) < 0.1  # It has fallen into the flat spin.
-    assert_allclose(start.T @ end, pose.of_quaternion(states[-1, :4]), atol=0.03)
