@@ -1,6 +1,6 @@
 """How each action is shown, in the window and the report alike: a colour and a marker, never colour alone."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,13 +22,16 @@ class Style:
     filled: bool
 
 
-def action_styles(commands: Iterable[ArrayLike]) -> list[Style]:
+def idle_action(commands: Collection[ArrayLike]) -> int:
+    """As `World.idle`, for a recorded run too, which may have no world."""
+    return int(np.argmin([np.abs(command).sum() for command in commands]))
+
+
+def action_styles(commands: Collection[ArrayLike]) -> list[Style]:
     """A style for each action, given `scenario.actions.values()`. The one that does least is a grey dot."""
-    sizes = [float(np.abs(command).sum()) for command in commands]
-    idle = sizes.index(min(sizes))
     styles = [
         Style(COLOURS[(rank - 1) % len(COLOURS)], MARKERS[rank % len(MARKERS)], rank // len(MARKERS) % 2 == 0)
-        for rank in range(1, len(sizes))
+        for rank in range(1, len(commands))
     ]
-    styles.insert(idle, Style(IDLE_COLOUR, MARKERS[0], filled=True))
+    styles.insert(idle_action(commands), Style(IDLE_COLOUR, MARKERS[0], filled=True))
     return styles

@@ -1,5 +1,6 @@
 """The commands that open the window: view, and bare `steadyhold`."""
 
+import os
 import re
 from itertools import count
 from pathlib import Path
@@ -149,5 +150,5 @@ def _may_replace(path: Path) -> bool:
     try:
         with path.open("rb") as file:
             return _REPORT_MARK.search(file.read(4096)) is not None
-    except OSError as error:
-        return isinstance(error, FileNotFoundError)
+    except OSError:
+        return not os.path.lexists(path)  # In a folder that cannot be entered, writing then says why.

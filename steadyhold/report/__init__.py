@@ -33,9 +33,8 @@ class Report:
                 raise InputError(f"{key}: a report has no such section. {suggest(key, SECTIONS)}")
         self._keys = [key for key in SECTIONS if key in (*wanted, "verdict")]
         self._study = Study(source, Options(**options))
-        planned_sweeps(
-            self._study.scenario, self._study.options.sweeps
-        )  # A slip should show before the work.
+        if self._study.options.sweeps:  # A slip in them should show before the work.
+            planned_sweeps(self._study.scenario, self._study.options.sweeps)
         self._pictures: dict[tuple[str, str], bytes] = {}
 
     def __repr__(self) -> str:

@@ -18,7 +18,7 @@ _PROGRESS_REPORTS = 20
 
 @dataclass(frozen=True, eq=False)
 class Flights:
-    """Recorded runs, indexed [run, step]. A run's features and readings are NaN from where it diverges."""
+    """Recorded runs, indexed [run, step]. From where a run diverges its features are NaN, and the rest is void."""
 
     scenario: Scenario
     features: Floats
@@ -64,9 +64,7 @@ class Flights:
             for run, step in zip(batch.runs, batch.lanes.tally.diverged_at, strict=True):
                 if step >= 0:
                     features[run, step:] = np.nan
-            if (
-                scenario.code is not None
-            ):  # A campaign tells a plant that returned NaN from one that diverged.
+            if scenario.code is not None:  # `Job.fly` raises where it is the plant that returned NaN.
                 for run in batch.runs[np.isnan(batch.lanes.state).any(axis=0)][:1]:
                     job.fly(run[None])
             parts.append(batch.metrics())

@@ -37,6 +37,10 @@ from steadyhold.summaries import run_command
 
 Source = Scenario | Run | Campaign | PathLike
 
+AS_FLOWN = "as-flown.toml"
+"""What commands call the listed scenario, where its overrides are too long to repeat in each."""
+_LONGEST_OVERRIDES = 300
+
 USUAL_RUNS = 300
 _FEWEST_RUNS = 5
 _MOST_RECORDED_RUNS = 1000
@@ -75,9 +79,8 @@ class Options:
             raise InputError(f"window = {self.window!r}. Give a positive number of seconds.")
         if self.run is not None:
             checked_seed(self.run, "run")
-        for name in (
-            os.fspath(rival) for rival in self.compare or () if isinstance(rival, str | os.PathLike)
-        ):
+        named = (os.fspath(rival) for rival in self.compare or () if isinstance(rival, str | os.PathLike))
+        for name in named:
             if name not in CONTROLLERS and not user_path(split_reference(name)[0]).is_file():
                 raise InputError(
                     f"{name}: no such controller or file to compare with. {suggest(name, CONTROLLERS)}"
@@ -117,10 +120,10 @@ class Study:
             return Job(source, controller, self.seed)
         try:
             scenario, controller = revive(source, options.code, options.controller)
-        except InputError:
+        except InputError as error:
             if options.code or options.controller is not None:
                 raise
-            self.why_grounded = self._what_is_missing()
+            self.why_grounded = self._what_is_missing() or str(error)
             return None
         return Job(scenario, controller, self.seed)
 
@@ -199,13 +202,13 @@ class Study:
     def affordable(self, wanted: int, jobs: int = 1) -> int:
         """How many of `wanted` runs to fly for each of `jobs` jobs: fewer if they are long or slow."""
         assert self.job
-        if self.job.batch_size == 1 and not (
-            self.job.controller.policy.pupil and self.scenario.world.is_compiled
-        ):
-            steps = _STEPS_IN_PYTHON
-        elif self.job.controller.policy.is_compiled and isinstance(
+        controller, world = self.job.controller, self.job.scenario.world
+        is_simple = isinstance(
             self.model, Recognizer | SwitchingLaw | FaultAlarm | PolynomialClassifier | None
-        ):
+        )
+        if controller.fresh or not world.is_compiled:
+            steps = _STEPS_IN_PYTHON
+        elif is_simple and controller.policy.is_compiled:
             steps = _STEPS_QUICK
         else:  # Compiled or not, other classifiers can take a hundred times as long to decide.
             steps = _STEPS_SLOW
@@ -223,14 +226,18 @@ class Study:
         assert self.job
         return design.teacher(self.job.scenario)
 
+    @cached_property
+    def replayed(self) -> Scenario:
+        """The scenario as commands name it. A flight saved from the window may have thousands of events."""
+        if len(str(self.scenario.overrides)) <= _LONGEST_OVERRIDES:
+            return self.scenario
+        return Scenario(self.scenario.document, AS_FLOWN, None)
+
     def replay_command(self, index: int) -> str:
         """What flies one run again: a command, or Python where the controller was an object."""
-        scenario, name = self.scenario, self.controller.name
-        if name in CONTROLLERS:
+        scenario, name = self.replayed, self.controller.name
+        if name in CONTROLLERS or Path(name).suffix:
             return run_command(scenario, name, self.seed, index)
-        if Path(name).suffix:
-            beside = Path(scenario.source).parent if name == scenario.spec.controller else Path()
-            return run_command(scenario, str(beside / name), self.seed, index)
         loaded = f"sh.scenario({scenario.source!r}{f', {scenario.overrides!r}' * bool(scenario.overrides)})"
         return f"sh.simulate({loaded}, controller, seed={self.seed}, run={index})"
 
@@ -259,7 +266,7 @@ class Study:
                     "Leave that option out, or report on the scenario."
                 )
 
-    def _what_is_missing(self) -> str:
+    def _what_is_missing(self) -> str | None:
         scenario, record = self.scenario, self.controller
         files = [scenario.spec.plant.model] * (scenario.built_in is None and scenario.code is None)
         files += [record.name] * (record.sha256 is not None)
@@ -268,6 +275,8 @@ class Study:
                 f"The record flew {' and '.join(files)}, and opening a record never executes code. "
                 "Name each file with --code to have it flown again."
             )
+        if record.by_name or record.model is not None:
+            return None
         return (
             f"The record flew the Python object {record.name}, which it does not hold. "
             "Pass that object as controller= to have it flown again."

@@ -204,9 +204,8 @@ class LiveFlight(Flight):
         return len(self.hand_changes) % 2 == 1
 
     def in_force(self, topic: str) -> Event | None:
-        return self.log.latest(
-            topic, before=self.step + 1
-        )  # What was just done shows at once, even in a pause.
+        # What was just done shows at once, even in a pause.
+        return self.log.latest(topic, before=self.step + 1)
 
     def advance(self, steps: int, seconds: float = np.inf) -> None:
         deadline = time.perf_counter() + seconds

@@ -8,8 +8,6 @@ import numpy as np
 
 from recognizer.errors import InputError
 from recognizer.tables import write_table
-from scenarios.loader import overridden
-from scenarios.scenario import Scenario
 from steadyhold.runs.corrections import corrected
 from steadyhold.runs.run import Run
 from steadyhold.runs.single import simulate
@@ -26,8 +24,7 @@ def rerun(flight: LiveFlight) -> Callable[[], Run]:
     changes = {"duration": flight.step * scenario.dt, "events": events + scenario.document.get("events", [])}
 
     def record() -> Run:
-        document = overridden(scenario.document, changes)
-        flown = Scenario(document, scenario.source, scenario.folder, scenario.overrides, scenario.code)
+        flown = scenario.with_overrides(changes)
         run = simulate(flown, unused(flight.controller), flight.seed, run=flight.index)
         if not (run.metrics["diverged"] or np.array_equal(run.features[-1], reached)):
             raise InputError("This flight cannot be saved: its plant or controller does not repeat itself.")

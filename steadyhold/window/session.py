@@ -19,7 +19,7 @@ from scenarios.scenario import scenario as load_scenario
 from scenarios.schema import Event
 from sim.arrays import Floats
 from sim.errors import PlantError
-from steadyhold.palette import IDLE_COLOUR, action_styles
+from steadyhold.palette import action_styles, idle_action
 from steadyhold.window import interventions
 from steadyhold.window.flight import Flight, LiveFlight, Recording, ready_controller
 from steadyhold.window.interventions import FACTORS, Slider
@@ -96,7 +96,7 @@ class Session:
         self.loading: tuple[Job[Any], Callable[[Any], object]] | None = None
         self.saving: Job[str] | None = None
         self.prover = Prover()
-        self._first = flight
+        self._first, self._decisions = flight, flight.decisions
         self._show(flight)
 
     @property
@@ -124,6 +124,8 @@ class Session:
                 self._owed += min(seconds, _LONGEST_FRAME) * self.speed / self.flight.scenario.dt
             steps, self._owed = divmod(self._owed, 1.0)
             self.flight.advance(int(steps), _SECONDS_TO_FLY_A_FRAME)
+        if self.flight.decisions is not self._decisions:  # A picked precedent belongs to the earlier rules.
+            self._decisions, self.view.pick = self.flight.decisions, None
 
     def say(self, notice: str) -> None:
         self.notice, self._notice_until = notice, self.clock + _NOTICE_SECONDS + len(notice) / 30
@@ -214,14 +216,17 @@ class Session:
                 self._show,
             )
 
-        first, name = self._first.scenario, flight.controller_name
-        kept = name if name in CONTROLLERS else None
+        first, name = self._first, flight.controller_name
+        # A controller that the user chose by name stays. Otherwise each scenario brings its own.
+        kept = name if name in CONTROLLERS and name != flight.scenario.spec.controller else None
         choices = [
             Choice(shipped, read_document(locate(shipped))["title"], partial(switch, shipped, kept))
             for shipped in shipped_names()
         ]
-        if first.source not in shipped_names() or first.overrides:
-            choices.insert(0, Choice(first.name, "as first opened", partial(switch, first, kept)))
+        own = first.scenario.source not in shipped_names() or first.scenario.overrides
+        if own and isinstance(first, LiveFlight):
+            back = partial(switch, first.scenario, first.controller)
+            choices.insert(0, Choice(first.scenario.name, "as first opened", back))
         self._open("Scenario", choices, flight.scenario.name)
 
     def choose_controller(self, flight: LiveFlight) -> None:
@@ -276,9 +281,8 @@ class Session:
         if self.saving and self.saving.is_done:
             job, self.saving = self.saving, None
             self.say(job.result())
-        if (
-            self.loading and self.loading[0].is_done and not self.menu
-        ):  # A menu's choices are for this flight.
+        # It waits for an open menu, whose choices are for this flight.
+        if self.loading and self.loading[0].is_done and not self.menu:
             (loaded, then), self.loading = self.loading, None
             then(loaded.result())
 
@@ -293,7 +297,7 @@ class Session:
         self.flight, self.pilot, self._owed = flight, Pilot(), 0.0
         self.speed = 2.0 ** round(math.log2(_STEPS_A_SECOND * scenario.dt))
         self.styles = action_styles(scenario.actions.values())
-        self.idle = [style.colour for style in self.styles].index(IDLE_COLOUR)
+        self.idle = idle_action(scenario.actions.values())
         self.sliders = interventions.sliders(scenario)
         # An angle and its own rate make the map that an attitude engineer knows.
         usual = [0, 3, 1] if scenario.spec.plant.model == "attitude" else [0, 1, 2]

@@ -1,6 +1,7 @@
 """The pieces that panels share."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -75,13 +76,8 @@ def figure(value: float, unit_size: float, digits: int = 2) -> str:
     places = digits - math.floor(math.log10(unit_size))
     if abs(value) >= 1e29:
         return "overflow"
-    if places > 5 or abs(value) >= 1e5 or abs(value) > 1e4 * unit_size:
-        return (
-            f"{value:.{digits}e}".replace("e-0", "e-")
-            .replace("e+00", "")
-            .replace("e+0", "e")
-            .replace("-", "−")
-            if value
-            else "0"
-        )
-    return f"{value:.{max(places, 0)}f}".replace("-", "−")
+    if places <= 5 and abs(value) < 1e5 and abs(value) <= 1e4 * unit_size:
+        text = f"{value:z.{max(places, 0)}f}"
+    else:
+        text = re.sub(r"e\+?(-?)0?", r"e\1", f"{value:.{digits}e}").removesuffix("e0") if value else "0"
+    return text.replace("-", "−")

@@ -20,10 +20,8 @@ from steadyhold.report.study import Study
 def section(study: Study) -> Section:
     scenario, run, stated = study.scenario, study.run, study.scenario.spec.actuators
     has_thrusters = scenario.actuators.is_thruster.any()
-    measures, caption = (
-        [Measure("Cost", "", "cost")],
-        "Cost is the scenario's weighted sum of input and error.",
-    )
+    measures = [Measure("Cost", "", "cost")]
+    caption = "Cost is the scenario's weighted sum of input and error."
     if has_thrusters:
         measures += [
             Measure("Impulse", metric_unit(scenario, "impulse"), "impulse"),

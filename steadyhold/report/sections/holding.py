@@ -1,6 +1,7 @@
 """How well the region is held: settling, overshoot, recovery and pointing errors."""
 
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -62,34 +63,38 @@ def _events(scenario: Scenario) -> list[tuple[int, str]]:
     return sorted((step, text) for step, text in timed if step < scenario.steps)
 
 
-def _until_next_event(first: int, flights: Flights) -> Floats:
-    scenario = flights.scenario
-    last = min((step for step, _ in _events(scenario) if step > first), default=scenario.steps)
-    return flights.errors[:, first : last + 1]
+def _stretches(scenario: Scenario) -> dict[int, slice]:
+    """From the start, and from each event's step: the states up to the next event."""
+    steps = sorted({0, scenario.steps, *(step for step, _ in _events(scenario))})
+    return {first: slice(first, last + 1) for first, last in pairwise(steps)}
 
 
-def _recovery(first: int, flights: Flights) -> Floats:
+def _recovery(stretch: slice, flights: Flights) -> Floats:
     dt, dwell = flights.scenario.dt, flights.scenario.region.dwell
-    return recovery_steps(_until_next_event(first, flights), step_at(dwell, dt)) * dt
+    return recovery_steps(flights.errors[:, stretch], step_at(dwell, dt)) * dt
 
 
 def _overshoot(flights: Flights) -> Floats:
     """Of the first approach. A run that just drifts off has none."""
-    lost = np.isnan(_recovery(0, flights)) & np.isnan(flights.metrics["settling_time"])
-    return np.where(lost, np.nan, overshoot(_until_next_event(0, flights)))
+    approach = _stretches(flights.scenario)[0]
+    lost = np.isnan(_recovery(approach, flights)) & np.isnan(flights.metrics["settling_time"])
+    return np.where(lost, np.nan, overshoot(flights.errors[:, approach]))
 
 
 def _add_recovery(study: Study, part: Section) -> None:
-    events = [(step, f"At {step * study.scenario.dt:g} s, {text}") for step, text in _events(study.scenario)]
+    scenario, stretches = study.scenario, _stretches(study.scenario)
+    events = [(stretches[step], f"At {step * scenario.dt:g} s, {text}") for step, text in _events(scenario)]
     if not events:
         return
-    measures = [Measure(name, "s", partial(_recovery, step), "not recovered") for step, name in events]
+    measures = [Measure(name, "s", partial(_recovery, stretch), "not recovered") for stretch, name in events]
     caption = "From the event to the last entry into the region before the next event; 0 if it never left."
     part.blocks.append(spread_table(study, "recovery", "Recovery after each event", measures, caption))
     flights = study.drawn if study.judged is study.run else study.flights
     assert flights
-    for step, name in events[:_MOST_EVENTS_IN_VERDICT] if not flights.diverged.all() else ():
-        times = _recovery(step, flights)[~flights.diverged]
+    if flights.diverged.all():
+        return
+    for stretch, name in events[:_MOST_EVENTS_IN_VERDICT]:
+        times = _recovery(stretch, flights)[~flights.diverged]
         times = times[np.isfinite(times)]
         which = f"{len(times):,} of {counted(len(flights), 'run')}" if len(flights) > 1 else "the run"
         if len(times):
@@ -100,12 +105,8 @@ def _add_recovery(study: Study, part: Section) -> None:
 
 
 def _pointing(study: Study) -> Block:
-    scenario, probability, drawn, flights = (
-        study.scenario,
-        study.options.probability,
-        study.drawn,
-        study.flights,
-    )
+    scenario, probability = study.scenario, study.options.probability
+    drawn, flights = study.drawn, study.flights
     assert study.run and drawn
     dt, first = scenario.dt, step_at(scenario.region.settle, scenario.dt)
     window = study.options.window or max(scenario.region.settle / _WINDOWS_IN_SETTLE_TIME, 2 * dt)

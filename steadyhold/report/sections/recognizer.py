@@ -1,5 +1,7 @@
 """The rule list: where it came from, how right it is, and how it was used."""
 
+import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -7,13 +9,24 @@ import numpy as np
 
 from controllers.classifiers import feature_columns
 from controllers.precedents import scattered
-from recognizer.confidence import clopper_pearson
+from recognizer.avo.generalization import held_out_accuracy
 from recognizer.errors import InputError
 from recognizer.rule_list import Recognizer
-from sim.arrays import Flags, Floats
+from sim.arrays import Floats
 from sim.errors import PlantError
 from sim.signals import reached_by
-from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Table, counted, percent
+from steadyhold.report.document import (
+    SHARE,
+    Block,
+    Cell,
+    Note,
+    Plot,
+    Section,
+    Table,
+    counted,
+    percent,
+    rounded_down,
+)
 from steadyhold.report.recognizer_plots import decisions, own_features, plot_decisions, plot_radii
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study
@@ -21,7 +34,6 @@ from steadyhold.report.study import Study
 _SAMPLE = 2000
 _FEWEST_FRESH = 20
 _MOST_REFITTED = 5000
-_HELD_OUT = 0.2
 
 
 def section(study: Study) -> Section | None:
@@ -123,18 +135,17 @@ def accuracy(study: Study, model: Any, in_flight: Floats, random: np.random.Gene
 def _held_out(model: Recognizer, random: np.random.Generator) -> Block:
     """With no teacher, the only fresh states with known actions are rows that a second fit does not see."""
     known = model.precedents
-    used = random.permutation(len(known))[:_MOST_REFITTED]
-    tested, trained = np.split(used, [int(_HELD_OUT * len(used))])
-    if not len(tested):
+    used, smaller = random.permutation(len(known))[:_MOST_REFITTED], copy.copy(model)
+    smaller.precedents = replace(known, states=known.states[used], set_of=known.set_of[used])
+    try:
+        found = held_out_accuracy(smaller)
+    except InputError:
         return Note("Accuracy on fresh states is left out: the log is too short to hold any rows back.")
-    states, actions = np.nonzero(known.sets[known.set_of[trained]])
-    refitted = Recognizer(model.margin, known.scale, model.seed).fit(known.states[trained][states], actions)
-    right: Flags = known.sets[known.set_of[tested], refitted.predict(known.states[tested])]
-    bound = clopper_pearson(int(right.sum()), len(right))
-    row = ["Held back from the log", len(tested), Cell(right.mean(), SHARE), Cell(bound, SHARE)]
+    count, bound = found.states, rounded_down(found.at_least)
+    row = ["Held back from the log", count, Cell(found.accuracy, SHARE), Cell(bound, SHARE)]
     caption = (
-        f"No teacher labels fresh states here, so a second recognizer was fitted to {len(trained):,} other states. "
-        "The bound takes rows as independent, which neighbouring rows of one flight are not."
+        f"No teacher labels fresh states here, so a second recognizer was fitted to {len(used) - count:,} other "
+        "states. The bound takes rows as independent, which neighbouring rows of one flight are not."
     )
     columns = ["Fresh states", "Count", "The logged action", "At least (95%)"]
     return Table("accuracy", "Accuracy on fresh states", columns, [row], caption)

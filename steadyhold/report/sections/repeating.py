@@ -8,7 +8,7 @@ from typing import Any
 
 from scenarios.cache import code_digest
 from steadyhold.report.document import Cell, Listing, Section, Table
-from steadyhold.report.study import Study
+from steadyhold.report.study import AS_FLOWN, Study
 from steadyhold.runs.run import Run
 from steadyhold.summaries import toml_value
 
@@ -18,9 +18,14 @@ def section(study: Study) -> Section:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "numba"))
     plant = scenario.code.sha256 if scenario.code else getattr(source, "plant_sha256", None)
     start = source.start if isinstance(source, Run) else None
+    is_listed = study.replayed is not scenario
+    overrides = (
+        key if is_listed else f"{key} = {toml_value(value)}" for key, value in scenario.overrides.items()
+    )
     facts: dict[str, Any] = {
         "Scenario": scenario.source,
-        "Overrides": ", ".join(f"{key} = {toml_value(value)}" for key, value in scenario.overrides.items()),
+        "Overrides": ", ".join(overrides),
+        AS_FLOWN: "The scenario below. Save it under this name, beside any file that it names." * is_listed,
         "Controller": study.controller.name,
         "Seed of the runs": str(study.seed),
         "Runs": f"0 to {study.campaign.runs - 1}" if study.campaign else None,

@@ -109,10 +109,8 @@ def _requirements(judged: Run | Campaign) -> Table:
 
 def _figures(verdict: Verdict, judged: Run | Campaign) -> list[Cell]:
     """Limit, measured value and margin."""
-    if verdict.metric in (
-        "held",
-        "diverged",
-    ):  # True or false in each run, so the share of runs is the figure.
+    # These are true or false in each run, so the share of runs is the figure.
+    if verdict.metric in ("held", "diverged"):
         if isinstance(judged, Run):
             return [Cell(verdict.limit, SHARE), Cell(verdict.measured, SHARE), Cell(None)]
         if verdict.at_most and verdict.limit < 1:
@@ -150,9 +148,10 @@ def _of_campaign(campaign: Campaign) -> list[str]:
     story = [
         f"{held:,} of {counted(campaign.runs, 'run')} held, staying in the stable region from {settle} on."
     ]
-    story += [f"{diverged:,} diverged."] * bool(diverged) + [f"{unsettled:,} never settled."] * bool(
-        unsettled
-    )
+    if diverged:
+        story.append(f"{diverged:,} diverged.")
+    if unsettled:
+        story.append(f"{unsettled:,} never settled.")
     if len(times):
         which = "All" if len(times) == campaign.runs else "The rest"
         story.append(f"{which} had settled by {amount(times.max(), 's')}.")

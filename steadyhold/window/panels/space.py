@@ -79,12 +79,8 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
         proved.in_space(canvas, session, project)
 
     with canvas.clipped(room):
-        canvas.layer(
-            "space",
-            room,
-            (flight, list(view.axes), view.yaw, view.pitch, project.reach, session.prover.found),
-            backdrop,
-        )
+        key = flight, rules, list(view.axes), view.yaw, view.pitch, project.reach, session.prover.found
+        canvas.layer("space", room, key, backdrop)
         if flight.ghost and flight.ghost.history.last == flight.step:
             _trail(canvas, project, flight.ghost.history, theme.GHOST, hollow=True)
         _trail(canvas, project, flight.recent, theme.WHITE)

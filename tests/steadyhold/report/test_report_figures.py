@@ -143,6 +143,13 @@ def test_a_rival_that_cannot_be_made_is_named_and_passed_over(spinner, monkeypat
     assert list(table(report, "comparison", "means")) == ["avo", "none"]
 
 
+def test_a_record_whose_controller_cannot_be_made_says_why(spinner, monkeypatch):
+    run = sh.simulate(spinner, "none")
+    run = replace(run, controller=replace(run.controller, name="tree"))
+    monkeypatch.setitem(sys.modules, "sklearn.neighbors", None)
+    assert "needs scikit-learn" in left_out(sh.Report(run, sections=[]), "verdict")
+
+
 def test_precedents_from_a_log_are_tested_on_rows_held_back(pendulum):
     states = np.random.default_rng(0).uniform(-1, 1, (500, 2)) * [0.3, 0.9]
     rows = [[*state, "hard left" if state[0] > 0 else "hard right"] for state in states]

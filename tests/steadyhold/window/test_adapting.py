@@ -1,6 +1,10 @@
+import re
+
 import numpy as np
 
 import steadyhold as sh
+from steadyhold.window.screen import Screen
+from steadyhold.window.session import Pick
 
 
 def test_partitions_learn_what_the_pilot_overrides_and_save_it(window, spinner):
@@ -14,7 +18,8 @@ def test_partitions_learn_what_the_pilot_overrides_and_save_it(window, spinner):
     user.fly(20)
     taught = list(spinner.actions).index("y+ strong")
     assert user.flight.decisions.at(flown).tolist() == [taught] * 3
-    assert "3 corrections learnt" in user.look() and "y+ strong" not in model.predict(flown)
+    # One correction may cover the next states too.
+    assert re.search("[123] corrections? learnt", user.look()) and "y+ strong" not in model.predict(flown)
     for key in "sp":
         user.press(key)
         user.wait()
@@ -35,5 +40,11 @@ def test_the_map_shows_the_spare_rules_once_the_alarm_has_gone_off(window):
         user = window(source)
         user.fly(320)
         assert "x+" in user.flight.decisions.recognizer.labels and "went off" not in user.look()
+        user.session.view.pick = Pick(user.flight.decisions.precedents[0], 0)
         user.fly(600)
+        user.session.tick(0)
         assert "x+" not in user.flight.decisions.recognizer.labels and "alarm on tx went off" in user.look()
+        assert user.session.view.pick is None  # It was a precedent of the other rules.
+        kept = user.pixels()
+        user.screen = Screen(user.session)
+        assert (user.pixels() == kept).all()

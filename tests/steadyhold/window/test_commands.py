@@ -87,9 +87,13 @@ def test_a_real_window_is_resized_kicked_saved_and_closed(command, spinner_recog
             )
             return done.stdout.decode().strip()
 
+        def has_kick(path):
+            return "kick" in {event.kind for event in sh.load_run(path).scenario.spec.events}
+
         try:
             deadline = time.monotonic() + 90
-            while not Path("spinner-flight-1.run").exists():
+            # A click that comes before the flight is lost, so the first save may have no kick.
+            while not (kicked := [path for path in Path().glob("spinner-*.run") if has_kick(path)]):
                 assert time.monotonic() < deadline and window.poll() is None
                 # The click is where Kick lies once the window has this size.
                 if found := xdotool(f"search --onlyvisible --pid {window.pid}"):
@@ -101,5 +105,4 @@ def test_a_real_window_is_resized_kicked_saved_and_closed(command, spinner_recog
         finally:
             window.kill()
             xvfb.terminate()
-    assert "kick" in {event.kind for event in sh.load_run("spinner-flight-1.run").scenario.spec.events}
-    assert "bit for bit" in command("replay", "spinner-flight-1.run", "--check").out
+    assert "bit for bit" in command("replay", kicked[0], "--check").out

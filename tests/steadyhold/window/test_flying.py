@@ -70,6 +70,11 @@ def test_a_flight_with_every_intervention_is_saved_as_flown(window, spinner_reco
     assert kinds == {"kick", "set", "disturbance", "noise", "override", "release", "dead"}
     assert_array_equal(run.features, user.flight.recent.features)
     assert "bit for bit" in command("replay", "spinner-flight-1.run", "--check").out
+    repeating = sh.Report(run, runs=1, sections="repeating").data["sections"]["repeating"]
+    Path("as-flown.toml").write_text(repeating["scenario"], "utf-8")
+    facts = {row["Item"]: row["Value"] for row in repeating["tables"]["settings"]["rows"]}
+    again = eval(facts["The run that is drawn"], {"sh": sh, "controller": spinner_recognizer})
+    assert_array_equal(again.features, run.features)
     user.press("s")
     user.wait()
     assert "spinner-flight-2.run" in user.look()
@@ -149,6 +154,21 @@ def test_the_scenario_is_switched(window):
     user.click("pointing")
     user.wait()
     assert "space telescope" in user.look() and "wheel+4" in user.look()
+
+
+def test_a_scenario_brings_its_own_controller_unless_the_user_chose_one(window, spinner_recognizer):
+    def after_choosing(user, scenario):
+        user.press("o")
+        user.click(scenario)
+        user.wait()
+        return user.flight.controller_name
+
+    user = window("spinner")
+    assert after_choosing(user, "spinner-taught") == "partitions"
+    assert after_choosing(user, "spinner-kick") == "avo"
+    user = window(sh.scenario("spinner", {"duration": 9.0}), spinner_recognizer)
+    assert after_choosing(user, "spinner-kick") == "avo"
+    assert after_choosing(user, "as first opened") == "recognizer"
 
 
 def test_a_users_controller_is_called_once_a_step_and_its_error_is_shown(window):
