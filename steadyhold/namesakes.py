@@ -3,6 +3,8 @@
 Python looks in a script's folder first, so such a file would hide Steadyhold's package of that name. Where one does,
 the name goes to the package, and `import` statements outside Steadyhold are led to the user's file under an alias.
 Where none does, nothing here has any effect.
+
+Two modules cannot share a name in `sys.modules`, and finders are not told who imports. Only `__import__` is.
 """
 
 import builtins
@@ -31,10 +33,18 @@ def claim_package_names() -> None:
             continue
         _hidden[name] = found.origin
         for loaded in [key for key in sys.modules if key.partition(".")[0] == name]:
-            sys.modules[_ALIAS + loaded] = sys.modules.pop(loaded)
+            _move_to_alias(sys.modules.pop(loaded), loaded)
         _load(PathFinder.find_spec(name, [str(_ROOT)]))
     if _hidden:
         builtins.__import__ = _import
+
+
+def _move_to_alias(module: ModuleType, name: str) -> None:
+    sys.modules[_ALIAS + name] = module
+    # It may be what is importing Steadyhold. Python then fetches it by this name once it has run.
+    if module.__spec__ is not None:
+        module.__name__ = module.__spec__.name = _ALIAS + name
+        module.__package__ = module.__spec__.parent
 
 
 def _import(
