@@ -8,13 +8,11 @@ from typing import Any
 
 from recognizer.errors import InputError, suggest
 from recognizer.files import user_path
-from scenarios.user_code import names_python_file
 
 Document = dict[str, Any]
 
 SHIPPED = Path(__file__).with_name("shipped")
 _LARGEST_FILE = 4 * 2**20
-_FILE_KEYS = (("plant", "model"), ("synthesis", "table"))
 
 
 def shipped_names() -> list[str]:
@@ -44,11 +42,7 @@ def read_document(path: Path, children: tuple[Path, ...] = ()) -> Document:
     if base_path.resolve() in (*children, path.resolve()):
         raise InputError(f"{path}: base = {base!r} leads back to this file. Name another scenario.")
     inherited = read_document(base_path, (*children, path.resolve()))
-    for section, key in _FILE_KEYS:
-        table = inherited.get(section)
-        file = table.get(key) if isinstance(table, dict) else None
-        if isinstance(file, str) and (key == "table" or names_python_file(file)):
-            inherited[section][key] = (user_path(str(base)).parent / file).as_posix()
+    _lead_files_to(SHIPPED if base in shipped_names() else user_path(str(base)).parent, inherited)
     for own in ("title", "expect"):
         inherited.pop(own, None)
     for key, value in document.items():
@@ -103,6 +97,18 @@ def as_toml_value(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [as_toml_value(item) for item in value]
     return str(value) if isinstance(value, Path) else value
+
+
+def _lead_files_to(folder: Path, document: Document) -> None:
+    """Put `folder` before each file that the document names. A model or a controller may be a plain name."""
+    for table, key in (
+        (document.get("plant"), "model"),
+        (document, "controller"),
+        (document.get("synthesis"), "table"),
+    ):
+        name = table.get(key) if isinstance(table, dict) else None
+        if table and isinstance(name, str) and (key == "table" or Path(name).suffix):
+            table[key] = (folder / user_path(name)).as_posix()
 
 
 def _parse(path: Path) -> Document:

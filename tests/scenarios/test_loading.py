@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import steadyhold as sh
+from scenarios.catalog import controller_for
 from scenarios.design import design_key
 from scenarios.loader import locate, parse_setting, shipped_names
 
@@ -89,12 +90,20 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path, spinner):
     assert sh.scenario(tmp_path / "own.toml").spec == spinner.spec
 
 
-def test_a_base_in_another_folder_keeps_its_plant_file(pendulum, tmp_path):
+def test_a_base_in_another_folder_keeps_its_files(pendulum, tmp_path):
     (tmp_path / "faults").mkdir()
+    (tmp_path / "law.py").write_text("def decide(_state): return 'left'")
+    pendulum.write_text('controller = "law.py"\n' + pendulum.read_text("utf-8"), "utf-8")
     (tmp_path / "faults/heavy.toml").write_text('base = "../pendulum.toml"\nplant.mass = 2.0')
     heavy = sh.scenario(tmp_path / "faults/heavy.toml")
     assert heavy.parameters == {"mass": 2.0, "length": 1.0, "friction": 0.1}
     assert heavy.code.source == sh.scenario(pendulum).code.source
+    assert controller_for(heavy).model.source == (tmp_path / "law.py").read_bytes()
+
+
+def test_a_shipped_base_keeps_its_controller_file(tmp_path):
+    (tmp_path / "own.toml").write_text('base = "spinner-mistuned"')
+    assert controller_for(sh.scenario(tmp_path / "own.toml")).model.kind == "deadband"
 
 
 def test_overrides_take_numpy_values_and_list_items_and_leave_the_original(spinner):
