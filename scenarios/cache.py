@@ -68,5 +68,6 @@ def read_arrays(path: Path) -> Arrays | None:
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     payload = io.BytesIO()
     np.savez(payload, **arrays)
+    payload.write(hashlib.sha256(payload.getbuffer()).digest())
     with suppress(InputError), replacing(path) as scratch:
-        scratch.write_bytes(payload.getvalue() + hashlib.sha256(payload.getvalue()).digest())
+        scratch.write_bytes(payload.getbuffer())

@@ -40,7 +40,7 @@ def one_each(key: str, value: float | Sequence[float], names: Sequence[str]) -> 
     """Spread one number over `names`, or check that a list has one for each."""
     if isinstance(value, Sequence) and len(value) != len(names):
         raise bad_value(key, value, f"has {len(value)} values. Give {len(names)}: {', '.join(names)}.")
-    return np.array(np.broadcast_to(value, len(names)), float)
+    return np.full(len(names), value, float)
 
 
 def index_of(key: str, name: str, names: Sequence[str]) -> int:

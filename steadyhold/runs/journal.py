@@ -29,7 +29,7 @@ class Journal:
         self._job = job
         self._unsaved: list[Integers] = []
         self._saved_at = time.monotonic()
-        self._root = cache.folder() / "campaigns"
+        self._root, self._prefix = cache.folder() / "campaigns", f"{job.seed}-{runs}-"
 
     def __enter__(self) -> Self:
         for path in self._saved_parts():
@@ -46,8 +46,14 @@ class Journal:
     def add(self, runs: Integers, metrics: Metrics) -> None:
         self._store(runs, metrics)
         self._unsaved.append(runs)
-        if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
+        if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES and not self._is_about_to_end:
             self._save()
+
+    @property
+    def _is_about_to_end(self) -> bool:
+        """At the present pace, within the time between two saves."""
+        runs_a_second = sum(map(len, self._unsaved)) / (time.monotonic() - self._saved_at)
+        return len(self.done) - self.finished <= runs_a_second * _SECONDS_BETWEEN_SAVES
 
     def _store(self, runs: Integers, metrics: Metrics) -> None:
         for name, values in metrics.items():
@@ -66,8 +72,8 @@ class Journal:
 
     def _saved_parts(self) -> list[Path]:
         with suppress(OSError):
-            # Naming the folder hashes the controller, which a short campaign should not wait for.
-            if any(self._root.iterdir()) and self._folder:
+            # The rest of the folder's name hashes the controller, which a short campaign should not wait for.
+            if any(path.name.startswith(self._prefix) for path in self._root.iterdir()) and self._folder:
                 return list(self._folder.glob("[0-9]*.npz"))
         return []
 
@@ -78,12 +84,5 @@ class Journal:
         if record.model is None and record.sha256 is None and not record.by_name:
             return None
         table = table_digest(scenario) if record.by_name else None
-        inputs = (
-            scenario.document,
-            scenario.world.plant.key,
-            table,
-            record.to_dict(),
-            self._job.seed,
-            len(self.done),
-        )
-        return self._root / cache.key_of(*inputs)
+        key = cache.key_of(scenario.document, scenario.world.plant.key, table, record.to_dict())
+        return self._root / f"{self._prefix}{key}"

@@ -1,11 +1,13 @@
 """Sharing a campaign's runs among threads, or among the workers of a Dask cluster."""
 
+import math
 import pickle
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from threading import Event
 
 import numpy as np
 
@@ -13,8 +15,9 @@ from controllers.controller import Controller
 from recognizer.errors import InputError
 from scenarios.cache import code_digest
 from scenarios.scenario import Scenario
-from sim.arrays import Integers
+from sim.arrays import Floats, Integers
 from sim.batch import Batch, batch_size, joined
+from sim.loop import Policy
 from sim.metrics import Metrics
 from steadyhold.runs.single import simulate
 
@@ -23,6 +26,7 @@ Finished = tuple[Integers, Metrics]
 _BATCHES_A_TASK = 32  # on a cluster, where each task costs a few milliseconds
 _TASKS_WANTED = 64
 _SECONDS_TO_CONNECT = 10
+_RK4_STEPS_BETWEEN_LOOKS = 4096  # at whether a thread is to stop
 
 
 @dataclass(frozen=True)
@@ -31,41 +35,57 @@ class Job:
     controller: Controller
     seed: int
 
-    @property
+    @cached_property
     def batch_size(self) -> int:
         world, controller = self.scenario.world, self.controller
         return batch_size(world, controller.policy) if controller.fresh is None and world.is_compiled else 1
 
-    def fly(self, runs: Integers) -> Finished:
-        return runs, joined([self._fly_batch(part) for part in _parts(runs, self.batch_size)])
+    def batch(self, runs: Integers, starts: Floats | None = None) -> Batch:
+        """At most `batch_size` runs, ready to fly."""
+        return Batch(self.scenario.world, self._policy(), self.seed, runs, starts)
 
-    def _fly_batch(self, runs: Integers) -> Metrics:
-        scenario, fresh = self.scenario, self.controller.fresh
-        batch = Batch(scenario.world, fresh() if fresh else self.controller.policy, self.seed, runs)
-        batch.advance(scenario.steps)
-        if scenario.code is not None:
-            # Flown alone, a run tells a plant that returned NaN from one that only diverged.
-            for run in runs[np.isnan(batch.lanes.state).any(axis=0)][:1]:
-                again = Controller(self.controller.name, fresh()) if fresh else self.controller
-                simulate(scenario, again, self.seed, run=int(run))
-        return batch.metrics()
+    def fly(self, runs: Integers) -> Finished:
+        return runs, joined([self.finish(self.batch(part))[1] for part in _parts(runs, self.batch_size)])
+
+    def finish(self, batch: Batch, stop: Event | None = None) -> Finished:
+        """Fly a batch to its end, or until `stop` is set."""
+        world = batch.world
+        stride = max(_RK4_STEPS_BETWEEN_LOOKS // world.substeps, 1)
+        while batch.step < world.steps and batch.is_flying and not (stop and stop.is_set()):
+            batch.advance(min(stride, world.steps - batch.step))
+        self.check_plant(batch)
+        return batch.runs, batch.metrics()
+
+    def check_plant(self, batch: Batch) -> None:
+        """Raise if a user's plant returned NaN. Only a run flown alone tells that from one that diverged."""
+        if self.scenario.code is not None:
+            for run in batch.runs[np.isnan(batch.lanes.state).any(axis=0)][:1]:
+                simulate(self.scenario, Controller(self.controller.name, self._policy()), self.seed, run=run)
+
+    def _policy(self) -> Policy:
+        return self.controller.fresh() if self.controller.fresh else self.controller.policy
 
 
 def on_threads(job: Job, runs: Integers, workers: int) -> Iterator[Finished]:
     """The compiled loop releases the GIL, so threads scale as processes would, with nothing to start or copy."""
-    # Even a small campaign keeps every worker busy.
-    parts = _parts(runs, max(min(job.batch_size, -(-len(runs) // workers)), 1))
-    if workers == 1 or job.batch_size == 1:  # A user's Python holds the GIL, and may not be safe to share.
-        yield from map(job.fly, parts)
+    # A user's Python holds the GIL, and may not be safe to share.
+    if workers == 1 or job.batch_size == 1 or len(runs) < 2:
+        yield from (job.finish(job.batch(part)) for part in _parts(runs, job.batch_size))
         return
-    Batch(job.scenario.world, job.controller.policy, job.seed, [0])  # Compile once, and with progress.
+    # As many batches for each worker, so that none waits for another at the end.
+    rounds = math.ceil(len(runs) / (workers * job.batch_size))
+    flying: deque[Future[Finished]] = deque()
+    stop = Event()
     with ThreadPoolExecutor(workers) as pool:
-        flying: deque[Future[Finished]] = deque()
-        for part in parts:
-            flying.append(pool.submit(job.fly, part))
-            if len(flying) > 2 * workers:
-                yield flying.popleft().result()
-        yield from (future.result() for future in flying)
+        try:
+            for part in _parts(runs, math.ceil(len(runs) / (workers * rounds))):
+                # This thread makes the batches, so that compiling happens once and shows progress.
+                flying.append(pool.submit(job.finish, job.batch(part), stop))
+                if len(flying) > 2 * workers:
+                    yield flying.popleft().result()
+            yield from (future.result() for future in flying)
+        finally:
+            stop.set()  # The pool waits for its threads, which Ctrl-C does not reach.
 
 
 def on_cluster(job: Job, runs: Integers, address: str) -> Iterator[Finished]:

@@ -1,6 +1,7 @@
 import csv
 import shlex
 import tracemalloc
+from concurrent.futures import Future
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import stats
 
 import steadyhold as sh
 from recognizer.progress import listening
+from sim.batch import Batch
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +71,22 @@ def test_an_interrupted_campaign_resumes(short, spinner_recognizer):
     resumed, afresh = (sh.campaign(short, spinner_recognizer, runs=2000, seed=9) for _ in range(2))
     assert (resumed.resumed, afresh.resumed) == (1024, 0)
     np.testing.assert_equal(resumed.metrics, afresh.metrics)
+
+
+def test_ctrl_c_stops_threads_in_the_middle_of_their_runs(monkeypatch):
+    def interrupt(_future):
+        raise KeyboardInterrupt
+
+    def noted_metrics(batch):
+        steps.append(batch.step)
+        return {}
+
+    steps, long = [], sh.scenario("spinner", {"duration": 5e6})
+    monkeypatch.setattr(Future, "result", interrupt)
+    monkeypatch.setattr(Batch, "metrics", noted_metrics)
+    with pytest.raises(KeyboardInterrupt):
+        sh.campaign(long, "none", runs=2, workers=2)
+    assert len(steps) == 2 and max(steps) < long.steps
 
 
 class Timer:
