@@ -20,7 +20,7 @@ from scenarios.events import effects_of
 from scenarios.loader import Document, as_toml_value, locate, overridden, read_document
 from scenarios.plants import built_in, checked_parameters, load_user_plant
 from scenarios.requirements import read_requirements
-from scenarios.schema import VERSION, Spec
+from scenarios.schema import VERSION, Event, Spec
 from scenarios.user_code import UserCode
 from sim.world import World, step_at
 
@@ -79,6 +79,12 @@ class Scenario:
         folder, table = self.folder or Path(), self.spec.synthesis.table
         own = [folder / f"{self.name}.toml", folder / Path(self.source).name, folder / self.spec.controller]
         return own + ([self.code.path] if self.code else []) + ([folder / table] if table else [])
+
+    @property
+    def timed_events(self) -> list[tuple[int, Event]]:
+        """Each event with the step at which it acts, in order."""
+        timed = ((step_at(event.time, self.dt), event) for event in self.spec.events)
+        return sorted(timed, key=lambda pair: pair[0])
 
     @cached_property
     def world(self) -> World:

@@ -8,24 +8,22 @@ from controllers.companions import teach
 from recognizer.errors import InputError
 from recognizer.partitions.classifier import Partitions
 from recognizer.tables.table import Table
-from sim.world import step_at
 from steadyhold.runs.run import Run
 
 
 def timed_corrections(run: Run) -> list[tuple[int, str]]:
     """The step and the action of each `correct` event that took place, in order."""
-    events = (event for event in run.scenario.spec.events if event.kind == "correct")
-    timed = ((step_at(event.time, run.scenario.dt), str(event.action)) for event in events)
-    return sorted((pair for pair in timed if pair[0] < run.steps), key=lambda pair: pair[0])
+    timed = run.scenario.timed_events
+    return [
+        (step, str(event.action)) for step, event in timed if event.kind == "correct" and step < run.steps
+    ]
 
 
 def corrections(run: Run) -> Table:
     """The measured state and the action of each correction."""
     timed = timed_corrections(run)
-    states, actions = (
-        run.measured[[step for step, _ in timed]],
-        np.array([action for _, action in timed], str),
-    )
+    states = run.measured[[step for step, _ in timed]]
+    actions = np.array([action for _, action in timed], str)
     return Table(states, actions, run.scenario.feature_names)
 
 

@@ -17,6 +17,8 @@ from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.run import Run
 from steadyhold.runs.single import simulate
 
+_ORDER_IN_A_STEP = ("state", "features", "measured", "action", "applied")
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -57,13 +59,7 @@ def revive(
 def first_difference(run: Run, code: Sequence[PathLike] = (), controller: Any = None) -> Difference | None:
     again = simulate(*revive(run, code, controller), run.seed, run=run.index, start=run.start)
     found = []
-    for name in (
-        "state",
-        "features",
-        "measured",
-        "action",
-        "applied",
-    ):  # As they follow one another in a step.
+    for name in _ORDER_IN_A_STEP:
         recorded, replayed = getattr(run, name), getattr(again, name)
         rows = min(len(recorded), len(replayed))
         steps = np.nonzero(_unlike(recorded[:rows], replayed[:rows]))[0]
@@ -73,9 +69,9 @@ def first_difference(run: Run, code: Sequence[PathLike] = (), controller: Any = 
             )
     if run.steps != again.steps:
         found.append(Difference(min(run.steps, again.steps), "the number of steps", run.steps, again.steps))
-    for name in run.metrics.keys() & again.metrics.keys():
-        if not found and _unlike(run.metrics[name], again.metrics[name]):
-            found.append(Difference(run.steps, f"the metric {name}", run.metrics[name], again.metrics[name]))
+    for name, value in run.metrics.items():
+        if name in again.metrics and _unlike(value, again.metrics[name]):
+            found.append(Difference(run.steps, f"the metric {name}", value, again.metrics[name]))
     return min(found, key=lambda difference: difference.step, default=None)
 
 

@@ -1,21 +1,30 @@
 """A recorded run: what the window, the report and the command line all draw."""
 
-from dataclasses import dataclass, field
+import copy
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from controllers.alarm import FaultAlarm
 from controllers.controller import Controller
+from controllers.switching_law import SwitchingLaw
+from recognizer.classifier import Classifier
 from recognizer.files import PathLike
+from recognizer.rule_list import Recognizer
 from scenarios.catalog import CONTROLLERS
 from scenarios.events import describe
 from scenarios.requirements import Verdict
 from scenarios.scenario import Scenario
 from scenarios.user_code import UserCode
 from sim.arrays import Floats, Indices
-from sim.world import step_at
+
+if TYPE_CHECKING:
+    from steadyhold.runs.replay import Difference
 
 
 @dataclass(frozen=True)
@@ -35,8 +44,8 @@ class ControllerRecord:
         name, model = controller.name, controller.model
         if isinstance(model, UserCode):
             return cls(name, sha256=model.sha256)
-        if hasattr(model, "to_dict"):
-            return cls(name, model)
+        if isinstance(model, Recognizer | Classifier | SwitchingLaw | FaultAlarm):
+            return cls(name, copy.copy(model))  # The user may fit theirs again before the run is saved.
         return cls(name, by_name=model is None and name in CONTROLLERS)
 
     def to_dict(self) -> dict[str, Any]:
@@ -62,7 +71,7 @@ class Run:
     applied: Floats
     """What the actuators really gave, as a mean over each step."""
     metrics: dict[str, Any]
-    plant_sha256: str | None = field(default=None)
+    plant_sha256: str | None = None
     """Of a user's plant file."""
 
     def __repr__(self) -> str:
@@ -89,14 +98,8 @@ class Run:
     @property
     def events(self) -> list[tuple[float, str]]:
         """The time and the description of each event that took place."""
-        timed = [
-            (step_at(event.time, self.scenario.dt), describe(event)) for event in self.scenario.spec.events
-        ]
-        return [
-            (step * self.scenario.dt, text)
-            for step, text in sorted(timed, key=lambda pair: pair[0])
-            if step < self.steps
-        ]
+        dt, timed = self.scenario.dt, self.scenario.timed_events
+        return [(step * dt, describe(event)) for step, event in timed if step < self.steps]
 
     @property
     def verdicts(self) -> list[Verdict]:
@@ -119,11 +122,11 @@ class Run:
 
         save_run(self, path)
 
-    def check(self, code: PathLike | list[PathLike] | None = None, controller: Any = None) -> Any:
+    def check(self, code: PathLike | Sequence[PathLike] = (), controller: Any = None) -> "Difference | None":
         """Fly the run again. Gives None if it is the same bit for bit, or else the first difference.
 
         `code` names the user's files that it flew; `controller` gives one that was a Python object.
         """
         from steadyhold.runs.replay import first_difference
 
-        return first_difference(self, code if isinstance(code, list) else [code] if code else [], controller)
+        return first_difference(self, [code] if isinstance(code, str | os.PathLike) else code, controller)

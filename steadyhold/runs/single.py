@@ -1,6 +1,6 @@
 """Flying one run, in closed loop or open."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -72,7 +72,8 @@ def propagate(
     step = scenario.dt if dt is None else dt
     if not (isinstance(step, int | float | np.number) and 0 < step < np.inf):
         raise InputError(f"dt = {dt!r}. Give a positive number of seconds.")
-    if np.ndim(commands) == 1 and all(isinstance(command, str) for command in commands):
+    is_listing = isinstance(commands, Collection) and not isinstance(commands, str)
+    if is_listing and all(isinstance(command, str) for command in commands):
         commands = scenario.world.commands[[action_index(command, names) for command in commands]]
     table = as_numbers(commands, "The commands")
     table = table[:, None] if table.ndim == len(inputs) == 1 else table

@@ -30,6 +30,27 @@ def test_a_run_comes_back_whole(tmp_path, spinner_recognizer):
     assert opened.check() is None
 
 
+def test_a_run_keeps_its_recognizer_as_it_flew(tmp_path):
+    states = [[-1.0, 0, 1], [1.0, 0, 1]]
+    rules = sh.Recognizer().fit(states, ["x+", "x-"])
+    run = sh.simulate("spinner", rules)
+    rules.fit(states, ["x-", "x+"])
+    run.save(tmp_path / "a.run")
+    assert sh.load_run(tmp_path / "a.run").check() is None
+
+
+def test_a_users_object_is_not_stored_whatever_methods_it_has(tmp_path):
+    class Law:
+        def __call__(self, _state):
+            return "coast"
+
+        def to_dict(self):
+            return {"gain": 1}
+
+    sh.simulate(sh.scenario("spinner", {"duration": 1.0}), Law()).save(tmp_path / "a.run")
+    assert sh.load_run(tmp_path / "a.run").check(controller=Law()) is None
+
+
 def test_replay_prints_the_summary_and_events(command):
     flown = command("run", "spinner-kick", "--seed", 4, "--out", "a.run")
     assert "120 s  kick of" in flown.out
