@@ -45,7 +45,8 @@ def _pages(features: Integers, cuts: list[Floats], lower: Floats, upper: Floats)
     cuts = [axis[:: -math.ceil(len(axis) / _PAGE_ROWS)][::-1] for axis in cuts]
     axes, buckets = _axes(features.tolist(), cuts, _PAGE_BUCKETS)
     forks, pages = _divide((np.arange(len(lower)), lower, upper), features)
-    rules, masks = np.zeros((len(pages), PAGE), np.int32), []
+    rules = np.zeros((len(pages), PAGE), np.int32)
+    masks: list[NDArray[np.uint8]] = []
     for page, (members, low, high) in enumerate(pages):
         rules[page, : len(members)] = members
         masks += map(_masks, cuts, low.T, high.T, [PAGE] * len(features))

@@ -121,14 +121,13 @@ def _lag(actuators: ActuatorLanes, row: int, demand: Floats) -> None:
 @inline
 def _finish_pulses(impulse_bit: float, open_at: Floats, owed: Floats, demand: Floats) -> None:
     """Keep an opened valve open until it has given one impulse bit; an opposite demand waits for that."""
-    for lane in range(len(demand)):
-        if demand[lane] * open_at[lane] > 0.0:
-            open_at[lane] = demand[lane]
-        elif owed[lane] > 1e-9 * impulse_bit:
-            demand[lane] = np.copysign(min(abs(open_at[lane]), owed[lane]), open_at[lane])
-            if owed[lane] <= abs(open_at[lane]):
-                open_at[lane] = 0.0
-        else:
-            open_at[lane] = demand[lane]
-            owed[lane] = impulse_bit if demand[lane] != 0.0 else 0.0
-        owed[lane] -= abs(demand[lane])
+    for lane in each_lane(len(demand)):
+        asked, level, debt = demand[lane], open_at[lane], owed[lane]
+        goes_on = asked * level > 0.0
+        finishes = (debt > 1e-9 * impulse_bit) > goes_on
+        rest = np.copysign(min(abs(level), debt), level)
+        given = rest if finishes else asked
+        next_level = (0.0 if debt <= abs(level) else level) if finishes else asked
+        next_debt = debt if goes_on | finishes else impulse_bit * (asked != 0.0)
+        # Without the sums, LLVM stores only what changes, and masked stores are slow.
+        demand[lane], open_at[lane], owed[lane] = given + 0.0, next_level + 0.0, next_debt - abs(given)

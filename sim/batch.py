@@ -18,7 +18,7 @@ from sim.packing import Packed
 from sim.plant import Parameters, flattened
 from sim.world import World
 
-LANES = 512
+LANES = 1024
 """Runs a batch: enough to spread each stage's fixed cost, few enough to stay in the processor's cache."""
 
 _STEPS_A_CALL = 4096  # Compiled code cannot be interrupted, so it returns this often.

@@ -1,7 +1,7 @@
 """The one closed loop: decide, actuate, integrate, measure. It serves single runs, campaigns and the window.
 
 Each stage is a pass over all lanes, so that it vectorizes. The stages reach the loop as function pointers:
-each is compiled once, and a new plant or controller compiles only itself.
+each is compiled apart, so a new controller compiles only itself.
 """
 
 import sys

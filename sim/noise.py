@@ -9,6 +9,7 @@ import numpy as np
 
 from sim.arithmetic import multiply_add
 from sim.arrays import Floats, Integers, LaneFloats, Words, aligned
+from sim.quantile import quantile_at, tail_depth
 from steadyhold_jit import each_lane, inline, unrolled
 
 # Each source of noise owns a range of channels, so that adding one never changes another's draws.
@@ -20,19 +21,6 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _LOW_HALF = np.uint64(0xFFFFFFFF)
 _DRAW_MASK, _UNIT = np.uint64(2**40 - 1), 2.0**-39
 _TWO_TO_THE_52_PLUS_ONE = np.uint64(0x4330000000000001)
-
-_TAILS_FROM = 0.47575
-_CENTRE = (-39.69683028665, 220.9460984245, -275.928510447, 138.3577518673, -30.66479806615, 2.506628277459)
-_CENTRE_DIVISOR = (-54.47609879822, 161.585836858, -155.6989798599, 66.80131188772, -13.28068155289, 1.0)
-_TAIL = (
-    -0.00778489400243,
-    -0.3223964580411,
-    -2.400758277162,
-    -2.549732539344,
-    4.374664141465,
-    2.938163982699,
-)
-_TAIL_DIVISOR = (0.007784695709041, 0.32246712907, 2.445134137143, 3.754408661907, 1.0)
 
 
 class Noise(NamedTuple):
@@ -46,7 +34,7 @@ class Noise(NamedTuple):
         return np.sqrt(self.uniform**2 / 3 + self.gaussian**2)
 
     def start(self, lanes: int) -> "NoiseLanes":
-        return NoiseLanes(self.uniform.copy(), self.gaussian.copy(), aligned(np.ones(lanes)))
+        return NoiseLanes(self.uniform.copy(), self.gaussian.copy(), *aligned(np.ones((2, lanes))))
 
 
 class NoiseLanes(NamedTuple):
@@ -55,6 +43,7 @@ class NoiseLanes(NamedTuple):
     uniform: Floats
     gaussian: Floats
     scale: LaneFloats
+    depths: Floats  # Room for Gaussian draws half made.
 
 
 def run_keys(seed: int, runs: Integers) -> Words:
@@ -98,37 +87,12 @@ def add_gaussian(noise: NoiseLanes, source: int, counters: Words, out: Floats) -
     for row in range(len(out)):
         deviation, salt, values = noise.gaussian[row], _salt(source + row + _GAUSSIAN), out[row]
         if deviation != 0.0:
+            # In one pass the chain of operations is too long for the processor to overlap lanes.
             for lane in each_lane(len(values)):
-                offset = _odd_number(_hashed(counters[lane]), salt) * (0.5 * _UNIT)
-                central = _central_quantile(offset if abs(offset) <= _TAILS_FROM else 0.0)
-                values[lane] += deviation * noise.scale[lane] * central
-            for lane in range(len(values)):  # In the pass above, every lane would take the tails' logarithm.
-                offset = _odd_number(_hashed(counters[lane]), salt) * (0.5 * _UNIT)
-                if abs(offset) > _TAILS_FROM:
-                    values[lane] += deviation * noise.scale[lane] * normal_quantile(0.5 + offset)
-
-
-@inline
-def normal_quantile(probability: float) -> float:
-    """Acklam's approximation, good to 1.2e-9. Only its tails take a logarithm, so it beats Box-Muller."""
-    offset = probability - 0.5
-    if abs(offset) <= _TAILS_FROM:
-        return _central_quantile(offset)
-    depth = np.sqrt(-2.0 * np.log(0.5 - abs(offset)))
-    return np.copysign(_polynomial(_TAIL, depth) / _polynomial(_TAIL_DIVISOR, depth), offset)  # type: ignore[no-any-return]
-
-
-@inline
-def _central_quantile(offset: float) -> float:
-    return offset * _polynomial(_CENTRE, offset * offset) / _polynomial(_CENTRE_DIVISOR, offset * offset)
-
-
-@inline
-def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    total = coefficients[0]
-    for index in range(1, len(coefficients)):
-        total = multiply_add(total, x, coefficients[index])
-    return total
+                probability = multiply_add(_odd_number(_hashed(counters[lane]), salt), _UNIT / 2, 0.5)
+                noise.depths[lane] = tail_depth(probability)
+            for lane in each_lane(len(values)):
+                values[lane] += deviation * noise.scale[lane] * quantile_at(noise.depths[lane])
 
 
 @inline

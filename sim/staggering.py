@@ -16,6 +16,8 @@ from sim.loop import Policy
 from sim.world import World
 from steadyhold_jit import kernel
 
+_Bytes = tuple[NDArray[np.uint8], ...]
+
 
 class StaggeredBatch(Batch):
     """Each lane meets the world's events by its own clock."""
@@ -33,14 +35,13 @@ class StaggeredBatch(Batch):
         """Have `lanes` fly the runs that they have in `fresh`, which is a batch like this that has not flown."""
         self.runs[lanes], self.nominal[lanes] = fresh.runs[lanes], fresh.nominal[lanes]
         self.lanes.substeps[:] = fresh.lanes.substeps
-        for source, target in zip(fresh._lane_bytes, self._lane_bytes, strict=True):
-            _copy_lanes(lanes, source, target)
+        _copy_lanes(lanes, fresh._lane_bytes, self._lane_bytes)
 
     @cached_property
-    def _lane_bytes(self) -> list[NDArray[np.uint8]]:
+    def _lane_bytes(self) -> _Bytes:
         """Views of shape (rows, lanes, bytes), so that one kernel copies arrays of all types."""
         arrays = self.memory, *_lane_arrays(self.lanes)
-        return [array.reshape(-1, len(self.runs), 1).view(np.uint8) for array in arrays if array.size]
+        return tuple(array.reshape(-1, len(self.runs), 1).view(np.uint8) for array in arrays)
 
     def _apply_events(self) -> int:
         tally = self.lanes.tally
@@ -69,8 +70,10 @@ def _lane_arrays(record: Any) -> Iterator[NDArray[Any]]:
 
 
 @partial(kernel, allocates=False)
-def _copy_lanes(lanes: Integers, source: NDArray[np.uint8], target: NDArray[np.uint8]) -> None:
-    for row in range(len(source)):
-        for lane in lanes:
-            for byte in range(source.shape[2]):
-                target[row, lane, byte] = source[row, lane, byte]
+def _copy_lanes(lanes: Integers, sources: _Bytes, targets: _Bytes) -> None:
+    for place in range(len(sources)):
+        source, target = sources[place], targets[place]
+        for row in range(len(source)):
+            for lane in lanes:
+                for byte in range(source.shape[2]):
+                    target[row, lane, byte] = source[row, lane, byte]

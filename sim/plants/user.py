@@ -10,6 +10,7 @@ from weakref import WeakSet
 import numpy as np
 
 from sim.plant import Plant
+from sim.plants.reciprocals import use_reciprocals
 from steadyhold_jit import inline, source_digest
 
 _LIBRARIES = tuple(sysconfig.get_paths()[kind] for kind in ("stdlib", "purelib", "platlib"))
@@ -30,6 +31,8 @@ def let_numba_call(derivative: Callable[..., Any]) -> Callable[..., Any]:
     for value in _reached_from(derivative):
         if _is_users(value) and value not in _registered:
             _registered.add(inline(value))
+    if _is_users(derivative):
+        use_reciprocals(derivative)
     return derivative
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from sim.noise import SENSOR, Noise, add_noise, draw_once, next_step, normal_quantile, run_keys
+from sim.noise import SENSOR, Noise, add_noise, draw_once, next_step, run_keys
+from sim.quantile import quantile_at, tail_depth
 from steadyhold_jit import kernel
 
 
@@ -46,6 +47,6 @@ def test_draws_for_a_run_do_not_depend_on_its_neighbours():
 
 
 def test_normal_quantile_matches_scipy():
-    tails = np.geomspace(2.0**-33, 0.49, 200)
+    tails = np.geomspace(2.0**-40, 0.49, 200)
     for probability in [*tails, *(1 - tails)]:
-        assert normal_quantile(probability) == pytest.approx(special.ndtri(probability), rel=1e-8)
+        assert quantile_at(tail_depth(probability)) == pytest.approx(special.ndtri(probability), abs=1.6e-8)

@@ -50,6 +50,12 @@ def test_a_users_function_is_compiled(plant, source):
     assert_is_the_oscillator(scenario)
 
 
+def test_a_quotient_that_decides_something_is_exact(plant):
+    assert 49 * (1 / 49) < 1
+    source = "def derivative(x, u, p): return 0.0, int(x[0] / (p.stiffness + 45)) + x[0] / 49"
+    assert_allclose(sh.propagate(plant(source), [49.0, 0.0], ["coast"], 1.0)[-1], [49.0, 2.0])
+
+
 UNCOMPILABLE = "from fractions import Fraction\ndef derivative(x, u, p):\n    half = float(Fraction(1, 2))\n"
 
 
