@@ -160,6 +160,21 @@ class Bench:
         (ours, expected), (theirs, found) = self.race(partial(play, own), partial(play, peer))
         return Row(work, "NumPy", ours, theirs, 2, alike_on_average(expected, found, tolerance))
 
+    def predict(self) -> Iterator[Row]:
+        from sklearn.tree import DecisionTreeClassifier
+
+        table, region = sh.precedents(self.spinner), self.spinner.region
+        models = sh.Recognizer(), DecisionTreeClassifier(random_state=0)
+        spread = np.random.default_rng(SEED).normal(0, 0.1 * region.half_width, (1000, *table.states.shape))
+        states = np.vstack([table.states, *(table.states + spread[1:])])
+        numbers = np.unique(table.actions, return_inverse=True)[1]
+        for kind, labels in (("numbers", numbers), ("names", np.asarray(table.actions))):
+            sides = [partial(model.fit(table.states, labels).predict, states) for model in models]
+            (ours, found), (theirs, expected) = self.race(*sides)
+            # They must agree on the precedents, which come first. Between those, each draws its own borders.
+            agrees = (found == expected)[: len(labels)].all() and (found == expected).mean() > 0.8
+            yield Row(f"`predict`, a million {kind}", "scikit-learn tree", ours, theirs, 10, bool(agrees))
+
     def workers(self) -> Iterator[Row]:
         if self.cores == 2:
             (two, by_two), (one, by_one) = self.race(
@@ -204,7 +219,7 @@ class Bench:
             yield f"Peak memory of a campaign of {runs:,} runs: {peak:.0f} MB (at most 1000 for a million)"
 
 
-WORKS = ("campaigns", "single", "gymnasium", "workers", "plant", "start", "memory")
+WORKS = ("campaigns", "single", "gymnasium", "predict", "workers", "plant", "start", "memory")
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from recognizer.lookup import Index, first_rules
 from recognizer.rule_list import Recognizer
 from sim.arrays import Floats, Indices
 from sim.loop import Policy
-from steadyhold_jit import each_lane, kernel
+from steadyhold_jit import each_lane, inline, kernel
 
 
 def feature_columns(own: Sequence[str], scenario: Sequence[str]) -> list[int]:
@@ -102,19 +102,27 @@ def rule_list_policy(recognizer: Recognizer, features: Sequence[str], actions: S
 def decide_by_rules(tables: _RuleTables, memory: Floats, measured: Floats, action: Indices) -> None:
     first_rules(tables.actions, measured, action)
     for feature in range(len(measured)):
-        values, least, most, strays = measured[feature], tables.least[feature], tables.most[feature], 0
+        strays = 0
         for lane in each_lane(len(action)):
-            strays += (values[lane] < least) | (values[lane] > most)
-        if strays:
+            strays += _is_out_of_range(tables, measured, feature, lane)
+        if strays:  # It is rare, and counting a step once for all its features is slower.
+            _count_out_of_range(tables, measured, memory[0])
             break
-    if strays:
-        for lane in range(len(action)):
-            beyond = False
-            for feature in range(len(measured)):
-                beyond |= (measured[feature, lane] < tables.least[feature]) | (
-                    measured[feature, lane] > tables.most[feature]
-                )
-            memory[0, lane] += beyond
+
+
+@inline
+def _count_out_of_range(tables: _RuleTables, measured: Floats, steps: Floats) -> None:
+    for lane in range(len(steps)):
+        for feature in range(len(measured)):
+            if _is_out_of_range(tables, measured, feature, lane):
+                steps[lane] += 1
+                break
+
+
+@inline
+def _is_out_of_range(tables: _RuleTables, measured: Floats, feature: int, lane: int) -> Any:
+    value = measured[feature, lane]
+    return (value < tables.least[feature]) | (value > tables.most[feature])
 
 
 def _number(name: str) -> float | None:

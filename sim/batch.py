@@ -12,10 +12,11 @@ from sim.arrays import EVERY, Chosen, Floats, aligned
 from sim.errors import PlantError
 from sim.events import Correct
 from sim.loop import UNRECORDED, Lanes, Loop, Policy, Trace
-from sim.metrics import Metrics, read_metrics, start_tally
+from sim.metrics import Metrics, read_metrics
 from sim.noise import DISPERSION, START, draw_once, run_keys, spread
 from sim.packing import Packed
 from sim.plant import Parameters, flattened
+from sim.tally import start_tally
 from sim.world import World
 
 LANES = 1024
@@ -102,7 +103,7 @@ class Batch:
     def metrics(self, chosen: Chosen = EVERY) -> Metrics:
         names = enumerate(self.policy.counters)
         counters = {name: self.memory[row, chosen].astype(np.int64) for row, name in names}
-        return read_metrics(self.lanes.tally, self.world, chosen) | counters
+        return read_metrics(self.packed, self.world, np.arange(len(self.runs))[chosen]) | counters
 
     def blame_plant(self, state: Floats, steps_ago: int = 0, suspects: Chosen = EVERY) -> None:
         """Compiled code cannot say where it failed, so take the last step again in Python, from `state`."""

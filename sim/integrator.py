@@ -103,11 +103,9 @@ def _compile(
 
 def _root_cause(error: Exception) -> str:
     """numba nests the message of each function inside its caller's. Give the innermost, with its place."""
-    innermost = re.split(r"Failed in nopython mode pipeline.*|raised a specific error:", str(error))[
-        -1
-    ].strip()
+    *_, innermost = re.split(r"Failed in nopython mode pipeline.*|raised a specific error:", str(error))
     place = re.search(r'File ".*?([^/\\]+)", line (\d+)', innermost)
-    return innermost.partition("\n")[0] + (f" ({place[1]}, line {place[2]})" if place else "")
+    return innermost.strip().partition("\n")[0] + (f" ({place[1]}, line {place[2]})" if place else "")
 
 
 def _integrator(

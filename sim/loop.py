@@ -19,10 +19,10 @@ from sim import integrator
 from sim.actuators import ActuatorLanes, actuate
 from sim.arrays import Flags, Floats, Indices, Integers, LaneFloats, LaneIndices, LaneWords
 from sim.integrator import Integrator
-from sim.metrics import Tally, spend, watch
 from sim.noise import NoiseLanes, next_step
 from sim.packing import Packed, Pointer
 from sim.sensors import SensorLanes, measure
+from sim.tally import Tally, spend, watch
 from steadyhold_jit import each_lane, inline, kernel
 
 Decide = Callable[[Any, Floats, Floats, Indices], None]

@@ -1,24 +1,14 @@
-"""The metrics that the loop tallies as it flies, so that a campaign needs no record of its steps."""
+"""A run's metrics, worked out from the loop's tally."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sim.arithmetic import greater, multiply_add
-from sim.arrays import (
-    Chosen,
-    Floats,
-    Indices,
-    Integers,
-    LaneFlags,
-    LaneFloats,
-    LaneIndices,
-    LaneIntegers,
-    aligned,
-)
-from sim.goal import Cost, error_cost, input_cost
-from steadyhold_jit import each_lane, inline, unrolled
+from sim.arrays import Floats, Integers
+from sim.loop import Lanes
+from steadyhold_jit import kernel
 
 if TYPE_CHECKING:
     from sim.world import World
@@ -37,148 +27,42 @@ METRIC_UNITS = {
     "rms_error": "half-widths",
     "switches": "",
 }
+_TYPES = {"held": bool, "diverged": bool, "switches": np.int64}
 
 
-class Tally(NamedTuple):
-    """Constants, then one running value a lane. Errors are in half-widths and times in steps."""
-
-    target: Floats
-    per_half_width: Floats
-    abort: Floats
-    safe_squares: float  # No feature is past its abort limit while the squared errors sum to less.
-    weights: Cost
-    thruster: Floats
-    settle_step: int
-    limit_feature: Integers
-    limit_bound: Floats
-    limit_step: Integers
-
-    alive: LaneFlags
-    diverged_at: LaneIntegers
-    within_limit: LaneIntegers
-    switches: LaneIndices
-    previous_action: LaneIndices
-    clock: LaneFloats  # The step last watched.
-    outside_until: LaneFloats
-    steps_inside: LaneFloats
-    cost: LaneFloats
-    cost_now: LaneFloats
-    impulse: LaneFloats
-    impulse_remainder: LaneFloats
-    peak: LaneFloats
-    squares: LaneFloats
-
-
-def start_tally(world: "World", lanes: int) -> Tally:
-    region, limits = world.region, world.limits
-    return Tally(
-        region.target.copy(),
-        1 / region.half_width,
-        region.abort.copy(),
-        0.99 * float(min((region.abort / region.half_width).min(), 1e150)) ** 2,
-        world.cost,
-        world.actuators.is_thruster.astype(float),
-        world.first_judged_step(region.settle),
-        np.array([limit.feature for limit in limits], np.int64),
-        np.array([limit.bound for limit in limits], float),
-        np.array([world.first_judged_step(limit.after) for limit in limits], np.int64),
-        np.ones(lanes, bool),
-        np.full(lanes, -1, np.int64),
-        np.zeros((len(limits), lanes), np.int64),
-        np.zeros(lanes, np.int32),
-        np.full(lanes, world.idle, np.int32),
-        aligned(np.full(lanes, -1.0)),
-        *aligned(np.zeros((8, lanes))),
-    )
-
-
-@inline
-def watch(tally: Tally, rows: int, features: Floats) -> int:
-    """Take in the true features of the next step, end the runs that have diverged, and count those that go on."""
-    alive, clock, weights, lanes, safe = tally.alive, tally.clock, tally.weights, len(tally.clock), 0
-    for lane in each_lane(lanes):
-        cost = squares = worst = 0.0
-        for row in unrolled(rows):
-            size = abs(features[row, lane] - tally.target[row]) * tally.per_half_width[row]
-            cost = error_cost(size, weights.error[row], weights.edge[row], weights.edge_from[row], cost)
-            squares, worst = multiply_add(size, size, squares), greater(worst, size)
-        clock[lane] = step = clock[lane] + 1
-        # The sum of squares is NaN if any feature is, while `worst` may have dropped it.
-        inside = 1.0 if multiply_add(0.0, squares, worst) <= 1.0 else 0.0
-        judged = 1.0 if step >= tally.settle_step else 0.0
-        tally.cost_now[lane] = cost
-        tally.steps_inside[lane] += inside
-        # Without the sums, LLVM stores a running maximum only where it grows, and masked stores are slow.
-        tally.outside_until[lane] = greater(tally.outside_until[lane], (1.0 - inside) * (step + 1)) + 0.0
-        tally.peak[lane] = greater(tally.peak[lane], judged * worst) + 0.0
-        tally.squares[lane] = multiply_add(judged, squares, tally.squares[lane])
-        safe += squares <= tally.safe_squares
-    flying = lanes if safe == lanes else _end_diverged(tally, rows, features)
-    for limit in range(len(tally.limit_bound)):
-        row, bound, first_step = tally.limit_feature[limit], tally.limit_bound[limit], tally.limit_step[limit]
-        for lane in each_lane(lanes):
-            met = abs(features[row, lane] - tally.target[row]) <= bound
-            tally.within_limit[limit, lane] += alive[lane] & met & (clock[lane] >= first_step)
-    return flying
-
-
-@inline
-def _end_diverged(tally: Tally, rows: int, features: Floats) -> int:
-    flying = 0
-    for lane in range(len(tally.alive)):
-        within = True
-        for row in unrolled(rows):
-            within &= abs(features[row, lane] - tally.target[row]) <= tally.abort[row]  # NaN is not.
-        if tally.alive[lane] and not within:
-            tally.alive[lane], tally.diverged_at[lane] = False, tally.clock[lane]
-        flying += tally.alive[lane]
-    return flying
-
-
-@inline
-def spend(tally: Tally, rows: int, action: Indices, applied: Floats) -> None:
-    """Add one step's cost: that of the features last watched, and of what the actuators really gave."""
-    alive, weights = tally.alive, tally.weights
-    for lane in each_lane(len(action)):
-        cost, pulse = tally.cost_now[lane], 0.0
-        for row in unrolled(rows):
-            cost = input_cost(applied[row, lane], weights.impulse[row], weights.effort[row], cost)
-            pulse = multiply_add(tally.thruster[row], abs(applied[row, lane]), pulse)
-        tally.cost[lane] += cost
-        # Knuth's two-sum keeps what rounding drops, so that k equal pulses total exactly k times one.
-        before, pulse = tally.impulse[lane], pulse if alive[lane] else 0.0
-        tally.impulse[lane] = after = before + pulse
-        taken = after - before
-        tally.impulse_remainder[lane] += (before - (after - taken)) + (pulse - taken)
-    switches, previous = tally.switches, tally.previous_action
-    for lane in each_lane(len(action)):
-        switches[lane] += alive[lane] & (action[lane] != previous[lane])
-        previous[lane] = action[lane]
-
-
-def read_metrics(tally: Tally, world: "World", chosen: Chosen) -> Metrics:
+def read_metrics(packed: Lanes, world: "World", chosen: Integers) -> Metrics:
     """The metrics of the `chosen` lanes so far. NaN is "has none"; a diverged run's cost is infinite."""
-    alive, step, entered, dt = tally.alive[chosen], tally.clock[chosen], tally.outside_until[chosen], world.dt
-    impulse = (tally.impulse[chosen] + tally.impulse_remainder[chosen]) * dt
-    settled = alive & (step - entered >= np.minimum(world.step_at(world.region.dwell), step))
-    judged = alive & (step >= tally.settle_step)
+    names = [*METRIC_UNITS, *(limit.name for limit in world.limits)]
+    table, dwell = np.empty((len(names), len(chosen))), world.step_at(world.region.dwell)
+    _fill(packed, chosen, world.steps, dwell, float(world.actuators.propellant_per_impulse), table)
+    metrics = dict(zip(names, table, strict=True))
+    return metrics | {name: metrics[name].astype(kind) for name, kind in _TYPES.items()}
 
-    def since(first_step: int, total: NDArray[Any]) -> Floats:
-        return np.asarray(total / np.where(step >= first_step, step + (1 - first_step), np.nan))
 
-    metrics: Metrics = {
-        "held": alive & (entered <= np.minimum(tally.settle_step, step)),
-        "diverged": ~alive,
-        "cost": np.where(alive, tally.cost[chosen] * dt, np.inf),
-        "impulse": impulse,
-        "propellant": impulse * world.actuators.propellant_per_impulse,
-        "settling_time": np.where(settled, entered * dt, np.nan),
-        "time_inside": tally.steps_inside[chosen]
-        / (np.where(alive, step, np.maximum(step, world.steps)) + 1),
-        "peak_error": np.where(judged, tally.peak[chosen], np.nan),
-        "rms_error": np.where(judged, np.sqrt(since(tally.settle_step, tally.squares[chosen])), np.nan),
-        "switches": tally.switches[chosen].astype(np.int64),
-    }
-    for limit, within, first_step in zip(world.limits, tally.within_limit, tally.limit_step, strict=True):
-        metrics[limit.name] = np.where(alive, since(first_step, within[chosen]), 0.0)
-    return metrics
+@partial(kernel, allocates=False)
+def _fill(lanes: Lanes, chosen: Integers, steps: int, dwell: int, per_impulse: float, table: Floats) -> None:
+    """The rows are in the order of `METRIC_UNITS`, then one for each limit."""
+    tally, dt = lanes.tally, lanes.dt
+    for column in range(len(chosen)):
+        lane = chosen[column]
+        alive, step, entered = tally.alive[lane], tally.clock[lane], tally.outside_until[lane]
+        impulse = (tally.impulse[lane] + tally.impulse_remainder[lane]) * dt
+        settled, judged = alive & (step - entered >= min(dwell, step)), alive & (step >= tally.settle_step)
+        values = (
+            np.float64(alive & (entered <= min(tally.settle_step, step))),
+            np.float64(not alive),
+            tally.cost[lane] * dt if alive else np.inf,
+            impulse,
+            impulse * per_impulse,
+            entered * dt if settled else np.nan,
+            tally.steps_inside[lane] / ((step if alive else max(step, steps)) + 1),
+            tally.peak[lane] if judged else np.nan,
+            np.sqrt(tally.squares[lane] / (step - tally.settle_step + 1)) if judged else np.nan,
+            np.float64(tally.switches[lane]),
+        )
+        for row in range(len(values)):
+            table[row, column] = values[row]
+        for limit in range(len(tally.limit_step)):
+            judged_steps = step - tally.limit_step[limit] + 1
+            share = tally.within_limit[limit, lane] / judged_steps if judged_steps > 0 else np.nan
+            table[len(values) + limit, column] = share if alive else 0.0
