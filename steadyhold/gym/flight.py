@@ -16,7 +16,7 @@ from sim.staggering import StaggeredBatch
 from sim.world import World
 from steadyhold_jit import each_lane, kernel
 
-_LARGEST_OBSERVATION = float(np.finfo(np.float32).max)  # Agents often convert to single precision.
+_LARGEST = float(np.finfo(np.float32).max)  # Agents often convert to single precision.
 
 
 @kernel
@@ -43,23 +43,21 @@ class Flight(StaggeredBatch):
     def observations(self, chosen: Chosen = EVERY) -> Floats:
         return self.lanes.measured.T[chosen].copy()
 
-    def take_step(self, actions: ArrayLike) -> tuple[Outcome, Integers]:
-        """Give the outcome, and the lanes whose episodes end with it. Lanes not alive rest, with no reward."""
-        lanes, tally, count = self.lanes, self.lanes.tally, len(self.runs)
-        flying, before = tally.alive.copy(), lanes.state.copy()
-        outcome = Outcome(
-            np.empty(lanes.measured.shape[::-1]), tally.cost.copy(), *np.empty((2, count), bool)
-        )
+    def take_step(self, actions: ArrayLike, resting: Chosen = slice(0)) -> tuple[Outcome, Integers]:
+        """Give the outcome, and the lanes whose episodes end with it. Those that rest get no reward."""
+        lanes, count = self.lanes, len(self.runs)
+        flying, before, ended = np.ones(count, bool), lanes.state.copy(), np.empty(count, np.int64)
+        flying[resting] = lanes.tally.alive[resting] = False
+        observations = np.empty((count, len(lanes.measured)))
+        outcome = Outcome(observations, lanes.tally.cost.copy(), np.empty(count, bool), np.empty(count, bool))
         lanes.action[:] = actions
         self.advance(1)
-        ended = np.empty(count, np.int64)
-        endings, is_lost = _collect(
+        endings, any_nan = _collect(
             self.packed, flying, self.world.steps, self._dearest_step, ended, *outcome
         )
-        if is_lost:
-            self.blame_plant(
-                before, 1, np.flatnonzero(outcome.terminated & np.isnan(lanes.state).any(axis=0))
-            )
+        if any_nan:
+            lost = outcome.terminated & np.isnan(lanes.state).any(axis=0)
+            self.blame_plant(before, steps_ago=1, suspects=np.flatnonzero(lost))
         return outcome, ended[:endings]
 
     @cached_property
@@ -84,7 +82,7 @@ def _collect(
     truncated: Flags,
 ) -> tuple[int, bool]:
     """Fill the outcome, whose `rewards` hold the costs before the step. Count `ended`, and tell of any NaN."""
-    tally, endings, is_lost = lanes.tally, 0, False
+    tally, endings, any_nan = lanes.tally, 0, False
     for feature in range(len(lanes.measured)):
         for lane in each_lane(len(flew)):
             observations[lane, feature] = lanes.measured[feature, lane]
@@ -97,19 +95,18 @@ def _collect(
             ended[endings] = lane
             endings += 1
         if terminated[lane]:
-            rewards[lane] -= (steps - tally.clock[lane] + 1) * dearest_step
+            step = tally.diverged_at[lane]  # It is 0 for a start past the limits.
+            rewards[lane] = (rewards[lane] if step else 0.0) - (steps - max(step, 1) + 1) * dearest_step
             for feature in range(len(lanes.features)):  # A failed run has no measurement.
                 last = lanes.features[feature, lane]
-                observations[lane, feature] = np.fmin(
-                    np.fmax(last, -_LARGEST_OBSERVATION), _LARGEST_OBSERVATION
-                )
-                is_lost |= np.isnan(last)
-    return endings, is_lost
+                observations[lane, feature] = np.fmin(np.fmax(last, -_LARGEST), _LARGEST)
+                any_nan |= np.isnan(last)
+    return endings, any_nan
 
 
 def spaces_of(scenario: Scenario) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
     shape = (len(scenario.feature_names),)
-    observations = spaces.Box(-_LARGEST_OBSERVATION, _LARGEST_OBSERVATION, shape, np.float64)
+    observations = spaces.Box(-_LARGEST, _LARGEST, shape, np.float64)
     return observations, spaces.Discrete(len(scenario.actions))
 
 

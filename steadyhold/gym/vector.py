@@ -75,7 +75,7 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         flight, restarting = self._flight, self._ended
         if flight is None:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
-        outcome, self._ended = flight.take_step(self._checked_actions(actions))
+        outcome, self._ended = flight.take_step(self._checked_actions(actions), restarting)
         info: dict[str, Any] = {}
         if len(restarting):
             self._restart(flight, restarting)
@@ -84,7 +84,6 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         if len(self._ended):
             info["metrics"] = self._for_all_copies(flight.metrics(self._ended), self._ended)
             info["_metrics"] = info["metrics"]["_held"].copy()
-            flight.lanes.tally.alive[self._ended] = False
         return *outcome, info
 
     def _restart(self, flight: Flight, copies: Integers) -> None:

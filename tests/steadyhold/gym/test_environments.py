@@ -75,6 +75,14 @@ def test_failing_is_no_timeout_and_is_worse_than_flying_on_at_the_limits():
         env.step(0)
 
 
+def test_a_start_past_the_limits_fails_at_the_first_step():
+    starts = [[0.5, 0.0, 1.0], [0.0, 0.0, 1.0]]
+    single, vector = sh.ScenarioEnv("spinner", FENCED), sh.ScenarioVectorEnv("spinner", 2, FENCED)
+    single.reset(options={"start": starts[0]}), vector.reset(options={"start": starts})
+    _, rewards, terminated, *_ = vector.step([0, 0])
+    assert (single.step(0)[1:3], terminated.tolist()) == ((rewards[0], True), [True, False])
+
+
 EVENTFUL = FENCED | {
     "duration": 7.0,
     "events": [
