@@ -33,11 +33,13 @@ _STYLE = {
     "font.size": 8,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "text.color": INK,
+    "text.hinting": "no_hinting",  # It is slow, and only for coarse pixels.
     "axes.labelcolor": INK,
     "axes.edgecolor": GREY,
     "axes.linewidth": 0.6,
     "axes.titlesize": 8.5,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.limits": (-4, 5),
@@ -73,8 +75,20 @@ class Chart(Figure):
         with warnings.catch_warnings():
             if kind == "svg":
                 warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            self.savefig(file, format=kind, dpi=200, metadata=dateless)
+            with self._laid_out():
+                self.savefig(file, format=kind, dpi=200, metadata=dateless)
         return file.getvalue()
+
+    @contextmanager
+    def _laid_out(self) -> Iterator[None]:
+        """With a layout engine attached, `savefig` draws everything twice."""
+        if engine := self.get_layout_engine():
+            engine.execute(self)
+        self.set_layout_engine(None)
+        try:
+            yield
+        finally:
+            self.set_layout_engine(engine)
 
     def _repr_svg_(self) -> str:
         return self.encoded("svg").decode()
@@ -83,6 +97,8 @@ class Chart(Figure):
         grid = list(self.subplots(-(-count // columns), columns, squeeze=False, **shared).ravel(order))
         for spare in grid[count:]:
             spare.remove()
+        for axes in grid[:count]:  # They lie within the tick labels, and are slow to measure.
+            axes.spines[:].set_in_layout(False)
         return grid[:count]
 
     def key(self, entries: Sequence[tuple[Any, str]], columns: int = 5) -> None:
@@ -211,7 +227,7 @@ def plane_grid(plane: Plane, centre: Floats, reach: Floats, side: int) -> Floats
 def show_grid(axes: Axes, colours: Any, box: tuple[float, float, float, float]) -> None:
     times = -(-_LEAST_PIXELS // colours.shape[1])  # Some PDF viewers blur a picture of few pixels.
     axes.imshow(
-        colours.repeat(times, axis=0).repeat(times, axis=1),
+        np.rint(255 * colours).astype(np.uint8).repeat(times, axis=0).repeat(times, axis=1),
         extent=box,
         origin="lower",
         aspect="auto",

@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 
 from controllers.classifiers import action_index, feature_columns
 from recognizer.files import PathLike
+from recognizer.rule_list import Recognizer
 from scenarios.scenario import Scenario
 from scenarios.scenario import scenario as load_scenario
 from sim.arrays import Floats, Integers
@@ -30,7 +31,11 @@ def own_features(scenario: Scenario, model: Any, states: Floats) -> Floats:
 
 def decisions(scenario: Scenario, model: Any, states: Floats) -> Integers:
     """The place among the scenario's actions of what a classifier gives for each row."""
-    labels, places = np.unique(model.predict(own_features(scenario, model, states)), return_inverse=True)
+    states = own_features(scenario, model, states)
+    if isinstance(model, Recognizer):  # Sorting the names of a map's cells would take far longer.
+        labels, places = np.array(model.labels, object), model.boxes.actions[model.rule_of(states)]
+    else:
+        labels, places = np.unique(model.predict(states), return_inverse=True)
     return np.array([action_index(name, list(scenario.actions)) for name in labels], np.int64)[places]
 
 
@@ -65,7 +70,8 @@ def plot_decisions(scenario: Scenario | PathLike, recognizer: Any) -> Chart:
 @styled()
 def plot_radii(precedents: Floats, in_flight: Floats, sensor_errors: Floats, unit: str) -> Chart:
     chart = Chart(2.2)
-    (axes,), shares = chart.panels(1, 1), np.linspace(0, 1, 201)
+    (axes,) = chart.panels(1, 1)
+    shares = np.linspace(0.005, 1, 200)  # One state next to a face would add empty decades.
     entries = []
     for values, name, colour, line in (
         (sensor_errors, "sensor error", RED, "--"),
@@ -86,17 +92,16 @@ def _roomiest_cells(actions: Integers) -> Iterator[tuple[int, ...]]:
     """The middle of each patch of one action that has room for a marker."""
     from scipy import ndimage
 
-    strip = len(actions) == 1
-    for action in np.unique(actions[actions >= 0]):
-        mask = actions[0] == action if strip else actions == action
-        depth = ndimage.distance_transform_cdt(np.pad(mask, 1))[(slice(1, -1),) * mask.ndim].reshape(
-            actions.shape
-        )
-        patches = ndimage.label(actions == action)[0]
+    cells = actions[0] if len(actions) == 1 else actions  # The strip of one feature has no top or foot.
+    for action, box in enumerate(ndimage.find_objects(cells + 1)):
+        if box is None:
+            continue
+        mask, corner = np.pad(cells[box] == action, 1), np.array([side.start - 1 for side in box])
+        depth, patches = ndimage.distance_transform_cdt(mask), ndimage.label(mask)[0]
         for patch in np.unique(patches[depth >= _ROOM_FOR_A_MARKER])[:_MOST_MARKERS_AN_ACTION]:
             own = np.where(patches == patch, depth, 0)
             deepest = np.argwhere(own == own.max())
-            yield tuple(deepest[len(deepest) // 2])
+            yield (0, *corner + deepest[len(deepest) // 2])[-2:]
 
 
 def _marker(style: Style) -> dict[str, Any]:

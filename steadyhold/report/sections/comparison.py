@@ -3,6 +3,7 @@
 import math
 import os
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,8 @@ import numpy as np
 from controllers.comparison import Difference, paired_difference, paired_rate_difference
 from recognizer.errors import InputError
 from recognizer.progress import task
+from scenarios import design
+from scenarios.cache import kept_arrays, key_of
 from scenarios.catalog import CONTROLLERS, controller_for
 from sim.arrays import Floats
 from sim.errors import PlantError
@@ -58,15 +61,25 @@ def section(study: Study) -> Section | None:
 
 
 def _fly_rival(study: Study, job: Job, rival: str, given: Any, pairs: int) -> Metrics:
-    steps = job.scenario.steps
+    scenario, steps = job.scenario, job.scenario.steps
     if study.options.compare is None and (
         (rival in _UNCOMPILED and steps > _LONGEST_UNCOMPILED_RUN)
         or (rival == "teacher" and pairs * steps > study.teacher_decisions())
     ):
         raise InputError("It would be slow on these runs. Name it with --compare to have it flown.")
-    controller = controller_for(job.scenario, given)
-    with task(f"Comparing with {rival}") as report:
-        return fly(Job(job.scenario, controller, job.seed), pairs, report)
+
+    def flown() -> Metrics:
+        controller = controller_for(scenario, given)
+        with task(f"Comparing with {rival}") as report:
+            return fly(replace(job, controller=controller), pairs, report)
+
+    if rival not in _UNCOMPILED:
+        return flown()
+    # They are slow, and the same whichever controller the report is on.
+    table = design.table_digest(scenario) if rival == "avo-literal" else None
+    return kept_arrays(
+        key_of(scenario.document, scenario.world.plant.key, table, rival, job.seed, pairs), flown
+    )
 
 
 def _compare(study: Study, part: Section, own: Metrics, rivals: dict[str, Metrics]) -> None:
@@ -94,6 +107,8 @@ def _compare(study: Study, part: Section, own: Metrics, rivals: dict[str, Metric
     drawn = {_MEASURES[metric]: {rival: differences[rival][metric] for rival in rivals} for metric in metrics}
     drawn = {measure: each for measure, each in drawn.items() if any(one.base > 0 for one in each.values())}
     part.findings += _findings(name, differences)
+    caption = "Paired differences with 95% confidence intervals, in grey where they include zero."
+    plots = [Plot("comparison", caption, partial(plot_differences, name, drawn))] if drawn else []
     part.blocks += [
         f"Every controller flew the same {counted(pairs, 'run')}: the same starts, noise and events. "
         "The baselines are tuned on the scenario's own cost.",
@@ -107,14 +122,7 @@ def _compare(study: Study, part: Section, own: Metrics, rivals: dict[str, Metric
                 f"{who}: {CONTROLLERS[who].summary}." for who in (name, *rivals) if who in CONTROLLERS
             ),
         ),
-        *[
-            Plot(
-                "comparison",
-                "Paired differences with 95% confidence intervals, in grey where they include zero.",
-                partial(plot_differences, name, drawn),
-            ),
-        ]
-        * bool(drawn),
+        *plots,
         Table(
             "differences",
             f"Paired differences: {name} less the rival",

@@ -209,6 +209,6 @@ def _rules(study: Study, model: Recognizer, measured: Floats) -> Table:
     caption = "The first rule that matches decides. The numbers are the exact faces."
     if len(measured):
         caption += (
-            f" In {counted(len(measured), 'recorded step')}, {np.count_nonzero(fired):,} of them fired."
+            f" In {counted(len(measured), 'recorded step')}, {np.count_nonzero(fired):,} of the rules fired."
         )
     return Table("rules", "The rules", columns, rows, caption)

@@ -204,7 +204,7 @@ def test_the_report_and_the_window_draw_the_proved_set(pendulum_proof):
     scenario, recognizer, proof = pendulum_proof
     report = sh.Report(scenario, controller=recognizer, sections=["proof"], runs=5)
     picture = report.plot("proved-set").axes[0].images[0].get_array()
-    assert (picture[..., 0] < 1).mean() * 1.15**2 == pytest.approx(proof.region_share, abs=0.02)
+    assert (picture[..., 0] < 255).mean() * 1.15**2 == pytest.approx(proof.region_share, abs=0.02)
 
     rim = ProvedSet(scenario, recognizer).rim(scenario.region.target, [1, 0])
     nudges = np.vstack([np.eye(2), -np.eye(2)]) * scenario.region.half_width / 32

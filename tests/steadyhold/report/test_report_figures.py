@@ -73,6 +73,14 @@ def test_the_comparison_is_paired_and_names_each_loss(report, runs, spinner):
     assert "none loses to avo on runs held (0% against 100%), cost (+" in str(loser)
 
 
+def test_a_slow_rivals_kept_flights_are_those_of_this_scenario_and_seed(spinner):
+    for seed, duration, pairs in (0, 2.0, 2), (0, 2.0, 2), (1, 2.0, 2), (1, 3.0, 2), (1, 3.0, 3):
+        short = spinner.with_overrides({"duration": duration})
+        options = {"controller": "none", "compare": "teacher", "sections": "comparison"}
+        means = table(sh.Report(short, seed=seed, runs=pairs, **options), "comparison", "means")
+        assert means["teacher"]["Cost"] == sh.campaign(short, "teacher", pairs, seed).metrics["cost"].mean()
+
+
 def test_the_rule_table_counts_every_decision(report, runs, spinner_recognizer):
     rules = table(report, "recognizer", "rules").values()
     actions = np.concatenate([run.action for run in runs])
