@@ -80,7 +80,7 @@ def report(
         sweeps=dict(map(parse_sweep, sweep)) if sweep else None,
         window=window,
         probability=probability,
-        code=code or (),
+        code=code,
     )
     files = ", ".join(map(str, [*paths, *filter(None, [plots])]))
     emit(written.data, f"{written}\nWrote {files}.", as_json)

@@ -63,7 +63,7 @@ class Options:
     sweeps: Mapping[str, Sequence[Any] | None] | None = None
     window: float | None = None
     probability: float = 0.95
-    code: Sequence[PathLike] = ()
+    code: Sequence[PathLike] | None = None
 
     def __post_init__(self) -> None:
         for name in ("compare", "code"):
@@ -77,6 +77,10 @@ class Options:
             raise InputError(f"probability = {self.probability!r}. Give a share up to 1, such as 0.95.")
         if self.window is not None and not (isinstance(self.window, Real) and 0 < self.window < 1e150):
             raise InputError(f"window = {self.window!r}. Give a positive number of seconds.")
+        if not isinstance(self.sweeps, Mapping | None):
+            raise InputError(
+                f"sweeps = {self.sweeps!r}. Give values by key, as in {{'plant.sink': [0, 0.01]}}."
+            )
         if self.run is not None:
             checked_seed(self.run, "run")
         named = (os.fspath(rival) for rival in self.compare or () if isinstance(rival, str | os.PathLike))
@@ -96,6 +100,11 @@ def open_source(source: Source) -> Scenario | Run | Campaign:
         )
     is_record = source not in shipped_names() and is_archive(source)
     return load_run_or_campaign(source) if is_record else load_scenario(source)
+
+
+def judged_from(scenario: Scenario) -> float:
+    """A run that ends before `region.settle` is judged on its last state."""
+    return min(scenario.region.settle, scenario.duration)
 
 
 class Study:
@@ -119,7 +128,7 @@ class Study:
                 controller = replace(controller, name=f"own {controller.name}")  # It is not the shipped one.
             return Job(source, controller, self.seed)
         try:
-            scenario, controller = revive(source, options.code, options.controller)
+            scenario, controller = revive(source, options.code or (), options.controller)
         except InputError as error:
             if options.code or options.controller is not None:
                 raise
@@ -248,10 +257,11 @@ class Study:
                 f"{scenario.source}: a report records runs, and {scenario.steps:,} steps are too many; the limit "
                 f"is {MOST_RECORDED_STEPS:,}. Shorten duration."
             )
-        if options.window and not scenario.dt <= options.window <= scenario.duration - scenario.region.settle:
+        judged = scenario.duration - judged_from(scenario)
+        if options.window and not scenario.dt <= options.window <= judged:
             raise InputError(
                 f"window = {options.window:g} s. Give from one step ({scenario.dt:g} s) to the time between "
-                f"region.settle and the end ({scenario.duration - scenario.region.settle:g} s)."
+                f"region.settle and the end ({judged:g} s)."
             )
         if isinstance(source, Scenario):
             return

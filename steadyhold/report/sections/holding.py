@@ -26,7 +26,7 @@ from steadyhold.report.document import (
 from steadyhold.report.flights import Flights
 from steadyhold.report.run_plots import plot_history, plot_phase
 from steadyhold.report.spread import Measure, spread_table
-from steadyhold.report.study import Study
+from steadyhold.report.study import Study, judged_from
 
 _WINDOWS_IN_SETTLE_TIME = 10
 _MOST_EVENTS_IN_VERDICT = 3
@@ -43,8 +43,8 @@ def section(study: Study) -> Section:
     ]
     caption = (
         f"Settling is the last entry into the region, followed by at least {amount(region.dwell, 's')} inside. "
-        f"From {amount(region.settle, 's')} on, RMS error is that of all features together, and peak error that "
-        "of any one."
+        f"From {amount(judged_from(study.scenario), 's')} on, RMS error is that of all features together, and peak "
+        "error that of any one."
     )
     part = Section("Holding", [spread_table(study, "holding", "Settling and error", measures, caption)])
     if run:

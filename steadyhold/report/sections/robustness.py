@@ -153,6 +153,8 @@ def _breakdown(sweep: Sweep, success: str) -> str:
     if not shares:
         return f"{sweep.key} could not be flown"
     (first, start), (last, end) = shares[0], shares[-1]
+    if len(shares) == 1:
+        return f"{sweep.key}, {percent(start)} at {first}"
     if all(share == start for _, share in shares):
         return f"{sweep.key}, {percent(start)} from {first} to {last}"
     if not sweep.open_ended or start < 1:

@@ -22,7 +22,7 @@ from steadyhold.report.document import (
     rounded_down,
 )
 from steadyhold.report.run_plots import input_unit
-from steadyhold.report.study import Study
+from steadyhold.report.study import Study, judged_from
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.run import Run
 
@@ -130,7 +130,7 @@ def _figures(verdict: Verdict, judged: Run | Campaign) -> list[Cell]:
 
 
 def _of_run(run: Run) -> list[str]:
-    metrics, settle = run.metrics, amount(run.scenario.region.settle, "s")
+    metrics, settle = run.metrics, amount(judged_from(run.scenario), "s")
     if metrics["diverged"]:
         return [f"The run {run.outcome}."]
     inside = f"It was inside the stable region {percent(metrics['time_inside'])} of the time."
@@ -141,7 +141,7 @@ def _of_run(run: Run) -> list[str]:
 
 
 def _of_campaign(campaign: Campaign) -> list[str]:
-    metrics, settle = campaign.metrics, amount(campaign.scenario.region.settle, "s")
+    metrics, settle = campaign.metrics, amount(judged_from(campaign.scenario), "s")
     held, diverged = int(metrics["held"].sum()), int(metrics["diverged"].sum())
     times = metrics["settling_time"][np.isfinite(metrics["settling_time"])]
     unsettled = campaign.runs - diverged - len(times)

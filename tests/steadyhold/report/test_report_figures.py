@@ -138,6 +138,13 @@ def test_diverging_is_a_loss_and_no_requirement_is_no_pass(spinner, spinner_reco
     assert report.data["result"] == "FAIL" and "runs diverged (100% against 0%)" in str(report)
 
 
+def test_a_short_run_claims_no_more_than_it_flew(spinner):
+    short = spinner.with_overrides({"duration": 30.0})
+    assert "staying in the stable region from 30 s on" in str(sh.Report(short, runs=2, sections=[]))
+    with pytest.raises(sh.InputError, match="values by key"):
+        sh.Report(short, sweeps="plant.sink")
+
+
 def test_wheel_figures():
     run = sh.simulate("pointing", lambda x: "unload-" if x[2] > 9 else "coast", start=[0, 0, 12])
     rows = table(sh.Report(run, sections="cost"), "cost", "cost")
