@@ -107,9 +107,8 @@ def test_a_browser_shows_every_picture_and_asks_for_nothing(written, tmp_path):
 
 def test_a_run_100_times_longer_stays_small(spinner, spinner_recognizer):
     long = spinner.with_overrides({"duration": 100 * spinner.duration})
-    report = sh.Report(
-        long, controller=spinner_recognizer, runs=2, compare=["none"], sweeps={"plant.sink": ["x1"]}
-    )
+    with_time = ["holding", "cost", "robustness"]  # The others draw nothing against time.
+    report = sh.Report(long, controller=spinner_recognizer, runs=2, sections=with_time, sweeps={})
     assert len(report.html.encode()) < 3e6
 
 
