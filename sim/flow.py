@@ -6,8 +6,7 @@ gives the first four terms of that linear system's series, and the flow differs 
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
-from operator import add
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from sim.intervals import (
     exactly,
     middle_and_radius,
     variables,
+    weighted_sum,
 )
 from sim.plant import Vector, named
 from sim.world import World
@@ -132,11 +132,11 @@ def _substep(
     lower, upper, on_tube = _tube(rates, state, step, shape)
     middle, radius = middle_and_radius(lower, upper)
     # Any matrix serves, so long as the rest is measured from the one that is used.
-    matrix = [list(map(exactly, np.broadcast_to(rate.slopes, shape) / radius)) for rate in on_tube]
+    matrix = [np.broadcast_to(rate.slopes, shape) / radius for rate in on_tube]
     rest = [rate.error + ROUNDING * rate.size for rate in on_tube]
 
     def times_matrix(vector: list[Interval]) -> list[Interval]:
-        return [reduce(add, (entry * x for entry, x in zip(row, vector, strict=True))) for row in matrix]
+        return [weighted_sum(row, vector) for row in matrix]
 
     offsets = times_matrix([x - exactly(z) for x, z in zip(state, middle, strict=True)])
     first = [exactly(f.centre) + x + between(-r, r) for f, x, r in zip(on_tube, offsets, rest, strict=True)]

@@ -4,7 +4,7 @@ Each quantity is known in two ways that tighten one another: it lies between two
 a linear function of the state. The second is what keeps an enclosure from growing with every operation.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, NoReturn
 
@@ -95,6 +95,20 @@ def variables(lower: Floats, upper: Floats) -> list[Interval]:
     return [Interval(lower[k], upper[k], middle[k], own[k] * radius[k], 0.0) for k in range(len(lower))]
 
 
+def weighted_sum(weights: Floats, terms: Sequence[Interval]) -> Interval:
+    """Σ weights[k] × terms[k] for a few terms, at the cost of one operation. The weights are exact."""
+    lower = upper = centre = error = size = 0.0
+    slopes = _NO_SLOPES
+    for weight, x in zip(weights, terms, strict=True):
+        ends, scale = (weight * x.lower, weight * x.upper), abs(weight)
+        lower, upper = lower + np.minimum(*ends), upper + np.maximum(*ends)
+        centre, slopes = centre + weight * x.centre, slopes + weight * x.slopes
+        error, size = error + scale * x.error, size + scale * x.size
+    # Terms may cancel, so the bounds' own size does not tell their rounding.
+    room = ROUNDING * size + UNDERFLOW
+    return _rounded(lower - room, upper + room, centre, slopes, error, size)
+
+
 def _each(operation: Callable[..., Interval], operands: Any) -> Any:
     """Apply an operation to numbers and intervals, or entry by entry where the plant has put them in arrays."""
     if not any(isinstance(item, np.ndarray | tuple | list) for item in operands):
@@ -110,7 +124,7 @@ def _rounded(lower: Any, upper: Any, centre: Any, slopes: Floats, error: Any, si
     upper = upper + ROUNDING * np.abs(upper) + UNDERFLOW
     error = error + ROUNDING * size + UNDERFLOW
     middle, radius = middle_and_radius(lower, upper)
-    linear = error <= radius
+    linear = error < radius  # Strictly, so that an overflow ends as undefined: it may lead to inf × 0.
     result = Interval(
         lower, upper, np.where(linear, centre, middle), np.where(linear, slopes, 0.0), np.fmin(error, radius)
     )
@@ -212,6 +226,8 @@ def _absolute(x: Interval) -> Interval:
 
 
 def _maximum(a: Interval, b: Interval) -> Interval:
+    if np.all((a.lower >= b.upper) | (b.lower >= a.upper)):
+        return _choose(a.lower >= b.upper, a, b)
     either = _within((a + b + abs(a - b)) * 0.5, np.maximum(a.lower, b.lower), np.maximum(a.upper, b.upper))
     return _choose(a.lower >= b.upper, a, _choose(b.lower >= a.upper, b, either))
 

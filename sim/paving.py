@@ -70,7 +70,10 @@ def shares_of(box: Floats, boxes: Floats) -> Floats:
 
 
 def lie_in(boxes: Floats, box: Floats) -> Flags:
-    return np.asarray(((box[0] <= boxes[..., 0, :]) & (boxes[..., 1, :] <= box[1])).all(axis=-1))
+    inside = np.ones(boxes.shape[:-2], bool)
+    for k, (least, most) in enumerate(box.T):
+        inside &= (least <= boxes[..., 0, k]) & (boxes[..., 1, k] <= most)
+    return inside
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from controllers.proof.pieces import (
     Ruler,
     actions_in,
     one_each,
+    own_rows,
     pieces_of,
     reader_for,
     ruler_over,
@@ -54,6 +55,13 @@ class Loop(NamedTuple):
     blocks: Blocks
 
 
+class _Scratch(NamedTuple):
+    span: Indices
+    """The first block that a piece touches on each feature, the last, and the one in hand."""
+    offsets: Floats
+    """The piece's part in that block, measured from the block's middle."""
+
+
 def inside(centre: Floats, half_width: Floats) -> Floats:
     """The box centre ± half_width, rounded inward."""
     return np.asarray(centre + np.outer([-1, 1], half_width - ROUNDING * (abs(centre) + half_width)))
@@ -76,11 +84,11 @@ def closed_loop(world: World, rules: Boxes, domain: Floats) -> Loop:
 def advance(loop: Loop, cells: Floats, steps: int) -> tuple[Owned, Flags]:
     """Boxes that hold every state `steps` periods on from each cell; and the cells that may leave, with none."""
     states, leaves = one_each(cells), np.zeros(len(cells), bool)
-    span = np.empty((3, cells.shape[2]), np.int32)
+    work = _Scratch(np.empty((3, cells.shape[2]), np.int32), np.empty(cells.shape[1:]))
     for _ in range(steps):
         pieces, actions = pieces_of(loop.reader, states)
         states = Owned(np.zeros_like(pieces.starts), np.empty_like(pieces.boxes))
-        _move(loop.blocks, pieces, actions, span, states, leaves)
+        _move(loop.blocks, pieces, actions, work, states, leaves)
     return Owned(states.starts, states.boxes[: states.starts[-1]]), leaves
 
 
@@ -96,12 +104,12 @@ def in_parts(work: Callable[[slice], Result], count: int) -> Iterator[Result]:
 
 @partial(kernel, allocates=False)
 def _move(
-    blocks: Blocks, pieces: Owned, actions: Indices, span: Indices, images: Owned, leaves: Flags
+    blocks: Blocks, pieces: Owned, actions: Indices, work: _Scratch, images: Owned, leaves: Flags
 ) -> None:
     count = 0
     for cell in range(len(leaves)):
-        for piece in range(pieces.starts[cell], pieces.starts[cell + 1]):
-            leaves[cell] |= not _flow(blocks, pieces.boxes[piece], actions[piece], span, images.boxes[count])
+        for piece in own_rows(pieces.starts, cell):
+            leaves[cell] |= not _flow(blocks, pieces.boxes[piece], actions[piece], work, images.boxes[count])
             count += 1
         if leaves[cell]:
             count = images.starts[cell]
@@ -109,10 +117,10 @@ def _move(
 
 
 @inline
-def _flow(blocks: Blocks, piece: Floats, action: int, span: Indices, image: Floats) -> bool:
+def _flow(blocks: Blocks, piece: Floats, action: int, work: _Scratch, image: Floats) -> bool:
     """Write the hull of the piece's images from each block that it touches. False if it may leave the domain."""
     (origin, blocks_a_unit, count), edges, flow_of, flows = blocks
-    features = len(origin)
+    features, stays, (span, offsets) = len(origin), True, work
     first, last, at = 0, 1, 2
     for k in range(features):
         block = slot_of(piece[0, k], origin[k], blocks_a_unit[k], count)
@@ -129,24 +137,27 @@ def _flow(blocks: Blocks, piece: Floats, action: int, span: Indices, image: Floa
             block = block * count + span[at, k]
         row = flow_of[block, action]
         if row >= 0:  # Or else no state in this block gets the action.
+            for k in range(features):
+                block, middle = span[at, k], flows.middle[row, k]
+                offsets[0, k] = max(piece[0, k], edges[k, block]) - middle
+                offsets[1, k] = min(piece[1, k], edges[k, block + 1]) - middle
             for i in range(features):
                 lower = upper = 0.0
                 for k in range(features):
-                    slope, middle = flows.slopes[row, i, k], flows.middle[row, k]
-                    one = slope * (max(piece[0, k], edges[k, span[at, k]]) - middle)
-                    other = slope * (min(piece[1, k], edges[k, span[at, k] + 1]) - middle)
+                    one, other = (
+                        flows.slopes[row, i, k] * offsets[0, k],
+                        flows.slopes[row, i, k] * offsets[1, k],
+                    )
                     lower, upper = lower + min(one, other), upper + max(one, other)
                 lower += flows.centre[row, i] - flows.error[row, i]
                 upper += flows.centre[row, i] + flows.error[row, i]
-                least = min(lower, piece[0, i]) - flows.bulge[row, i]
-                most = max(upper, piece[1, i]) + flows.bulge[row, i]
-                if not (edges[i, 0] <= least and most <= edges[i, count]):
-                    return False
+                stays &= edges[i, 0] <= min(lower, piece[0, i]) - flows.bulge[row, i]
+                stays &= max(upper, piece[1, i]) + flows.bulge[row, i] <= edges[i, count]
                 image[0, i], image[1, i] = min(image[0, i], lower), max(image[1, i], upper)
         k = 0
         while k < features and span[at, k] == span[last, k]:
             span[at, k] = span[first, k]
             k += 1
         if k == features:
-            return bool(image[0, 0] <= image[1, 0])
+            return bool(stays and image[0, 0] <= image[1, 0])
         span[at, k] += 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from controllers.proof.graph import GROUP, Graph, Links
 from controllers.proof.images import Loop, advance, in_parts
-from controllers.proof.pieces import Owned, as_bits
+from controllers.proof.pieces import Owned, as_bits, own_rows
 from sim.arrays import Flags, Floats, Indices, Integers
 from sim.paving import LEAF, MOST_DEPTH, UNPROVED, Axes, Refinement, Tree, next_part
 from steadyhold_jit import kernel
@@ -125,14 +125,16 @@ def _link(
     """Fill in `links`, unless they run out of room, and mark the cells that lead to a lost one."""
     planes, count = groups.planes, 0
     for cell in range(len(leaves)):
-        for image in range(images.starts[cell], images.starts[cell + 1]):
+        for image in own_rows(images.starts, cell):
             box, stack[0], height = images.boxes[image], 0, 1
             while height:
                 node, height = next_part(tree, groups.size, GROUP, box, stack, height)
-                group = groups.seat[node] // GROUP
+                group = np.uint32(groups.seat[node]) // GROUP
                 touched = groups.open[group] | groups.lost[group]
-                for plane in range(planes.starts[group], planes.starts[group + 1] if touched else 0):
-                    axis, cut = planes.axis[plane], planes.cut[plane]
+                if not touched:
+                    continue
+                for plane in own_rows(planes.starts, group):
+                    axis, cut = np.uint8(planes.axis[plane]), planes.cut[plane]
                     # Multiplied, since a branch here would seldom be predicted.
                     missed = planes.below[plane] * (box[0, axis] > cut)
                     touched &= ~(missed | planes.above[plane] * (box[1, axis] <= cut))

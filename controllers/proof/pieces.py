@@ -60,6 +60,12 @@ class Owned(NamedTuple):
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
 
+@inline
+def own_rows(starts: Indices, owner: int | np.uint32) -> range:
+    """Unsigned, since numba would test each use of a signed index for being negative."""
+    return range(np.uint32(starts[owner]), np.uint32(starts[owner + 1]))
+
+
 def one_each(boxes: Floats) -> Owned:
     return Owned(np.arange(len(boxes) + 1, dtype=np.int32), np.ascontiguousarray(boxes))
 
@@ -136,7 +142,7 @@ def _cut(reader: Reader, states: Owned, work: _Scratch, pieces: Owned, actions: 
     features, error = len(reader.ruler.origin), reader.sensor_error
     hulls, fragments, count = pieces.boxes, work.fragments, 0
     for cell in range(len(states.starts) - 1):
-        for row in range(states.starts[cell], states.starts[cell + 1]):
+        for row in own_rows(states.starts, cell):
             box = states.boxes[row]
             for k in range(features):
                 fragments[0, 0, k], fragments[0, 1, k] = box[0, k] + error[0, k], box[1, k] + error[1, k]

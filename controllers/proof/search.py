@@ -19,7 +19,7 @@ from controllers.proof.linking import link
 from sim.arrays import Flags, Floats, Indices
 from sim.paving import LEAF, UNPROVED, Axes, Cells, Paving, Refinement, joined, shares_of
 
-MOST_LINKS = 40_000_000
+MOST_LINKS = 12_000_000
 """Twelve bytes each, and as many again for the reversed graph."""
 
 _FIRST_CELLS = 1024
@@ -65,7 +65,7 @@ class Search:
 
     def invariant_set(self, target: Floats) -> Found:
         """Cells that lead only to one another: first about the target, then as far out as is worth the work."""
-        way_out, suspects = self._confine(np.array([target, target]), last=False)
+        way_out, suspects = self._confine([np.array([target, target])], drops=False)
         gains = [1.0] * len(target)
         while not len(way_out) and max(gains[-len(target) :]) >= _WORTHWHILE_SHARE:
             if len(self._boxes) > _MOST_CELLS_TO_WIDEN or not self._halve(self._everything):
@@ -81,12 +81,8 @@ class Search:
         """Cells that cover the box `start` and lead by falling ranks into `goal`, from `wanted_rank` if it can be."""
         self._goal, self._kept_back = goal, int(_SHARE_KEPT_FOR_CYCLES * self._budget)
         # From the inside out: starts that truly escape would draw the whole budget away from those that do not.
-        for share in (*_STAGES, 1.0):
-            way_out, suspects = self._confine(
-                start + (1 - share) * (goal.box.mean(axis=0) - start), share == 1
-            )
-            if len(way_out):
-                break
+        stages = [start + (1 - share) * (goal.box.mean(axis=0) - start) for share in _STAGES]
+        way_out, suspects = self._confine([*stages, start], drops=True)
         self._kept_back = 0
         self._reopen()
         cycles = self._break_cycles(start)
@@ -94,21 +90,25 @@ class Search:
         paving = self._ranked(start, wanted_rank)
         return Found(paving, way_out, suspects if len(way_out) else _thinned(cycles))
 
-    def _confine(self, sources: Floats, last: bool) -> tuple[Floats, Floats]:
-        """Clear the cells that cannot leave the domain, until all in the box `sources` are; or say what is left.
+    def _confine(self, stages: list[Floats], drops: bool) -> tuple[Floats, Floats]:
+        """Clear the cells that cannot leave the domain, until all in each box of `stages` are; or say what is left.
 
-        If these are the `last` sources, the cells that they do not lead to are dropped.
+        If it `drops`, then at the last stage the cells that this does not lead to stay unproved.
         """
         way_out = suspects = self._boxes[:0]
         while (graph := self._link()) is not None:
             after = steps_to_leave(graph)
-            starting = (shares_of(sources, self._boxes) > 0) & (after != NEVER)
+            while (
+                not (starting := (shares_of(stages[0], self._boxes) > 0) & (after != NEVER)).any()
+                and stages[1:]
+            ):
+                stages = stages[1:]
             length = steps_from(graph, starting) + after.astype(float)
             on_a_way = length < NEVER
             way_out = self._boxes[_way_out(graph, after, starting)]
             suspects = _thinned(self._boxes[length <= 2 * len(way_out)])
             del graph
-            kept = self._close(after == NEVER, ~on_a_way & last)
+            kept = self._close(after == NEVER, ~on_a_way & (drops and len(stages) == 1))
             if not self._halve(on_a_way[kept], length[kept]):
                 break
         return way_out, suspects

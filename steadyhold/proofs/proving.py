@@ -147,7 +147,7 @@ def _attempt(scenario: Scenario, given: Any, budget: int, reach: bool) -> tuple[
     escape = _escape(scenario, controller, _unproved_part(start_box(world), found.paving))
     reason = _shortfall(found, budget, "the surroundings of region.envelope")
     if len(found.way_out) and scenario.spec.region.envelope is None:
-        reason += ". Flights may need more room than the default: state a wider region.envelope"
+        reason += ". The rules were taught only within the default: state a wider region.envelope"
     return replace(proof, reason=reason, where=_places(scenario, rules, found), escape=escape), found
 
 

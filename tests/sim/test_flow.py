@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -6,6 +7,7 @@ from scipy.integrate import solve_ivp
 
 import steadyhold as sh
 from sim.flow import enclose_flows
+from sim.intervals import NotOnIntervalsError
 from sim.plant import Plant
 
 ROUGH = {"actuators.gain": 0.9, "actuators.thrust_error": 0.1, "dispersion.inertia": 0.05}
@@ -74,3 +76,19 @@ def test_a_plant_that_may_be_undefined_has_no_enclosure(spinner):
     flows = enclose_flows(replace(spinner.world, plant=plant), lower, lower + 0.2, np.zeros((2, 3)))
     assert np.isinf(flows.error[0]).all()
     assert np.isfinite(flows.error[1]).all()
+
+
+def guarded(x):
+    try:
+        return math.sqrt(x)
+    except Exception:
+        return 0.0
+
+
+@pytest.mark.parametrize("rate", [guarded, lambda x: x + 1e-6 * np.random.default_rng().normal()])
+def test_a_plant_that_is_another_on_intervals_is_refused(spinner, rate):
+    plant = Plant("two-faced", "", lambda x, u, p: (rate(x[0]), u[1], 0.0), ("x", "y", "z"))
+    with pytest.raises(NotOnIntervalsError, match="other results"):
+        enclose_flows(
+            replace(spinner.world, plant=plant), np.ones((1, 3)), np.full((1, 3), 1.1), np.zeros((1, 3))
+        )

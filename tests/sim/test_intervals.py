@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from sim import ops
-from sim.intervals import NotOnIntervalsError, as_interval, middle_and_radius, variables
+from sim.intervals import NotOnIntervalsError, as_interval, middle_and_radius, variables, weighted_sum
 
 
 def accumulated(x, y):
@@ -61,6 +61,14 @@ def test_rounding_is_outward():
         assert Fraction(found.lower.item()) < exact < Fraction(found.upper.item())
 
 
+def test_a_weighted_sum_is_rounded_outward_though_its_terms_cancel():
+    for a, b, weight in np.random.default_rng(2).normal(size=(200, 3)):
+        weights, terms = [weight, 1.0, -1.0], [a, 1e-9 * b, weight * a]
+        found = weighted_sum(np.array(weights), list(map(as_interval, terms)))
+        exact = sum(Fraction(w) * Fraction(x) for w, x in zip(weights, terms, strict=True))
+        assert Fraction(found.lower.item()) < exact < Fraction(found.upper.item())
+
+
 def test_a_variable_cancels_against_itself():
     (x,) = variables(np.array([[1.0]]), np.array([[2.0]]))
     assert (3 * x - x - 2 * x).upper < 1e-11
@@ -71,6 +79,12 @@ def test_a_variable_cancels_against_itself():
 def test_what_may_be_undefined_stays_so(function, then):
     with np.errstate(all="ignore"):
         assert np.isnan(then(function(*variables(np.array([[-1.0]]), np.array([[2.0]])))).lower).all()
+
+
+def test_an_overflow_that_may_end_in_nan_is_undefined():
+    x, y = variables(np.array([[0.0], [-1.0]]), np.array([[800.0], [2.0]]))
+    with np.errstate(all="ignore"):  # At (800, 0) the product is inf × 0.
+        assert np.isnan(ops.tanh(ops.exp(x) * y).lower).all()
 
 
 @pytest.mark.parametrize(

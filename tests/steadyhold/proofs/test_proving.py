@@ -65,6 +65,18 @@ def test_starts_beyond_recovery_are_left_out_and_one_is_flown(pendulum_proof):
     assert "30,000 cells" in proof.reason
 
 
+def test_flights_may_go_beyond_a_narrow_envelope(pendulum_proof):
+    scenario, recognizer, _ = pendulum_proof
+    narrow = scenario.with_overrides({"region.envelope": scenario.region.start.tolist()})
+    assert sh.prove(narrow, recognizer).start_share == 1
+
+
+def test_a_set_is_measured_against_the_region_and_not_its_own_box(pendulum_proof):
+    scenario, _, proof = pendulum_proof
+    wider = scenario.with_overrides({"region.half_width": (2 * scenario.region.half_width).tolist()})
+    assert replace(proof, scenario=wider).region_share == pytest.approx(proof.region_share / 4)
+
+
 def test_bounded_effects_are_covered_and_large_ones_defeat_it(pendulum_proof):
     scenario, recognizer, plain = pendulum_proof
     small = {
@@ -117,6 +129,7 @@ def test_the_checker_verifies_cells_and_not_only_digests(pendulum_proof):
         ("spinner-stuck", {}, "events"),
         ("attitude", {}, "6 features"),
         ("spinner", {"substeps": 100}, "100 RK4 steps"),
+        ("spinner", {"region.half_width": 1e-15}, "lost in the rounding"),
     ],
 )
 def test_what_is_not_covered_is_not_proved(name, overrides, words):
