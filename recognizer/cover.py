@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from recognizer.arrays import Integers
-from recognizer.growth import Field, draw_weights, grow, held, remove_found
+from recognizer.field import Field, held, remove_found
+from recognizer.growth import draw_weights, grow
 
 _FIRST_SEEDS = 16
 _SEEDS_A_BOX = 2
@@ -33,11 +34,11 @@ def cover(field: Field, random: np.random.Generator, report: Callable[[float], N
     pool: list[tuple[int, int, int, Integers]] = []
     taken: list[tuple[Integers, int, int]] = []
     seeds, serial = _seeds(field, random), count()
-    weights = (row for _ in count() for row in draw_weights(random, (_DRAWN_AT_ONCE, field.far.shape[1])))
+    weights = (row for _ in count() for row in draw_weights(field, random, _DRAWN_AT_ONCE))
 
     def offer(box: Integers, action: int) -> None:
         grow(field, box, action, next(weights))
-        heapq.heappush(pool, (-held(field, box), next(serial), action, box))
+        heapq.heappush(pool, (-held(field, box, action)[1], next(serial), action, box))
 
     while field.remaining[1]:
         for seed in islice(seeds, _SEEDS_A_BOX if taken else _FIRST_SEEDS):
@@ -45,12 +46,12 @@ def cover(field: Field, random: np.random.Generator, report: Callable[[float], N
             offer(field.far[seed].copy(), int(choices[random.integers(len(choices))]))
         while True:
             promised, _, action, box = heapq.heappop(pool)
-            size = held(field, box)
+            listed, size = held(field, box, action)
             if size == -promised:
                 break
             if size:
-                offer(field.far[field.found[:size]].max(axis=0), action)
-        remove_found(field, size)
+                offer(field.far[field.found[:listed]].max(axis=0), action)
+        remove_found(field, listed)
         taken.append((box, action, size))
         report(1 - field.remaining[1] / field.everything[1])
     return Cover(*map(np.array, zip(*taken, strict=True)))
@@ -58,7 +59,7 @@ def cover(field: Field, random: np.random.Generator, report: Callable[[float], N
 
 def _seeds(field: Field, random: np.random.Generator) -> Iterator[int]:
     """Give remaining cubes in random order, for as long as some remain."""
-    first = field.starts[0]
+    first = field.first[1]
     while True:
         for cube in random.permutation(first + np.flatnonzero(field.remaining[first:])):
             if field.remaining[cube]:

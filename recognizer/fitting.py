@@ -6,7 +6,7 @@ import numpy as np
 
 from recognizer.boxes import Boxes
 from recognizer.cover import cover
-from recognizer.growth import lay_out
+from recognizer.field import lay_out
 from recognizer.poll import Poll
 from recognizer.precedents import Precedents
 from recognizer.progress import task
@@ -27,12 +27,12 @@ def fit_boxes(precedents: Precedents, seed: int) -> Boxes:
         shortest = shorten(field, first, random, lambda share: report(0.4 + 0.5 * share))
         # A vote would mislead where voters may differ and all be right, and is slow on large problems.
         small = len(precedents) <= _MOST_POLLED_STATES and 2 < len(shortest[0].boxes) <= _MOST_POLLED_RULES
-        if not small or precedents.sets.sum(axis=1).max() > 1:
-            return widen(field, precedents, shortest[-1], None, lambda share: report(0.9 + 0.1 * share))
+        if not small or precedents.choices.max() > 1:
+            return widen(field, shortest[-1], None, lambda share: report(0.9 + 0.1 * share))
         covers = [first, *(cover(field, random, _unreported) for _ in range(_VOTERS - 1))]
-        poll = Poll([widen(field, precedents, it, None, _unreported) for it in covers], precedents, random)
+        poll = Poll([widen(field, it, None, _unreported) for it in covers], precedents, random)
         finalists = shortest[:: -math.ceil(len(shortest) / _FINALISTS)]
-        lists = [widen(field, precedents, it, poll, _unreported) for it in finalists]
+        lists = [widen(field, it, poll, _unreported) for it in finalists]
         return min(lists, key=lambda boxes: (len(boxes.actions), -poll.agreement(boxes)))
 
 

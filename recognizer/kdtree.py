@@ -29,15 +29,19 @@ def build_tree(points: Floats) -> Tree:
     """Halve each node along the feature in which its points differ most in rank, a level at a time."""
     count = len(points)
     ranks = np.stack([rank(column) for column in points.T])
-    order = np.arange(count)
+    order, places = np.arange(count), np.arange(count)
     starts = np.array([0, count])
     while starts[1] > LEAF_SIZE:
-        nodes = len(starts) - 1
-        ranked = ranks.take(order, axis=1)
-        spread = np.maximum.reduceat(ranked, starts[:-1], 1) - np.minimum.reduceat(ranked, starts[:-1], 1)
-        node = np.repeat(np.arange(nodes), np.diff(starts))
-        order = order[np.argsort(node * count + ranks[spread.argmax(axis=0)[node], order], kind="stable")]
-        starts = np.arange(2 * nodes + 1) * count // (2 * nodes)
+        heads, sizes = starts[:-1], np.diff(starts)
+        spread = np.maximum.reduceat(ranks, heads, 1) - np.minimum.reduceat(ranks, heads, 1)
+        along = ranks.take(np.repeat(spread.argmax(axis=0) * count, sizes) + places)
+        # Keys of (node, rank, place in the node) sort several times faster than a stable `argsort` does.
+        bits, head = int(sizes.max()).bit_length(), np.repeat(heads, sizes)
+        keys = (np.repeat(np.arange(len(heads)) * count, sizes) + along) << bits | (places - head)
+        keys.sort()
+        moves = head + (keys & ((1 << bits) - 1))
+        order, ranks = order.take(moves), ranks.take(moves, axis=1)
+        starts = np.arange(2 * len(heads) + 1) * count // (2 * len(heads))
     return Tree(order, starts)
 
 

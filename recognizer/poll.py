@@ -45,19 +45,23 @@ class Poll:
         features = len(self._columns)
         widest = bounds.copy()
         widest[face] = high if face < features else low
-        inside = self._inside(widest)
+        column, places = self._columns[face % features], low * (1 - _PLACES) + high * _PLACES
+        # The other probes fall on the same side of every place.
+        between = np.flatnonzero((places.min() < column) & (column <= places.max()))
+        inside = between[_inside(self._columns.take(between, axis=1), widest)]
         gains = np.where(self._verdicts[inside] == action, 1, -1)
-        below = self._columns[face % features, inside] <= (low * (1 - _PLACES) + high * _PLACES)[:, None]
+        below = column[inside] <= places[:, None]
         suited = (below if face < features else ~below) @ gains
         suited[0] += _PROBES_TO_MOVE - 1
         return float(_PLACES[suited.argmax()])
 
     def outside(self, bounds: Floats) -> "Poll":
         """Give the poll of the probes that a box leaves to later rules."""
-        rest, left = copy.copy(self), ~self._inside(bounds)
+        rest, left = copy.copy(self), ~_inside(self._columns, bounds)
         rest._columns, rest._verdicts = self._columns.compress(left, axis=1), self._verdicts[left]
         return rest
 
-    def _inside(self, bounds: Floats) -> Flags:
-        upper, lower = bounds.reshape(2, -1, 1)
-        return np.asarray(((lower < self._columns) & (self._columns <= upper)).all(axis=0))
+
+def _inside(columns: Floats, bounds: Floats) -> Flags:
+    upper, lower = bounds.reshape(2, -1, 1)
+    return np.asarray(((lower < columns) & (columns <= upper)).all(axis=0))

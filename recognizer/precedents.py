@@ -1,14 +1,14 @@
 """The distinct states of a table, with the actions that each admits and its guard cube."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from recognizer.arrays import Flags, Floats, Integers
 from recognizer.errors import InputError
-from recognizer.kdtree import MAX_DEPTH, Tree, build_tree
-from steadyhold_jit import inline, kernel
+from recognizer.kdtree import Tree, build_tree
+from recognizer.separation import nearest_other
 
 MAX_STATES = 10_000_000
 MAX_ACTIONS = 10_000
@@ -41,6 +41,15 @@ class Precedents:
         return self.sets[self.set_of]
 
     @property
+    def choices(self) -> Integers:
+        """How many actions each state admits."""
+        return np.take(self.sets.sum(axis=1), self.set_of)
+
+    def admit(self, actions: Integers) -> Flags:
+        """Whether each state admits its one of `actions`."""
+        return self.sets[self.set_of, actions]
+
+    @property
     def training(self) -> Flags:
         """Whether each state is a training object."""
         return np.arange(len(self)) < self.training_count
@@ -66,12 +75,7 @@ class Precedents:
             return separation
         tree, (least, most) = self.tree, self.range
         points = (self.states[tree.order] - (least / 2 + most / 2)) / self.scale
-        sets = self.set_of[tree.order].astype(np.int64)
-        lowest = tree.fold(np.minimum, sets)
-        only_set = np.where(lowest == tree.fold(np.maximum, sets), lowest, -1)
-        bounds = tree.fold(np.minimum, points), tree.fold(np.maximum, points)
-        distance = np.full(len(self), np.inf)
-        _nearest_other(points, sets, tree.starts, *bounds, only_set, np.empty(MAX_DEPTH, np.int64), distance)
+        distance = nearest_other(tree, points, self.set_of[tree.order].astype(np.int64))
         # Less the rounding of `points`, so that the cubes of different sets never meet.
         distance -= 8 * np.spacing(np.abs(points).max(axis=1) + distance)
         separation[tree.order] = np.maximum(distance, 0)
@@ -146,62 +150,3 @@ def _distinct_rows(table: Floats | Integers) -> tuple[Integers, Integers]:
     _, first_rows, kind = np.unique(key, return_index=True, return_inverse=True)
     order = np.argsort(first_rows)
     return first_rows[order], np.argsort(order)[kind]
-
-
-@inline
-def _apart(points: Floats, one: int, other: int) -> float:
-    gap = 0.0
-    for k in range(points.shape[1]):
-        gap = max(gap, abs(points[other, k] - points[one, k]))
-    return gap
-
-
-@partial(kernel, allocates=False)
-def _nearest_other(
-    points: Floats,
-    sets: Integers,
-    starts: Integers,
-    low: Floats,
-    high: Floats,
-    only_set: Integers,
-    stack: Integers,
-    distance: Floats,
-) -> None:
-    """Write each point's Chebyshev distance to the nearest point of another set."""
-    leaves, nearest = len(starts) - 1, 0
-    for leaf in range(leaves):
-        for point in range(starts[leaf], starts[leaf + 1]):
-            # What was nearest to the last point is nearly so to this one, and cuts most searching.
-            best = _apart(points, point, nearest) if sets[nearest] != sets[point] else np.inf
-            # Start at the point's own leaf and climb, searching the sibling at each level.
-            climbed = stack[0] = leaves + leaf
-            depth = 1
-            while depth > 0 or climbed > 1:
-                if depth > 0:
-                    depth -= 1
-                    node = stack[depth]
-                else:
-                    node = climbed ^ 1
-                    climbed >>= 1
-                if only_set[node] == sets[point]:
-                    continue
-                gap = 0.0
-                for k in range(points.shape[1]):
-                    gap = max(gap, max(low[node, k] - points[point, k], points[point, k] - high[node, k]))
-                if gap >= best:
-                    continue
-                if node < leaves:
-                    lean = 0.0
-                    for k in range(points.shape[1]):
-                        lean += max(0.0, points[point, k] - high[2 * node, k])
-                        lean -= max(0.0, low[2 * node + 1, k] - points[point, k])
-                    nearer = 2 * node + (lean > 0)
-                    stack[depth], stack[depth + 1] = nearer ^ 1, nearer
-                    depth += 2
-                    continue
-                for other in range(starts[node - leaves], starts[node - leaves + 1]):
-                    if sets[other] != sets[point]:
-                        gap = _apart(points, point, other)
-                        if gap < best:
-                            best, nearest = gap, other
-            distance[point] = best

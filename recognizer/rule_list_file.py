@@ -136,7 +136,7 @@ def _bounds(faces: list[float | None], open_side: float) -> Floats:
 
 
 def _pack(array: NDArray[Any], dtype: str) -> str:
-    return base64.b64encode(zlib.compress(array.astype(dtype).tobytes())).decode()
+    return base64.b64encode(zlib.compress(array.astype(dtype).tobytes(), zlib.Z_BEST_SPEED)).decode()
 
 
 def _unpack(field: str, text: str, dtype: str, rows: int, columns: int) -> NDArray[Any]:

@@ -13,8 +13,9 @@ import numpy as np
 
 from recognizer.arrays import Floats, Integers
 from recognizer.cover import Cover
-from recognizer.growth import OPEN, Field, draw_weights, grow, held, remove_found, touching, within
-from steadyhold_jit import kernel
+from recognizer.field import OPEN, Field, enclose, face_count, held, remove_found, touching, within
+from recognizer.growth import draw_weights, grow
+from steadyhold_jit import each_lane, kernel
 
 _STEPS = 22_000_000
 _STEPS_A_CUBE = 60
@@ -60,7 +61,7 @@ def shorten(
         count = len(current.boxes)
         choices = _Round(
             _draw_order(current.sizes, random),
-            draw_weights(random, current.boxes.shape),
+            draw_weights(field, random, count),
             random.integers(len(field.admits), size=(count,)),
             owner,
             np.zeros(count, np.int32),
@@ -84,15 +85,16 @@ def shorten(
 
 def _draw_order(sizes: Integers, random: np.random.Generator) -> Integers:
     """Roughly: large boxes first, small ones first, or the present order reversed."""
-    tendency = (-np.log(sizes), np.log(sizes), np.linspace(4, 0, len(sizes)))[random.integers(3)]
+    way = random.integers(3)
+    tendency = np.linspace(4, 0, len(sizes)) if way == 2 else np.log(sizes) * (2 * way - 1)
     return np.argsort(tendency + random.normal(size=len(sizes)))
 
 
 def _split(field: Field, cover: Cover, owner: Integers, random: np.random.Generator) -> Cover:
     """Put first a new box, around one cube of a random box."""
-    owners = owner[field.starts[0] :]
+    owners = owner[field.first[1] :]
     chosen = random.choice(np.flatnonzero(np.bincount(owners)))
-    cube = field.starts[0] + random.choice(np.flatnonzero(owners == chosen))
+    cube = field.first[1] + random.choice(np.flatnonzero(owners == chosen))
     action = random.choice(np.flatnonzero(field.admits[:, field.set_of[cube]]))
     return Cover(
         np.vstack([field.far[cube], cover.boxes]),
@@ -109,13 +111,15 @@ def _hand_out(field: Field, boxes: Integers, actions: Integers, priority: Floats
         owner[item] = -1
     for rule in range(len(boxes)):
         box, wronged = boxes[rule], 0
-        for position in range(touching(field, box)):
-            cube = found[position]
-            if not admits[actions[rule], set_of[cube]]:
-                found[wronged] = cube
+        for position in range(touching(field, box, actions[rule])):
+            item = found[position]
+            if not admits[actions[rule], set_of[item]]:
+                found[wronged] = item
                 wronged += 1
-            elif within(far, cube, box) and (owner[cube] < 0 or priority[rule] > priority[owner[cube]]):
-                owner[cube] = rule
+            elif within(far, item, box):
+                for cube in range(field.first[item], field.first[item] + field.everything[item]):
+                    if owner[cube] < 0 or priority[rule] > priority[owner[cube]]:
+                        owner[cube] = rule
         remove_found(field, wronged)
 
 
@@ -128,20 +132,19 @@ def _regrow(field: Field, actions: Integers, choices: _Round, out: Cover) -> int
     found, far, set_of, admits = field.found, field.far, field.set_of, field.admits
     order, weights, offers, owner, first, following, waiting = choices
     remaining, count = field.remaining, 0
-    for cube in range(field.starts[0], len(owner)):
+    for cube in range(field.first[1], len(owner)):
         following[cube], first[owner[cube]] = first[owner[cube]], cube
     for wanted in order:
         waiting[0], depth = wanted, 1
         while depth > 0 and remaining[1] > 0:
             rule, box = waiting[depth - 1], out.boxes[count]
-            for face in range(len(box)):
+            for face in each_lane(face_count(box)):
                 box[face] = -OPEN
             cube, member = first[rule], 0
             while cube:
                 if remaining[cube]:
                     member = cube
-                    for face in range(len(box)):
-                        box[face] = max(box[face], far[cube, face])
+                    enclose(far, cube, box, box)
                 cube = following[cube]
             if not member:
                 depth -= 1
@@ -150,19 +153,19 @@ def _regrow(field: Field, actions: Integers, choices: _Round, out: Cover) -> int
             while not admits[offer, set_of[member]]:
                 offer = (offer + 1) % len(admits)
             blocker, welcome = -1, True
-            for position in range(touching(field, box)):
-                cube = found[position]
-                welcome &= admits[offer, set_of[cube]]
-                if not admits[actions[rule], set_of[cube]]:
-                    blocker = owner[cube]
+            for position in range(touching(field, box, actions[rule])):
+                item = found[position]
+                welcome &= admits[offer, set_of[item]]
+                if not admits[actions[rule], set_of[item]]:
+                    blocker = owner[item]
             if blocker >= 0 and not welcome:
                 waiting[depth] = blocker
                 depth += 1
                 continue
-            out.actions[count] = offer if welcome else actions[rule]
-            grow(field, box, out.actions[count], weights[rule])
-            out.sizes[count] = held(field, box)
-            remove_found(field, out.sizes[count])
+            action = out.actions[count] = offer if welcome else actions[rule]
+            grow(field, box, action, weights[rule])
+            listed, out.sizes[count] = held(field, box, action)
+            remove_found(field, listed)
             count += 1
             depth -= 1
     return count
