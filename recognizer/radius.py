@@ -14,7 +14,9 @@ from recognizer.boxes import Boxes
 from recognizer.precedents import LARGEST, Precedents
 from steadyhold_jit import kernel
 
-_GROUP = 256
+_GROUP = 512
+_FEW_RULES = 100
+_REACHES = [2.0**power for power in range(-7, 1)]
 
 
 class Search(NamedTuple):
@@ -46,6 +48,7 @@ def nearest_wrong(boxes: Boxes, search: Search, scale: Floats) -> tuple[Floats, 
         search.sets,
         np.array(scale),
         pieces,
+        np.empty(len(first), np.int64),
         np.empty(len(first)),
         distances,
         states,
@@ -55,24 +58,37 @@ def nearest_wrong(boxes: Boxes, search: Search, scale: Floats) -> tuple[Floats, 
 
 def state_radii(boxes: Boxes, states: Floats, actions: Integers, scale: Floats) -> Floats:
     """Give the distance from each state, which gets one of `actions`, to another action."""
-    if not len(states):
-        return np.empty(0)
-    everywhere = np.full(states.shape, np.inf)
     taken, set_of = np.unique(actions, return_inverse=True)
     sets = taken[:, None] == np.arange(boxes.actions.max() + 1)
-    return nearest_wrong(boxes, Search(states, -everywhere, everywhere, set_of, sets), scale)[0]
+    return _radii(boxes, states, set_of, sets, scale, np.inf)
 
 
 def least_radius(boxes: Boxes, precedents: Precedents) -> float:
     """Give the least distance from a precedent to an action that it does not admit."""
     least = np.inf
     for group in neighbourhoods(precedents.tree.order):
-        states = precedents.states[group]
-        with np.errstate(over="ignore"):
-            reach = 1.001 * least * precedents.scale
-            search = Search(states, states - reach, states + reach, precedents.set_of[group], precedents.sets)
-        least = min(least, float(nearest_wrong(boxes, search, precedents.scale)[0].min()))
+        states, set_of = precedents.states[group], precedents.set_of[group]
+        radii = _radii(boxes, states, set_of, precedents.sets, precedents.scale, 1.001 * least)
+        least = min(least, float(radii.min()))
     return least
+
+
+def _radii(boxes: Boxes, states: Floats, set_of: Integers, sets: Flags, scale: Floats, most: float) -> Floats:
+    """Give each state's distance to an action outside its set. It is exact where it is below `most`.
+
+    A long list cuts the far space into very many pieces, so it is searched in growing cubes.
+    """
+    radii, rows = np.full(len(states), np.inf), np.arange(len(states))
+    reaches = [reach for reach in _REACHES if reach < most and len(boxes.actions) > _FEW_RULES]
+    for reach in [*reaches, most]:
+        if not len(rows):
+            break
+        origins = states[rows]
+        with np.errstate(over="ignore"):
+            search = Search(origins, origins - reach * scale, origins + reach * scale, set_of[rows], sets)
+        radii[rows] = nearest_wrong(boxes, search, scale)[0]
+        rows = rows[1.001 * radii[rows] > reach]
+    return radii
 
 
 def neighbourhoods(order: Integers) -> Iterator[Integers]:
@@ -92,6 +108,7 @@ def _search(
     sets: Flags,
     scale: Floats,
     pieces: Floats,
+    met: Integers,
     bounds: Floats,
     distances: Floats,
     states: Floats,
@@ -99,30 +116,38 @@ def _search(
     """Take from each wrong box the boxes before it, nearest box first, while it could be nearest."""
     features = len(scale)
     for row in range(len(origins)):
-        # The Chebyshev distance to a box is a lower bound that neither overflows nor underflows.
+        # List the rules that meet the search's box, up to one that holds it all and so hides the rest.
+        count = 0
         for rule in range(len(first)):
+            meets = holds = True
+            for k in range(features):
+                meets &= max(first[rule, k], low[row, k]) <= min(last[rule, k], high[row, k])
+                holds &= (first[rule, k] <= low[row, k]) & (high[row, k] <= last[rule, k])
+            if not meets:
+                continue
             bound = np.inf
             if not sets[set_of[row], actions[rule]]:
+                # The Chebyshev distance to a box is a lower bound that neither overflows nor underflows.
                 bound = 0.0
                 for k in range(features):
                     start, end = max(first[rule, k], low[row, k]), min(last[rule, k], high[row, k])
-                    if start > end:
-                        bound = np.inf
-                        break
                     gap = max(start - origins[row, k], origins[row, k] - end) / scale[k]
                     bound = max(bound, min(gap, LARGEST))
-            bounds[rule] = bound
+            met[count], bounds[count] = rule, bound
+            count += 1
+            if holds:
+                break
         while True:
             wrong, bound = -1, distances[row]
-            for rule in range(len(first)):
-                if bounds[rule] < bound:
-                    wrong, bound = rule, bounds[rule]
+            for place in range(count):
+                if bounds[place] < bound:
+                    wrong, bound = place, bounds[place]
             if wrong < 0:
                 break
             bounds[wrong] = np.inf
             for k in range(features):
-                pieces[1, 0, k] = max(first[wrong, k], low[row, k])
-                pieces[1, 1, k] = min(last[wrong, k], high[row, k])
+                pieces[1, 0, k] = max(first[met[wrong], k], low[row, k])
+                pieces[1, 1, k] = min(last[met[wrong], k], high[row, k])
             top = 1
             while top > 0:
                 # Slot 0 holds the top piece's nearest state.
@@ -136,7 +161,7 @@ def _search(
                     continue
                 shield, k = 0, 0
                 while shield < wrong and k < features:
-                    if first[shield, k] <= pieces[0, 0, k] <= last[shield, k]:
+                    if first[met[shield], k] <= pieces[0, 0, k] <= last[met[shield], k]:
                         k += 1
                     else:
                         shield, k = shield + 1, 0
@@ -149,7 +174,7 @@ def _search(
                 # Peel off what lies outside the shield. The rest stays on top, and is dropped at the end.
                 for face in range(2 * features):
                     side, k = face & 1, face >> 1
-                    edge = last[shield, k] if side else first[shield, k]
+                    edge = last[met[shield], k] if side else first[met[shield], k]
                     if pieces[top, 1, k] > edge if side else pieces[top, 0, k] < edge:
                         for j in range(features):
                             pieces[top + 1, 0, j], pieces[top + 1, 1, j] = (

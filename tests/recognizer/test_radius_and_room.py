@@ -60,7 +60,10 @@ def faces(rec):
     return [(*where, side) for side, bounds in sides.items() for where in np.argwhere(np.isfinite(bounds))]
 
 
-def test_radii_match_brute_force(rec):
+@pytest.mark.parametrize("few", [0, 100])
+def test_radii_match_brute_force(rec, few, monkeypatch):
+    monkeypatch.setattr("recognizer.radius._FEW_RULES", few)
+    rec = rec.with_rules(rec.rules)  # It has no least radius yet.
     states = np.random.default_rng(0).normal(0, 2, (200, len(rec.feature_names)))
     distances, actions = distances_to_cells(rec, states)
     other = actions != rec.predict(states)[:, None]
