@@ -33,6 +33,27 @@ def as_states(states: ArrayLike, names: Sequence[str] | None = None) -> Floats:
     return table
 
 
+def as_one_state(state: ArrayLike, names: Sequence[str]) -> Floats:
+    """Give a finite state as a table of one row."""
+    values = as_numbers(state, "A state")
+    if values.shape != (len(names),):
+        raise InputError(f"The state has shape {values.shape}. Give one each of {', '.join(names)}.")
+    require_finite(values[None], names)
+    return values[None]
+
+
+def as_training_table(
+    states: ArrayLike, actions: ArrayLike, feature_names: Sequence[str] | None
+) -> tuple[Floats, tuple[str, ...], tuple[Label, ...], Integers]:
+    """Check a table to learn from. Give its states, the features' names, the labels and each row's code."""
+    table = as_states(states)
+    if not len(table):
+        raise InputError("There are no states. Give at least one, with its action.")
+    names = name_features(feature_names, table.shape[1])
+    require_finite(table, names)
+    return table, names, *encode_labels(actions, len(table))
+
+
 def require_finite(states: Floats, names: Sequence[str]) -> None:
     if not np.isfinite(states).all():
         row, column = np.argwhere(~np.isfinite(states))[0]

@@ -4,7 +4,7 @@ import copy
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,8 +14,9 @@ from recognizer.arrays import (
     Floats,
     Integers,
     Label,
-    as_numbers,
+    as_one_state,
     as_states,
+    as_training_table,
     check_labels,
     encode_labels,
     label_array,
@@ -24,11 +25,9 @@ from recognizer.arrays import (
 )
 from recognizer.errors import InputError
 from recognizer.files import PathLike
+from recognizer.held_out import HeldOut, hold_out
 from recognizer.precedents import Precedents, gather
 from recognizer.stored_arrays import damaged, read_arrays
-
-if TYPE_CHECKING:
-    from recognizer.avo.generalization import HeldOut
 
 Chooser = Callable[[Any, Floats, Integers], None]
 """(tables, points, out): write the position of a label for each column of scaled features."""
@@ -70,7 +69,7 @@ class Classifier(ABC):
 
     def decide(self, state: ArrayLike) -> Label:
         """Give the action of one state."""
-        code = int(self._codes(self._checked(as_numbers(state, "A state")[None]))[0])
+        code = int(self._codes(self._one_state(state))[0])
         return self.labels[code]
 
     def errors(self, states: ArrayLike, actions: ArrayLike) -> int:
@@ -80,14 +79,12 @@ class Classifier(ABC):
         known = _gathered(table, codes)
         places = {label: code for code, label in enumerate(labels)}
         answers = np.array([places.get(label, -1) for label in self.labels])[self._codes(known.states)]
-        return int((~known.sets[known.set_of, answers] | (answers < 0)).sum())
+        return int((~known.admit(answers) | (answers < 0)).sum())
 
     def held_out_accuracy(
         self, states: ArrayLike, actions: ArrayLike, share: float = 0.2, confidence: float = 0.95
-    ) -> "HeldOut":
+    ) -> HeldOut:
         """Fit a twin without a random `share` of the distinct states, and try it on those."""
-        from recognizer.avo.generalization import hold_out
-
         twin, table, codes = self._begun(states, actions, None)
         labels = twin.labels
 
@@ -184,12 +181,8 @@ class Classifier(ABC):
         self, states: ArrayLike, actions: ArrayLike, feature_names: Sequence[str] | None
     ) -> tuple[Self, Floats, Integers]:
         """A blank twin that knows the table's names, labels and scaling; and the table."""
-        twin, table = type(self)(**self.settings), as_states(states)
-        if not len(table):
-            raise InputError("There are no states. Give at least one, with its action.")
-        twin.feature_names = name_features(feature_names, table.shape[1])
-        require_finite(table, twin.feature_names)
-        twin.labels, codes = encode_labels(actions, len(table))
+        twin = type(self)(**self.settings)
+        table, twin.feature_names, twin.labels, codes = as_training_table(states, actions, feature_names)
         twin.least, twin.most = table.min(axis=0), table.max(axis=0)
         if (largest := np.abs(table).max()) > _LARGEST_VALUE:
             raise InputError(
@@ -203,6 +196,10 @@ class Classifier(ABC):
         table = as_states(states, self.feature_names)
         require_finite(table, self.feature_names)
         return table
+
+    def _one_state(self, state: ArrayLike) -> Floats:
+        self.require_fitted()
+        return as_one_state(state, self.feature_names)
 
     def _scaled(self, states: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -226,10 +223,7 @@ def one_label_each(states: Floats, codes: Integers) -> tuple[Floats, Integers]:
     else, if it does not admit that, the one that most states admit."""
     known = _gathered(states, codes)
     admitting = np.bincount(known.set_of) @ known.sets
-    chosen, free = (
-        (known.sets * admitting).argmax(axis=1)[known.set_of],
-        (known.sets.sum(axis=1) > 1)[known.set_of],
-    )
+    chosen, free = (known.sets * admitting).argmax(axis=1)[known.set_of], known.choices > 1
     if free.any() and not free.all():
         from scipy.spatial import KDTree
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from math import isfinite
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,10 +16,10 @@ from recognizer.arrays import (
     Integers,
     Label,
     as_numbers,
+    as_one_state,
     as_states,
-    encode_labels,
+    as_training_table,
     label_array,
-    name_features,
     require_finite,
 )
 from recognizer.boxes import Boxes, Rule, check_rules
@@ -32,6 +32,7 @@ from recognizer.lookup import Index
 from recognizer.precedents import Precedents, gather
 from recognizer.prediction import look_up
 from recognizer.radius import least_radius, state_radii
+from recognizer.settings import whole
 
 _FITTED = ("labels", "feature_names", "precedents", "boxes")
 _MAX_SINGLE_RULES = 4096
@@ -61,9 +62,7 @@ class Recognizer:
     def __init__(self, margin: float = 0.1, scale: ArrayLike | None = None, seed: int = 0) -> None:
         if not (isinstance(margin, Real) and 0 <= margin < 1):
             raise InputError(f"margin = {margin!r}. Give a number from 0 to below 1, such as 0.1.")
-        if not (isinstance(seed, Integral) and seed >= 0):
-            raise InputError(f"seed = {seed!r}. Give a whole number, 0 or more.")
-        self.margin, self.seed = float(margin), int(seed)
+        self.margin, self.seed = float(margin), whole("seed", seed, 0)
         self.scale = None if scale is None else as_numbers(scale, "The scale").copy()
         if self.scale is not None and not (np.isfinite(self.scale) & (self.scale > 0)).all():
             raise InputError(f"scale = {self.scale.tolist()}. Give a positive number for each feature.")
@@ -81,16 +80,9 @@ class Recognizer:
         A state listed with several actions admits any of them. The first `training` rows (default: all) are
         the training objects and the rest the control sample; the rules are correct on both.
         """
-        table = as_states(states)
-        rows, features = table.shape
-        if not rows:
-            raise InputError("There are no states. Give at least one, with its action.")
-        names = name_features(feature_names, features)
-        require_finite(table, names)
-        labels, codes = encode_labels(actions, rows)
-        if training is not None and not (isinstance(training, Integral) and 1 <= training <= rows):
-            raise InputError(f"training = {training!r}. Give a number of rows from 1 to {rows}.")
-        precedents = gather(table, codes, training or rows, self._scale_for(features), self.margin)
+        table, names, labels, codes = as_training_table(states, actions, feature_names)
+        training = len(table) if training is None else whole("training", training, 1, len(table))
+        precedents = gather(table, codes, training, self._scale_for(len(names)), self.margin)
         self._become(labels, names, precedents, fit_boxes(precedents, self.seed))
         return self
 
@@ -117,7 +109,7 @@ class Recognizer:
         except (TypeError, OverflowError):
             plain = False
         if not (plain and len(values) == len(self.feature_names)):
-            values = self._one_row(state)[0].tolist()
+            values = as_one_state(state, self.feature_names)[0].tolist()
         return self.rules[self._single_look_up(values)].action
 
     def radius(self, states: ArrayLike) -> Floats:
@@ -127,7 +119,7 @@ class Recognizer:
 
     def explain(self, state: ArrayLike) -> Explanation:
         """Give the rule that fires for one state, its faces and the precedents behind it."""
-        row = self._one_row(state)
+        row = as_one_state(state, self.feature_names)
         position = int(self.rule_of(row)[0])
         rule, known, (least, most) = self.rules[position], self.precedents.states, self.range
         behind = np.flatnonzero(self._rule_of_precedents == position)
@@ -224,15 +216,6 @@ class Recognizer:
                 f"scale = {self.scale.tolist()}. Give one number, or one for each of {features} features."
             )
         return None if self.scale is None else np.full(features, self.scale)
-
-    def _one_row(self, state: ArrayLike) -> Floats:
-        values = as_numbers(state, "A state")
-        if values.shape != (len(self.feature_names),):
-            raise InputError(
-                f"The state has shape {values.shape}. Give one each of {', '.join(self.feature_names)}."
-            )
-        require_finite(values[None], self.feature_names)
-        return values[None]
 
     def _look_up(self, states: ArrayLike, answers: NDArray[Any]) -> NDArray[Any]:
         table = as_states(states, self.feature_names)

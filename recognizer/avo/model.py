@@ -11,16 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from recognizer.arrays import (
-    Flags,
-    Floats,
-    Label,
-    as_numbers,
-    as_states,
-    encode_labels,
-    name_features,
-    require_finite,
-)
+from recognizer.arrays import Flags, Floats, Label, as_one_state, as_training_table, name_features
 from recognizer.errors import InputError
 from recognizer.precedents import gather
 
@@ -40,11 +31,7 @@ class Sample:
     @classmethod
     def of(cls, states: ArrayLike, actions: ArrayLike) -> Self:
         """Make a sample from a table. A state listed with several actions is one object."""
-        table = as_states(states)
-        if not len(table):
-            raise InputError("A sample needs at least one state.")
-        require_finite(table, name_features(None, table.shape[1]))
-        labels, codes = encode_labels(actions, len(table))
+        table, _, labels, codes = as_training_table(states, actions, None)
         merged = gather(table, codes, len(table), None, 0.0)
         return cls(merged.states, merged.admissible, labels)
 
@@ -253,12 +240,7 @@ class Algorithm:
 
 
 def _one_state(state: ArrayLike, training: Sample) -> Floats:
-    values = as_numbers(state, "A state")
-    if values.shape != training.objects.shape[1:] or not np.isfinite(values).all():
-        raise InputError(
-            f"The state is {values.tolist()}. Give {training.objects.shape[1]} finite number(s)."
-        )
-    return values
+    return as_one_state(state, name_features(None, training.objects.shape[1])).ravel()
 
 
 def _exact(value: Number) -> Fraction:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from recognizer.arrays import Floats, Integers, as_numbers, as_states
+from recognizer.arrays import Floats, Integers, as_numbers, as_states, require_finite
 from recognizer.errors import InputError
 
 
@@ -87,8 +87,10 @@ def checked_prior(prior: float) -> float:
 
 def as_points(points: ArrayLike, features: int) -> Floats:
     values = as_numbers(points, "Points")
-    table = values[:, None] if values.ndim == features == 1 else values
-    return as_states(table, [f"z{feature + 1}" for feature in range(features)])
+    names = [f"z{feature + 1}" for feature in range(features)]
+    table = as_states(values[:, None] if values.ndim == features == 1 else values, names)
+    require_finite(table, names)
+    return table
 
 
 def share_between(lower: float, upper: float, mean: float, variance: float) -> float:

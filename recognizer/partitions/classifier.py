@@ -62,7 +62,7 @@ class Partitions(Classifier):
 
     def correct(self, state: ArrayLike, action: Label) -> Self:
         """Take in one precedent. Under algorithm A this state now gets this action."""
-        return self.add(as_numbers(state, "A state")[None], [action])
+        return self.add(self._one_state(state), [action])
 
     def votes(self, states: ArrayLike) -> Floats:
         """Each label's total over the trees, for each row of `states`."""
@@ -83,7 +83,7 @@ class Partitions(Classifier):
                 twin, table, codes = self._begun(states, actions, None)
                 twin._weigh(codes)
                 twin._start_draws()
-                query = twin._scaled(twin._checked(as_numbers(state, "A state")[None]))[0]
+                query = twin._scaled(twin._one_state(state))[0]
                 cells = [Cell(query, self.algorithm == "B") for _ in range(self.trees)]
             else:
                 table = twin._checked(states)

@@ -1,4 +1,4 @@
-"""What `fit`, `synth` and `rules` do for a classifier that is not a rule list."""
+"""What `fit`, `synth` and `rules` share: making a classifier of any kind, and reporting on it."""
 
 import inspect
 from dataclasses import asdict
@@ -14,6 +14,7 @@ from steadyhold.cli.console import emit
 
 if TYPE_CHECKING:
     from recognizer.classifier import Classifier
+    from recognizer.rule_list import Recognizer
     from recognizer.tables.table import Table
 
 Method = Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(KINDS)}.")]
@@ -37,23 +38,63 @@ def unfitted(method: str, settings: list[str] | None, **defaults: Any) -> Any:
     return kind(**{key: value for key, value in defaults.items() if key in known} | given)
 
 
+def show_fitted_rules(
+    recognizer: "Recognizer", table: "Table", holdout: float | None, out: Path, as_json: bool
+) -> None:
+    """Save a rule list, and say how it does on the table that it was fitted to."""
+    from recognizer.avo import capacity, held_out_accuracy
+
+    known = recognizer.precedents
+    held = None if holdout is None else held_out_accuracy(recognizer, holdout)
+    answers = recognizer.boxes.actions[recognizer.rule_of(known.states)]
+    result: dict[str, Any] = {
+        "rows": len(table.states),
+        "states": len(known),
+        "states_with_several_actions": int((known.choices > 1).sum()),
+        "features": table.feature_names,
+        "action_columns": table.action_names,
+        "left_out": table.left_out,
+        "actions": len(recognizer.labels),
+        "rules": len(recognizer.rules),
+        "faces": recognizer.face_count,
+        "errors": int((~known.admit(answers)).sum()),
+        "least_radius": recognizer.least_radius,
+        "capacity": asdict(capacity(recognizer)),
+        "held_out": held and asdict(held),
+        "out": str(out),
+    }
+    scale = "its range" if recognizer.scale is None else "the scale given"
+    lines = {
+        "Table": "{rows:,} rows, {states:,} states, {states_with_several_actions:,} of them with several "
+        "admissible actions".format_map(result),
+        "Features": ", ".join(table.feature_names),
+        "Actions": f"{len(recognizer.labels):,}, from column {', '.join(table.action_names)}",
+        "Left out": ", ".join(table.left_out),
+        "Rules": "{rules:,}, with {faces:,} faces and {errors:,} errors on the table".format_map(result),
+        "Least radius": f"{recognizer.least_radius:.3g}, with each feature scaled by {scale}",
+        "Capacity": "at most {rule_list_at_most:,} for lists of this size; at least {model_at_least:,} for "
+        "the general model".format_map(result["capacity"]),
+        "Held out": held,
+        "Saved": out,
+    }
+    recognizer.save(out)
+    emit(result, "\n".join(f"{name:<14}{text}" for name, text in lines.items() if text), as_json)
+
+
 def show_fitted(
     model: "Classifier", table: "Table", holdout: float | None, out: Path | None, as_json: bool
 ) -> None:
-    """Save a classifier, and say how it does on the table that it was fitted to."""
-    held = None if holdout is None else asdict(model.held_out_accuracy(table.states, table.actions, holdout))
-    errors = model.errors(table.states, table.actions)
-    lines = [
-        *model.describe(),
-        f"{model.size}; {errors:,} errors on {len(table.states):,} rows of {', '.join(table.feature_names)}.",
-    ][len(model.describe()) == 1 :]
+    """The same for a companion classifier."""
+    held = None if holdout is None else model.held_out_accuracy(table.states, table.actions, holdout)
+    errors, law = model.errors(table.states, table.actions), model.describe()
+    lines = law if len(law) > 1 else []  # A lone line only gives the size.
+    lines.append(
+        f"{model.size}; {errors:,} errors on {len(table.states):,} rows of {', '.join(table.feature_names)}."
+    )
     if table.left_out:
         lines.append(f"Left out: {', '.join(table.left_out)}.")
     if held:
-        lines.append(
-            "Held out: {right:,} of {states:,} states right ({accuracy:.1%}); at least {at_least:.1%} with "
-            "{confidence:.0%} confidence.".format_map(held)
-        )
+        lines.append(f"Held out: {held}.")
     guide = _chance_terms(model, table, errors)
     if guide is not None and guide >= 1:
         lines.append(
@@ -63,9 +104,8 @@ def show_fitted(
         model.save(out)
         lines.append(f"Saved to {out}.")
     result = described(model) | {"rows": len(table.states), "left_out": table.left_out, "errors": errors}
-    emit(
-        result | {"held_out": held, "chance_terms": guide, "out": out and str(out)}, "\n".join(lines), as_json
-    )
+    result |= {"held_out": held and asdict(held), "chance_terms": guide, "out": out and str(out)}
+    emit(result, "\n".join(lines), as_json)
 
 
 def described(model: "Classifier") -> dict[str, Any]:

@@ -2,14 +2,21 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from recognizer.errors import InputError
 from recognizer.files import write_text
 from steadyhold.cli.app import AsJson, Seed, app
-from steadyhold.cli.classifiers import Method, MethodSettings, described, show_fitted, unfitted
+from steadyhold.cli.classifiers import (
+    Method,
+    MethodSettings,
+    described,
+    show_fitted,
+    show_fitted_rules,
+    unfitted,
+)
 from steadyhold.cli.console import emit, tell
 from steadyhold.cli.options import check_output
 
@@ -53,7 +60,6 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Learn rules with no error on a table of states and actions; or learn by another --method."""
-    from recognizer.avo import capacity, held_out_accuracy
     from recognizer.rule_list import Recognizer
     from recognizer.tables import read_table
 
@@ -61,48 +67,8 @@ def fit(
     recognizer = unfitted(method, settings, margin=margin, seed=seed)
     data = read_table(table, features=features, action=action, encoding=encoding, decimal=decimal)
     recognizer.fit(data.states, data.actions, feature_names=data.feature_names)
-    if not isinstance(recognizer, Recognizer):
-        show_fitted(recognizer, data, holdout, out, as_json)
-        return
-    known = recognizer.precedents
-    answers = recognizer.boxes.actions[recognizer.rule_of(known.states)]
-    result = {
-        "rows": len(data.states),
-        "states": len(known),
-        "states_with_several_actions": int((known.sets.sum(axis=1) > 1)[known.set_of].sum()),
-        "features": data.feature_names,
-        "action_columns": data.action_names,
-        "left_out": data.left_out,
-        "actions": len(recognizer.labels),
-        "rules": len(recognizer.rules),
-        "faces": recognizer.face_count,
-        "errors": int((~known.sets[known.set_of, answers]).sum()),
-        "least_radius": recognizer.least_radius,
-        "capacity": asdict(capacity(recognizer)),
-        "held_out": None if holdout is None else asdict(held_out_accuracy(recognizer, holdout)),
-        "out": str(out),
-    }
-    recognizer.save(out)
-    emit(result, _fit_summary(result), as_json)
-
-
-def _fit_summary(result: dict[str, Any]) -> str:
-    lines = {
-        "Table": "{rows:,} rows, {states:,} states, {states_with_several_actions:,} of them with several "
-        "admissible actions".format_map(result),
-        "Features": ", ".join(result["features"]),
-        "Actions": f"{result['actions']:,}, from column {', '.join(result['action_columns'])}",
-        "Left out": ", ".join(result["left_out"]),
-        "Rules": "{rules:,}, with {faces:,} faces and {errors:,} errors on the table".format_map(result),
-        "Least radius": f"{result['least_radius']:.3g}, with each feature scaled by its range",
-        "Capacity": "at most {rule_list_at_most:,} for lists of this size; at least {model_at_least:,} for "
-        "the general model".format_map(result["capacity"]),
-        "Held out": result["held_out"]
-        and "{right:,} of {states:,} states right ({accuracy:.1%}); at least {at_least:.1%} with "
-        "{confidence:.0%} confidence".format_map(result["held_out"]),
-        "Saved": result["out"],
-    }
-    return "\n".join(f"{name:<14}{text}" for name, text in lines.items() if text)
+    show = show_fitted_rules if isinstance(recognizer, Recognizer) else show_fitted
+    show(recognizer, data, holdout, out, as_json)
 
 
 @app.command()

@@ -95,6 +95,11 @@ def test_bad_queries_are_refused(make, states):
         make().fit(STATES, MAJORITY).predict(states)
 
 
+def test_one_state_of_the_wrong_length_is_told_its_features(make):
+    with pytest.raises(sh.InputError, match="one each of x0, x1, x2"):
+        make().fit(STATES, MAJORITY).decide([0, 1])
+
+
 def test_a_damaged_field_is_an_input_error_and_never_a_crash(make, tmp_path):
     document, path = make().fit(STATES, MAJORITY).to_dict(), tmp_path / "model.json"
     for key, value in document.items():

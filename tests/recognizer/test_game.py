@@ -21,6 +21,12 @@ def test_slabs_on_one_feature():
     assert_allclose(Bayes(*pair).error(), 0.304967, atol=2e-6)
 
 
+def test_a_point_that_is_not_finite_gets_no_class():
+    for rule in (game.Slab(np.ones(2), 0, 1, 1), Bayes(*PAIR)):
+        with pytest.raises(sh.InputError, match="z2 = nan"):
+            rule.predict([[0, np.nan]])
+
+
 def test_classes_that_cannot_be_told_apart_get_the_likelier_answer():
     for pair in ((Gaussian(0, 1), Gaussian(0, 2)), (Gaussian(0, 1), Gaussian(0, 1))):
         slab = best_slab(*pair, 0.2)

@@ -1,4 +1,3 @@
-import json
 import re
 from pathlib import Path
 
@@ -6,7 +5,6 @@ import numpy as np
 import pytest
 
 import steadyhold as sh
-from steadyhold.cli import main
 
 LOG = """time,angle,rate,action
 0,-1.5,2e-6,+z
@@ -18,40 +16,30 @@ LOG = """time,angle,rate,action
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(command):
     """Run a command in a folder with log.csv and the rules.json fitted to it."""
 
-    def command(line, code=0):
-        with pytest.raises(SystemExit) as stopped:
-            main(line.split())
-        said = capsys.readouterr()
-        assert stopped.value.code == code, said.err
-        return said.err if code else json.loads(said.out) if "--json" in line else said.out
+    def said(line, code=0):
+        outcome = command(*line.split())
+        assert outcome.code == code, outcome.err
+        return outcome.err if code else outcome.json if "--json" in line else outcome.out
 
-    monkeypatch.chdir(tmp_path)
     Path("log.csv").write_text(LOG)
-    command("fit log.csv --out rules.json")
-    return command
+    said("fit log.csv --out rules.json")
+    return said
 
 
 def test_fit_reports_the_table_and_the_rules(run):
     result = run("fit log.csv --out rules.json --holdout 0.5 --json")
     saved = sh.load("rules.json")
-    assert [result[key] for key in ("rows", "states", "states_with_several_actions", "errors")] == [
-        5,
-        4,
-        1,
-        0,
-    ]
+    counts = [result[key] for key in ("rows", "states", "states_with_several_actions", "rules", "errors")]
+    assert counts == [5, 4, 1, 3, 0]
     assert (result["features"], result["left_out"]) == (["angle", "rate"], ["time"])
-    assert (result["rules"], result["faces"], result["least_radius"]) == (
-        3,
-        saved.face_count,
-        saved.least_radius,
-    )
+    assert (result["faces"], result["least_radius"]) == (saved.face_count, saved.least_radius)
     assert (result["capacity"]["model_at_least"], result["held_out"]["states"]) == (8, 2)
     text = run("fit log.csv --out rules.json --features rate,angle --holdout 0.5")
     assert "1 of them with several" in text and "rate, angle" in text and "95% confidence" in text
+    assert "its range" in text and "its range" not in run("fit log.csv --out rules.json --set scale=2")
 
 
 @pytest.mark.parametrize(("encoding", "option"), [("utf-16", ""), ("cp1251", "--encoding cp1251")])
