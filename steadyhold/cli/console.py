@@ -98,10 +98,12 @@ class _Bars:
 
 class _LogLines:
     def __init__(self) -> None:
-        self._last_line, self._last_title = time.monotonic(), ""
+        self._last_line = time.monotonic()
+        self._announced: set[str] = set()
 
     def __call__(self, title: str, share: float | None) -> None:
         overdue = time.monotonic() - self._last_line > _SECONDS_BETWEEN_LOG_LINES
-        if (share is None and title != self._last_title) or (overdue and share != 1.0):
+        if (share is None and title not in self._announced) or (overdue and share != 1.0):
             tell(f"{title} ..." if share is None else f"{title} {share:.0%}")
-            self._last_line, self._last_title = time.monotonic(), title
+            self._last_line = time.monotonic()
+            self._announced.add(title)
