@@ -31,7 +31,7 @@ def seconds(command, **environment):
         text=True,
         check=False,
     )
-    if done.returncode not in (0, 1):
+    if done.returncode not in (0, 1) or "Traceback" in done.stderr:  # A crash exits with 1 too.
         sys.exit(f"{command} failed:\n{done.stderr}")
     return time.perf_counter() - started
 
