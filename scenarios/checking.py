@@ -56,8 +56,14 @@ def _explain(model: type[BaseModel], detail: ErrorDetails, prefix: tuple[str, ..
         return f"unknown key {key}. {_nearest_key(model, place)}"
     if detail["type"] == "missing":
         return f"{key} is missing, and has no default."
-    if detail["type"] == "model_type":
-        return str(bad_value(key, detail["input"], "should be a table of keys."))
+    if detail["type"] in ("model_type", "dict_type"):
+        heading = f", under [{key}] in single brackets" if len(place) == 1 else ""
+        return str(bad_value(key, detail["input"], f"should be a table of keys{heading}."))
+    if detail["type"] == "list_type":
+        brackets = (
+            f"Head each one [[{key}]]" if isinstance(detail["input"], dict) else "Write it in [brackets]"
+        )
+        return str(bad_value(key, detail["input"], f"should be a list. {brackets}."))
     message = detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
     return str(bad_value(key, detail["input"], f"{message[0].lower()}{message[1:]}."))
 

@@ -1,6 +1,7 @@
 """Finding a scenario's file and reading it, with its base and any overrides, into one document."""
 
 import copy
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +14,10 @@ Document = dict[str, Any]
 
 SHIPPED = Path(__file__).with_name("shipped")
 _LARGEST_FILE = 4 * 2**20
+_SPELLING = (
+    "Write a number as 0.5 or 5e-1, with no arithmetic or units; a path with / and not \\; "
+    'and text, or a key such as "x+", in straight quotes.'
+)
 
 
 def shipped_names() -> list[str]:
@@ -38,7 +43,10 @@ def read_document(path: Path, children: tuple[Path, ...] = ()) -> Document:
     base = document.pop("base", None)
     if base is None:
         return document
-    base_path = locate(str(base), path.parent)
+    try:
+        base_path = locate(str(base), path.parent)
+    except InputError as error:
+        raise InputError(f"{path}: base = {error}") from None
     if base_path.resolve() in (*children, path.resolve()):
         raise InputError(f"{path}: base = {base!r} leads back to this file. Name another scenario.")
     inherited = read_document(base_path, (*children, path.resolve()))
@@ -115,14 +123,25 @@ def _parse(path: Path) -> Document:
     try:
         if path.stat().st_size > _LARGEST_FILE:
             raise InputError(f"{path}: a scenario file may be {_LARGEST_FILE >> 20} MB at most. Is this one?")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path}: byte {error.start} is not UTF-8. Save a scenario as UTF-8 text."
-        ) from error
-    except InputError:
-        raise
+        raise _not_toml(path, f"byte {error.start} is not UTF-8. Save a scenario as UTF-8 text.") from error
+    try:
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML: {error}.") from error
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else ""
+        raise _not_toml(
+            path, f"not valid TOML: {error}." + (f"\n  {line[:100]!r}\n{_SPELLING}" if line else "")
+        ) from error
+
+
+def _not_toml(path: Path, problem: str) -> InputError:
+    if path.suffix.lower() in (".py", ".json", ".csv", ".run", ".campaign"):
+        problem = (
+            "this is not a scenario, which is a TOML file. A scenario names its plant in plant.model, "
+            "a controller goes after --controller, and `replay` or `report` opens a record."
+        )
+    return InputError(f"{path}: {problem}")

@@ -124,7 +124,8 @@ def load_user_plant(
             ) from error
         raise InputError(
             f"{code.locate(error)} raised {error!r} before step 0, at the target state {target.tolist()}. "
-            f"It is called as f(state, command, p), with {len(features)} and {len(command)} numbers."
+            f"It is called as f(state, command, p): state and command are sequences, of {len(features)} and "
+            f"{len(command)} numbers, and parameters are read as p.NAME."
         ) from error
     if np.shape(slope) != (len(features),):
         raise InputError(

@@ -155,8 +155,12 @@ class Scenario:
         inputs = np.size(next(iter(spec.actions.values())))
         usual_features = model.features if model else name_features(None, len(spec.region.target))
         usual_inputs = model.inputs if model else [f"u{row}" for row in range(inputs)]
-        self.feature_names = sections.names("features.names", spec.features.names, usual_features)
-        self.input_names = sections.names("actuators.names", spec.actuators.names, usual_inputs)
+        self.feature_names = sections.names(
+            "features.names", spec.features.names, usual_features, "entry of region.target"
+        )
+        self.input_names = sections.names(
+            "actuators.names", spec.actuators.names, usual_inputs, "value of an action"
+        )
         self.feature_units = tuple(
             spec.features.units or (model.units if model else [""] * len(usual_features))
         )

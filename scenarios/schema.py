@@ -15,7 +15,7 @@ def _numbers(allowed: Callable[[float], bool], wanted: str) -> PlainValidator:
     def check(value: Any) -> float | tuple[float, ...]:
         items = value if isinstance(value, list) else [value]
         if not items or not all(type(item) in (int, float) and abs(item) < 1e150 for item in items):
-            raise ValueError("should be a finite number or a list of them, with no quotes or units")
+            raise ValueError("should be a finite number or a flat list of them, with no quotes or units")
         if not all(map(allowed, items)):
             raise ValueError(f"should be {wanted}")
         return tuple(map(float, value)) if isinstance(value, list) else float(value)

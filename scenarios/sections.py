@@ -18,9 +18,9 @@ _LONGEST_DELAY_IN_STEPS = 10_000
 _DIVERGED_IN_ENVELOPES = 1e6
 
 
-def names(key: str, given: Sequence[str] | None, default: Sequence[str]) -> tuple[str, ...]:
+def names(key: str, given: Sequence[str] | None, default: Sequence[str], each: str) -> tuple[str, ...]:
     if given is not None and (len(given) != len(default) or len(set(given)) != len(given)):
-        raise bad_value(key, given, f"should have {len(default)} different names.")
+        raise bad_value(key, given, f"should have {len(default)} different names, one for each {each}.")
     return tuple(given or default)
 
 

@@ -56,9 +56,12 @@ class UserCode:
         try:
             exec(compile(self.source, module.__file__, "exec", dont_inherit=True), vars(module))
         except (Exception, SystemExit) as error:
-            raise InputError(
-                f"{self.locate(error)}: loading it raised {type(error).__name__}: {error}"
-            ) from error
+            problem = f"{self.locate(error)}: loading it raised {type(error).__name__}: {error}"
+            if isinstance(error, ModuleNotFoundError) and (self.path.parent / f"{error.name}.py").exists():
+                problem += (
+                    f". Its own folder is not searched for imports; add {self.path.parent} to PYTHONPATH."
+                )
+            raise InputError(problem) from error
         defined = [
             name
             for name, value in vars(module).items()

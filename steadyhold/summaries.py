@@ -155,7 +155,7 @@ def _number(value: float) -> str:
 
 def toml_value(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{json.dumps(key)} = {toml_value(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{toml_value(key)} = {toml_value(item)}" for key, item in value.items()) + "}"
     return (
         f"[{', '.join(map(toml_value, value))}]"
         if isinstance(value, list)

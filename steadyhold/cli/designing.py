@@ -38,14 +38,16 @@ def new(
     ] = Path("pendulum"),
     as_json: AsJson = False,
 ) -> None:
-    """Write a commented scenario and its plant, to start your own from."""
+    """Write a commented scenario and plant to edit."""
     import json
     import shlex
     from importlib.resources import files
 
-    from recognizer.files import replacing, write_text
+    from recognizer.files import replacing, user_path, write_text
 
-    scenario = name if name.suffix == ".toml" else Path(f"{name}.toml")
+    if name.name in ("", ".."):
+        raise InputError(f"{name} is a folder. Give the scenario a name, such as {name / 'mine'}.")
+    scenario = user_path(name if name.suffix == ".toml" else f"{name}.toml")
     plant = scenario.with_name(f"{scenario.stem}_plant.py")
     for path in (scenario, plant):
         if path.exists():

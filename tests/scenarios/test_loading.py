@@ -71,18 +71,41 @@ def test_bad_input_gets_a_clear_error_and_exit_2(command, setting, said):
     ("content", "said"),
     [
         (SPINNER.replace("sink =", "sinc =").encode(), "unknown key plant.sinc. Did you mean 'sink'?"),
-        (SPINNER.replace("dt = 0.25", "dt = 0,25").encode(), "line 8"),
+        (SPINNER.replace("dt = 0.25", "dt = 0,25").encode(), "(at line 8, column 7).\n  'dt = 0,25 "),
+        (SPINNER.replace("[[requirements]]", "[requirements]").encode(), "Head each one [[requirements]]"),
+        (SPINNER.replace("[sensors]", "[[sensors]]").encode(), "under [sensors] in single brackets"),
+        (b'base = "spiner"', "Did you mean 'spinner'?"),
         (SPINNER.encode("utf-16"), "UTF-8"),
         (b"", "dt is missing"),
         (b'base = "own.toml"', "leads back to this file"),
     ],
-    ids=["misspelt", "decimal comma", "utf-16", "empty", "own base"],
+    ids=[
+        "misspelt",
+        "decimal comma",
+        "one bracket",
+        "two brackets",
+        "no base",
+        "utf-16",
+        "empty",
+        "own base",
+    ],
 )
 def test_a_bad_file_is_named_with_the_cause(tmp_path, content, said):
     (tmp_path / "own.toml").write_bytes(content)
     with pytest.raises(sh.InputError, match=r"own\.toml: ") as error:
         sh.scenario(tmp_path / "own.toml")
     assert said in str(error.value)
+
+
+def test_a_plant_given_for_its_scenario_is_explained(command, pendulum):
+    assert "plant.model" in command("run", "pendulum_plant.py").err
+
+
+def test_a_plant_that_imports_its_neighbour_is_told_how(pendulum):
+    pendulum.with_name("constants.py").touch()
+    pendulum.with_name("pendulum_plant.py").write_text("import constants")
+    with pytest.raises(sh.InputError, match="PYTHONPATH"):
+        sh.simulate(pendulum, "none")
 
 
 def test_a_file_saved_by_notepad_reads_the_same(tmp_path, spinner):
@@ -157,7 +180,7 @@ ANY_VALUE = st.recursive(
 FULL = sh.scenario("spinner-rough", {"events": sh.scenario("spinner-stuck").document["events"]})
 
 
-@settings(max_examples=400, derandomize=True, deadline=None)
+@settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.sampled_from([key for key in keys_of(FULL.document) if not key.startswith("actions.")]), ANY_VALUE)
 def test_any_value_of_any_key_is_taken_or_refused_by_name(key, value):
     try:

@@ -51,6 +51,7 @@ def test_new_writes_a_scenario_that_is_held_and_never_overwrites(command, pendul
     written = pendulum.read_bytes()
     assert command("new", "pendulum").code == command("run", pendulum, "--out", pendulum).code == 2
     assert pendulum.read_bytes() == written
+    assert command("new", ".").code == 2
 
 
 def test_every_commented_key_of_the_new_scenario_is_valid(pendulum):
