@@ -30,7 +30,8 @@ class Slider:
 
     def keys(self, factor: float) -> Keys:
         if self.parameter:
-            return {"kind": "set", "parameter": self.parameter, "value": factor * self.stated}
+            value = float(f"{factor * self.stated:.15g}")  # Else the event reads 0.0045000000000000005.
+            return {"kind": "set", "parameter": self.parameter, "value": value}
         return {"kind": self.kind, "factor": factor}
 
     def factor(self, latest: Event | None) -> float:

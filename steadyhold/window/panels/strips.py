@@ -18,7 +18,7 @@ from steadyhold.window.session import Session
 from steadyhold.window.widgets import figure, paged, panel, reach_for
 
 _MOST_FEATURES, _MOST_LANES_A_COLUMN = 8, 5
-_LABEL_WIDTH, _VALUE_WIDTH, _AXIS_HEIGHT = 78, 104, 14
+_LABEL_WIDTH, _VALUE_WIDTH, _AXIS_HEIGHT = 78, 114, 14
 _BAND = 0.55  # Of a chart. Beyond it the scale is logarithmic, so that a kick does not flatten the rest.
 _MOST_POINTS = 1200
 _MOST_EVENTS_MARKED = 60
