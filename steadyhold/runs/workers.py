@@ -15,7 +15,7 @@ from controllers.controller import Controller
 from recognizer.errors import InputError
 from scenarios.cache import code_digest
 from scenarios.scenario import Scenario
-from sim.arrays import Floats, Integers
+from sim.arrays import Integers
 from sim.batch import Batch, batch_size, joined
 from sim.loop import Policy
 from sim.metrics import Metrics
@@ -40,9 +40,9 @@ class Job:
         world, controller = self.scenario.world, self.controller
         return batch_size(world, controller.policy) if controller.fresh is None and world.is_compiled else 1
 
-    def batch(self, runs: Integers, starts: Floats | None = None) -> Batch:
+    def batch(self, runs: Integers) -> Batch:
         """At most `batch_size` runs, ready to fly."""
-        return Batch(self.scenario.world, self._policy(), self.seed, runs, starts)
+        return Batch(self.scenario.world, self._policy(), self.seed, runs)
 
     def fly(self, runs: Integers) -> Finished:
         return runs, joined([self.finish(self.batch(part))[1] for part in _parts(runs, self.batch_size)])
