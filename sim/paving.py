@@ -117,10 +117,10 @@ class Paving:
             return 1.0
         return min(float(shares_of(box, self.leaves().boxes).sum()), 1 - 2.0**-53)
 
-    def covers(self, boxes: Floats, most: Indices | int = _ABOVE_ANY_RANK - 1) -> Flags:
+    def covers(self, boxes: Floats, most: Indices | int = _ABOVE_ANY_RANK) -> Flags:
         """Which of `boxes` lie wholly in proved cells, of a rank up to `most`: one number, or one for each."""
         covered, stack = lie_in(boxes, self.box), np.empty(MOST_DEPTH, np.int32)
-        most = np.full(len(boxes), most, np.int32)
+        most = np.full(len(boxes), np.minimum(most, _ABOVE_ANY_RANK - 1), np.int32)
         _keep_covered(self.tree, self._greatest_rank, boxes, most, covered, stack)
         return covered
 

@@ -25,6 +25,7 @@ def test_a_paving_answers_as_its_cells_do():
     touched = ((boxes[:, 0] < probes[:, None, 1]) & (probes[:, None, 0] <= boxes[:, 1])).all(axis=2)
     covered = ~touched[:, rank == UNPROVED].any(axis=1) & (probes[:, 1] <= box[1]).all(axis=1)
     assert (paving.covers(probes) == covered).all()
+    assert (paving.covers(probes, 2**31 - 1) == covered).all()
     most = random.integers(5, size=len(probes))
     assert (paving.covers(probes, most) == covered & ((touched * rank).max(axis=1) <= most)).all()
     assert paving.share_of(box) == pytest.approx(1 - np.ptp(lost, axis=1).prod(axis=1).sum() / 2)
