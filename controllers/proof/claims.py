@@ -70,11 +70,14 @@ def _scouted(world: World, rules: Boxes) -> Floats:
 
 
 def _proportions(world: World) -> Floats:
-    """A feature that the actions move slowly needs thin cells, or rounding up to them would outrun the actions."""
+    """A feature that comes home slowly needs thin cells, or rounding up to them would outrun it.
+
+    It is brought home by the actions, or by its own decay.
+    """
     region = world.region
-    after = world.step_under_each(region.target[:, None])
-    authority = np.nan_to_num(np.ptp(after, axis=1) / region.half_width)
-    return np.asarray(region.half_width * np.sqrt(np.clip(authority, 1e-2, 1e2)))
+    authority = np.ptp(world.step_under_each(region.target[:, None]), axis=1) / region.half_width
+    pace = np.nan_to_num(np.fmax(authority, 1 - world.linearized()[0].diagonal()))
+    return np.asarray(region.half_width * np.sqrt(np.clip(pace, 1e-2, 1e2)))
 
 
 def _insist(fault: str | None) -> None:

@@ -95,7 +95,7 @@ class Proof:
             return stays
         if not self.start_share:
             return f"{stays} No start is proved to reach it."
-        share = "All" if self.start_share == 1 else _percent(self.start_share)
+        share = "All" if self.start_share == 1 else _percent(self.start_share).capitalize()
         return f"{stays} {share} of the start box reaches it within {self.reach_time:g} s."
 
     def to_dict(self) -> dict[str, Any]:

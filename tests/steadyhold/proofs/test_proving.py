@@ -148,6 +148,12 @@ def test_an_effect_that_the_proof_has_not_heard_of_is_refused():
     assert "sensors.hysteresis" in proving.uncovered(scenario)
 
 
+def test_features_that_decay_unaided_need_no_thin_cells(spinner):
+    actions = {"coast": [0.0, 0.0, 0.0], "x+": [100.0, 0.0, 0.0]}
+    damped = {"plant.drag": 40.0, "region.target": [0.0, 0.0, 0.0], "switching": {}, "actions": actions}
+    assert sh.prove(spinner.with_overrides(damped), "none", budget=3000, reach=False).region_share > 0.3
+
+
 def test_only_rule_lists_are_proved(spinner):
     assert "rule list" in sh.prove(spinner, lambda state: "coast").reason
 
