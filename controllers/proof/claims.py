@@ -61,11 +61,11 @@ def _scouted(world: World, rules: Boxes) -> Floats:
     states = region.start_centre + region.start * list(product((-1, 0, 1), repeat=len(region.start)))
     farthest = np.zeros_like(states)
     for _ in range(min(world.step_at(region.settle), _MOST_SCOUTED_STEPS)):
-        fired = (
-            ((rules.lower < states[:, None]) & (states[:, None] <= rules.upper)).all(axis=2).argmax(axis=1)
-        )
-        states = world.step_from(states.T, world.commands[rules.actions[fired]].T).T
+        admits = ((rules.lower < states[:, None]) & (states[:, None] <= rules.upper)).all(axis=2)
+        states = world.step_from(states.T, world.commands[rules.actions[admits.argmax(axis=1)]].T).T
         farthest = np.maximum(farthest, np.abs(states - region.target))
+        flying = (farthest <= region.abort).all(axis=1)
+        states, farthest = states[flying], farthest[flying]
     return farthest[region.contains(states)]
 
 

@@ -40,36 +40,44 @@ class _Groups(NamedTuple):
     """and the unproved ones that are closed."""
 
 
+class _Part(NamedTuple):
+    """Of a graph: for some cells in turn, how many links each has, those links, and which of the cells may leave."""
+
+    counts: Indices
+    ends: Indices
+    bits: Integers
+    leaves: Flags
+
+
 def link(
     loop: Loop, cells: Refinement, steps: int, most_links: int, tick: Callable[[], None]
 ) -> Graph | None:
     """The graph of `steps` periods, or None if it has too many links."""
-    groups = _grouped(cells)
+    groups, parts, total = _grouped(cells), [], 0
 
-    def link_part(part: slice) -> tuple[Links, Flags]:
-        images, leaves = advance(loop, cells.open.boxes[part], steps)
-        stack, room = np.empty(MOST_DEPTH, np.int32), _USUAL_LINKS_A_CELL * len(leaves)
-        while True:
-            links = Links(np.zeros_like(images.starts), np.empty(room, np.int32), np.empty(room, np.int64))
-            if _link(
-                cells.tree, groups, images, stack, np.full(len(groups.open), -1, np.int32), links, leaves
-            ):
-                count = links.starts[-1]
-                return Links(
-                    np.diff(links.starts), links.ends[:count].copy(), links.bits[:count].copy()
-                ), leaves
-            room *= 4
+    def link_part(part: slice) -> _Part:
+        return _linked(cells.tree, groups, *advance(loop, cells.open.boxes[part], steps))
 
-    parts, total = [], 0
-    for links, leaves in in_parts(link_part, len(cells.open.nodes)):
-        parts.append((*links, leaves))
-        if (total := total + len(links.ends)) > most_links:
+    for part in in_parts(link_part, len(cells.open.nodes)):
+        parts.append(part)
+        if (total := total + len(part.ends)) > most_links:
             return None
         tick()
     counts, ends, bits, leaves = map(np.concatenate, zip(*parts, strict=True))
     seats, seated = groups.seat[cells.open.nodes], np.empty(GROUP * len(groups.open), np.int32)
     seated[seats] = np.arange(len(seats))
     return Graph(Links(np.append(0, counts).cumsum(dtype=np.int32), ends, bits), seats, seated, leaves)
+
+
+def _linked(tree: Tree, groups: _Groups, images: Owned, leaves: Flags) -> _Part:
+    stack, room = np.empty(MOST_DEPTH, np.int32), _USUAL_LINKS_A_CELL * len(leaves)
+    while True:
+        links = Links(np.zeros_like(images.starts), np.empty(room, np.int32), np.empty(room, np.int64))
+        latest_link_to = np.full(len(groups.open), -1, np.int32)
+        if _link(tree, groups, images, stack, latest_link_to, links, leaves):
+            used = slice(links.starts[-1])
+            return _Part(np.diff(links.starts), links.ends[used].copy(), links.bits[used].copy(), leaves)
+        room *= 4
 
 
 def _grouped(cells: Refinement) -> _Groups:

@@ -98,10 +98,10 @@ class Search:
         way_out = suspects = self._boxes[:0]
         while (graph := self._link()) is not None:
             after = steps_to_leave(graph)
-            while (
-                not (starting := (shares_of(stages[0], self._boxes) > 0) & (after != NEVER)).any()
-                and stages[1:]
-            ):
+            while True:
+                starting = (shares_of(stages[0], self._boxes) > 0) & (after != NEVER)
+                if starting.any() or len(stages) == 1:
+                    break
                 stages = stages[1:]
             length = steps_from(graph, starting) + after.astype(float)
             on_a_way = length < NEVER
@@ -144,9 +144,8 @@ class Search:
                 break
             length = longest_through(graph, rank)
             del graph
-            if not self._halve(
-                ranked & (length > max(wanted_rank, _NEARLY_SLOWEST * greatest[-1])), ranked * 1.0
-            ):
+            slow = length > max(wanted_rank, _NEARLY_SLOWEST * greatest[-1])
+            if not self._halve(slow, np.ones(len(slow))):  # Equal lengths, so the largest go first.
                 break
         return paving
 
