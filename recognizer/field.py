@@ -78,7 +78,7 @@ def lay_out(precedents: Precedents) -> Field:
         everything=everything,
         set_of=set_of.astype(np.int32),
         admits=np.ascontiguousarray(sets.T),
-        found=np.empty(items, np.int32),
+        found=np.empty(items, np.int64),
         queue=np.empty(items + MAX_DEPTH, np.int64),
         scratch=np.empty((3, near.shape[1]), np.int32),
         work=np.zeros(1, np.int64),

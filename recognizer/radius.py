@@ -12,7 +12,7 @@ import numpy as np
 from recognizer.arrays import Flags, Floats, Integers
 from recognizer.boxes import Boxes
 from recognizer.precedents import LARGEST, Precedents
-from steadyhold_jit import kernel
+from steadyhold_jit import each_lane, kernel
 
 _GROUP = 512
 _FEW_RULES = 100
@@ -167,7 +167,7 @@ def _search(
                         shield, k = shield + 1, 0
                 if shield == wrong:
                     distances[row] = distance
-                    for k in range(features):
+                    for k in each_lane(features):
                         states[row, k] = pieces[0, 0, k]
                     top -= 1
                     continue

@@ -64,7 +64,7 @@ def shorten(
             draw_weights(field, random, count),
             random.integers(len(field.admits), size=(count,)),
             owner,
-            np.zeros(count, np.int32),
+            np.zeros(count, np.int64),
             following,
             np.empty(count, np.int64),
         )
@@ -110,7 +110,7 @@ def _hand_out(field: Field, boxes: Integers, actions: Integers, priority: Floats
     for item in range(len(owner)):
         owner[item] = -1
     for rule in range(len(boxes)):
-        box, wronged = boxes[rule], 0
+        box, wronged = boxes[rule], np.intp(0)  # For a literal 0, numba compiles its callee twice.
         for position in range(touching(field, box, actions[rule])):
             item = found[position]
             if not admits[actions[rule], set_of[item]]:
