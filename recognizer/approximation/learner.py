@@ -1,5 +1,6 @@
 """The one learner of stochastic approximation: c ← c - Γ ∇Q, in its discrete and continuous forms."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -71,20 +72,32 @@ class Learner:
         step_limit: float = np.inf,
     ) -> None:
         self.c = np.array(as_numbers(start, "The start"), ndmin=1)
-        self.gain, self.step_limit, self.steps = gain or Gain(), step_limit, 0
+        # A gain may learn too, so each learner has its own.
+        self.gain, self.step_limit, self.steps = copy.copy(gain or Gain()), step_limit, 0
         if set(self.gain.scale.shape) - {len(self.c)}:
             raise InputError(f"The gain has shape {self.gain.scale.shape}, for {len(self.c)} parameter(s).")
-        self._least, self._most = (np.broadcast_to(as_numbers(end, "Bounds"), self.c.shape) for end in bounds)
+        ends = [as_numbers(end, "Bounds") for end in bounds]
+        if any(end.shape not in ((), self.c.shape) for end in ends):
+            raise InputError(
+                f"bounds = {bounds!r}. Give each as one number, or one for each of {self.c.size}."
+            )
+        self._least, self._most = (np.broadcast_to(end, self.c.shape) for end in ends)
 
-    def step(self, gradient: ArrayLike, at: Any = ...) -> Floats:
-        """Move against one noisy gradient. With a scalar gain it may be given only `at` its non-zero places."""
-        slope = np.array(gradient, float, ndmin=1)
-        if not np.isfinite(slope).all():
-            raise InputError(f"The gradient at step {self.steps + 1} is {slope.tolist()}. It must be finite.")
+    def step(self, gradient: ArrayLike) -> Floats:
+        """Move against one noisy gradient, and give a copy of `c`."""
+        slope = np.array(as_numbers(gradient, "The gradient"), ndmin=1)
+        if slope.shape != self.c.shape or not np.isfinite(slope).all():
+            raise InputError(
+                f"The gradient at step {self.steps + 1} is {slope.tolist()}. Give {self.c.size} finite number(s)."
+            )
+        self.step_at(..., slope)
+        return self.c.copy()
+
+    def step_at(self, at: Any, slope: Floats) -> None:
+        """With a scalar gain, step against a gradient that is zero but `at` these places."""
         self.steps += 1
         move = self.gain.times(slope, self.steps).clip(-self.step_limit, self.step_limit)
         self.c[at] = (self.c[at] - move).clip(self._least[at], self._most[at])
-        return self.c
 
     def observe(
         self, basis: ArrayLike, value: float, loss_slope: Callable[[float], float] = lambda error: error
@@ -108,7 +121,7 @@ class Learner:
             size = positive("perturbation", perturbation) / n**_PERTURBATION_POWER
             signs = random.choice([-1.0, 1.0], self.c.shape)
             rise = episode(self.c + size * signs, n) - episode(self.c - size * signs, n)
-            yield self.step(signs * rise / (2 * size)).copy()
+            yield self.step(signs * rise / (2 * size))
 
 
 def flow(

@@ -85,7 +85,7 @@ class Potential(Classifier):
         columns, scores = np.ascontiguousarray(points.T), np.zeros((len(self.labels), len(points)))
 
         def correct(row: int, rival: int) -> None:
-            learner.step([-1.0, 1.0], at=(row, [codes[row], rival]))
+            learner.step_at((row, [codes[row], rival]), np.array([-1.0, 1.0]))
             exponent = self.sharpness * ((columns - columns[:, row, None]) ** 2).sum(axis=0)
             near = np.flatnonzero(exponent < _NEGLIGIBLE)
             potential = np.exp(-exponent[near])

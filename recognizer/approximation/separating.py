@@ -34,7 +34,7 @@ class SeparatingFunction(PolynomialClassifier):
         learner = Learner(np.zeros((len(self.labels), basis.shape[1])), ConstantGain())
 
         def correct(row: int, rival: int) -> None:
-            learner.step([-basis[row], basis[row]], at=[codes[row], rival])
+            learner.step_at([codes[row], rival], np.array([-basis[row], basis[row]]))
 
         self.coefficients = correct_mistakes(
             learner, lambda rows: basis[rows] @ learner.c.T, correct, codes, self.passes
@@ -82,7 +82,7 @@ class Committee(Classifier):
             wrong = np.flatnonzero((sums > 0) != codes[row])
             distances = np.abs(sums[wrong]) / (np.linalg.norm(learner.c[wrong, 1:], axis=1) + 1e-300)
             swung = wrong[np.argsort(distances)[: len(wrong) - self.members // 2]]
-            learner.step((1 - 2 * codes[row]) * basis[row], at=swung)
+            learner.step_at(swung, (1 - 2 * codes[row]) * basis[row])
 
         self.coefficients = correct_mistakes(learner, votes, correct, codes, self.passes)
 

@@ -10,7 +10,14 @@ CORNERS, XOR = [[0, 0], [0, 1], [1, 0], [1, 1]], [-1, 1, 1, -1]
 
 def test_gain_one_over_n_gives_the_running_mean():
     learner = Learner(0.0)
-    assert [learner.step(learner.c - x)[0] for x in (2, 4, 9)] == [2, 3, 5]
+    assert_array_equal([learner.step(learner.c - x) for x in (2, 4, 9)], [[2], [3], [5]])
+
+
+def test_a_gradient_or_bounds_of_another_length_are_refused():
+    with pytest.raises(sh.InputError, match="Give 2 finite"):
+        Learner([0, 0]).step(1)
+    with pytest.raises(sh.InputError, match="bounds"):
+        Learner([0, 0], bounds=([0, 0, 0], 1))
 
 
 def test_the_continuous_form():
@@ -21,10 +28,11 @@ def test_the_continuous_form():
 
 
 def test_the_full_gain_is_recursive_least_squares():
-    learner = Learner([0, 0], LeastSquaresGain(100))
-    for basis, value in zip([(1, 0), (1, 1), (1, 2)], [1, 3, 5], strict=True):
-        learner.observe(basis, value)
-    assert_allclose(learner.c, [1.001628, 1.995033], atol=5e-7)
+    gain = LeastSquaresGain(100)
+    for learner in (Learner([0, 0], gain), Learner([0, 0], gain)):  # The first must not use the gain up.
+        for basis, value in zip([(1, 0), (1, 1), (1, 2)], [1, 3, 5], strict=True):
+            learner.observe(basis, value)
+        assert_allclose(learner.c, [1.001628, 1.995033], atol=5e-7)
 
 
 def test_another_loss_learns_the_median():
