@@ -18,7 +18,6 @@ from recognizer.arrays import (
     as_states,
     as_training_table,
     check_labels,
-    encode_labels,
     label_array,
     name_features,
     require_finite,
@@ -74,8 +73,7 @@ class Classifier(ABC):
 
     def errors(self, states: ArrayLike, actions: ArrayLike) -> int:
         """Count the distinct states that get an action that none of their rows has."""
-        table = self._checked(states)
-        labels, codes = encode_labels(actions, len(table))
+        table, _, labels, codes = as_training_table(self._checked(states), actions, self.feature_names)
         known = _gathered(table, codes)
         places = {label: code for code, label in enumerate(labels)}
         answers = np.array([places.get(label, -1) for label in self.labels])[self._codes(known.states)]

@@ -120,7 +120,7 @@ def _hand_out(field: Field, boxes: Integers, actions: Integers, priority: Floats
                 for cube in range(field.first[item], field.first[item] + field.everything[item]):
                     if owner[cube] < 0 or priority[rule] > priority[owner[cube]]:
                         owner[cube] = rule
-        remove_found(field, wronged)
+        remove_found(field, wronged)  # type: ignore[arg-type]
 
 
 @partial(kernel, allocates=False)

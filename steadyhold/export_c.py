@@ -65,6 +65,8 @@ int {prefix}_decide(const double *state)
 
 def to_c(recognizer: Recognizer, prefix: str = "steadyhold") -> str:
     """Give C99 source that decides exactly as `recognizer` does. Its names start with `prefix`."""
+    if not isinstance(recognizer, Recognizer):
+        raise InputError(f"Only a rule list can be written as C, and this is a {type(recognizer).__name__}.")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
         raise InputError(f"The prefix {prefix!r} is no C name. Give a letter, then letters, digits or '_'.")
     position = {label: index for index, label in enumerate(recognizer.labels)}

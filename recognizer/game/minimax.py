@@ -41,6 +41,7 @@ class Uncertain:
 
 def worst_error(rule: Slab, first: Uncertain, second: Uncertain, prior: float = 0.5) -> float:
     """The greatest prior-weighted error that the opponent can force on a rule. It is exact."""
+    prior = checked_prior(prior)
     inner, outer, weight = (first, second, prior) if rule.inside == 1 else (second, first, 1 - prior)
     lower, upper = rule.lower, rule.upper
     escapes = max(share_outside(lower, upper, *corner) for corner in product(*inner.along(rule.direction)))

@@ -41,7 +41,9 @@ class Slab:
         misses = (share_outside, share_between) if self.inside == 1 else (share_between, share_outside)
         return sum(
             weight * miss(self.lower, self.upper, *source.along(self.direction))
-            for weight, miss, source in zip((prior, 1 - prior), misses, (first, second), strict=True)
+            for weight, miss, source in zip(
+                (checked_prior(prior), 1 - prior), misses, (first, second), strict=True
+            )
         )
 
 

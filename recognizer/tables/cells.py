@@ -99,7 +99,9 @@ def read_labels(cells: Sequence[str], lines: Sequence[int], decimal: str) -> NDA
         if (floats != np.trunc(floats)).any() and np.isfinite(floats).all():
             return floats
         if (np.abs(floats) < 2.0**63).all():
-            return np.array([int(Decimal(text)) for text in plain], dtype=np.int64)
+            # Decimal keeps the digits that a double loses, but refuses a zero with a huge exponent.
+            exact = [round(Decimal(text)) if value else 0 for text, value in zip(plain, floats, strict=True)]
+            return np.array(exact, dtype=np.int64)
         if np.isfinite(floats).all() and not all(text.lstrip("+-").isdigit() for text in plain):
             return floats
 

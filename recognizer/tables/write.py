@@ -27,5 +27,5 @@ def write_table(path: PathLike, header: Sequence[str], rows: Iterable[Iterable[A
 
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(TEXT_MARK + name if needs_mark(name) else name for name in header)
+        writer.writerow(TEXT_MARK + name if needs_mark(name) else name for name in map(str, header))
         writer.writerows(map(cell, row) for row in rows)

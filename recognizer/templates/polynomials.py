@@ -79,7 +79,8 @@ class PolynomialClassifier(Classifier):
 
     def _scaling(self, states: Floats) -> tuple[Floats, Floats]:
         """The range, widened a little to numbers that are short to print."""
-        half = np.where(self.most > self.least, self.most / 2 - self.least / 2, 1.0)
+        half = self.most / 2 - self.least / 2
+        half[half == 0] = 1.0
         digits = (1 - np.floor(np.log10(half))).astype(int).tolist()
         centre = np.array(list(map(round, (self.least / 2 + self.most / 2).tolist(), digits))) + 0.0
         reach = np.maximum(np.maximum(self.most - centre, centre - self.least), half).tolist()

@@ -48,6 +48,9 @@ class Template(PolynomialClassifier):
         self.vectors = vectors and {
             str(name): as_numbers(vector, "Vectors").ravel().tolist() for name, vector in vectors.items()
         }
+        for name, vector in (self.vectors or {}).items():
+            if not (np.size(vector) and np.isfinite(vector).all()):
+                raise InputError(f"The action {name!r} has the vector {vector}. Give finite numbers.")
 
     def _learn(self, states: Floats, codes: Integers) -> None:
         distinct, wanted = one_label_each(states, codes)

@@ -27,6 +27,14 @@ def test_a_point_that_is_not_finite_gets_no_class():
             rule.predict([[0, np.nan]])
 
 
+def test_a_prior_in_percent_is_refused():
+    rule, side = game.Slab(np.ones(1), 0, 1, 1), Uncertain(0, 1, [1])
+    with pytest.raises(sh.InputError, match="prior"):
+        game.worst_error(rule, side, side, 50)
+    with pytest.raises(sh.InputError, match="prior"):
+        rule.error(Gaussian(0, 1), Gaussian(1, 1), 50)
+
+
 def test_classes_that_cannot_be_told_apart_get_the_likelier_answer():
     for pair in ((Gaussian(0, 1), Gaussian(0, 2)), (Gaussian(0, 1), Gaussian(0, 1))):
         slab = best_slab(*pair, 0.2)

@@ -59,6 +59,12 @@ def test_vector_actions_are_ordered_along_each_axis():
     assert terms(model) == [(0, 1, 1), (1, 0, 0)] and model.coefficient_count == 2
 
 
+@pytest.mark.parametrize("vector", [[], [np.nan]])
+def test_a_vector_must_hold_finite_numbers(vector):
+    with pytest.raises(sh.InputError, match="'off' has the vector"):
+        sh.Template(vectors={"on": [1], "off": vector})
+
+
 def test_no_template_within_the_limit_is_an_error_that_says_what_was_reached():
     with pytest.raises(sh.InputError, match=r"the best has \d+ errors. Raise terms"):
         sh.Template(terms=2, allowance=10).fit(STATES, law(STATES))

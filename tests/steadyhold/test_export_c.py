@@ -58,6 +58,11 @@ def test_c_the_library_and_the_saved_file_agree_on_and_beside_every_face(tmp_pat
     assert decisions(library.steadyhold_decide, np.diag([np.nan, np.inf, -np.inf])) == [-1] * 3
 
 
+def test_a_companion_classifier_is_refused():
+    with pytest.raises(sh.InputError, match="Only a rule list"):
+        sh.to_c(sh.Zhegalkin().fit([[0], [1]], [0, 1]))
+
+
 def test_labels_and_names_stay_text(tmp_path):
     texts = ['say "go"', "*/ int x; /*", "back\\", "what??/", "two\nlines", "влево1", "%s {0}", ""]
     recognizer = sh.Recognizer().fit(np.eye(8), texts, feature_names=texts)

@@ -24,9 +24,9 @@ def test_doubles_and_text_survive_the_round_trip(tmp_path_factory, rows):
 
 
 def test_text_cannot_be_a_formula_but_numbers_stay_numbers(tmp_path):
-    write_table(tmp_path / "out.csv", ["=x", "n", "u"], [[np.float64(-0.1), np.int64(-3), np.str_("+x")]])
+    write_table(tmp_path / "out.csv", ["=x", 0, "u"], [[np.float64(-0.1), np.int64(-3), np.str_("+x")]])
     with (tmp_path / "out.csv").open(newline="") as file:
-        assert list(csv.reader(file)) == [["'=x", "n", "u"], ["-0.1", "-3", "'+x"]]
+        assert list(csv.reader(file)) == [["'=x", "'0", "u"], ["-0.1", "-3", "'+x"]]
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
