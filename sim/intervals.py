@@ -172,7 +172,8 @@ def _monotone(
 
     def enclose(x: Interval) -> Interval:
         (at, radius), ends = middle_and_radius(x.lower, x.upper), (function(x.lower), function(x.upper))
-        gap = bend(x) * radius * radius / 2
+        # Either derivative may underflow, where the radius is large enough to make up for it.
+        gap = ((bend(x) + UNDERFLOW) * radius / 2 + UNDERFLOW) * radius
         return _near_line(x, at, function(at), slope(at), gap, np.minimum(*ends), np.maximum(*ends))
 
     return enclose

@@ -69,6 +69,13 @@ def test_a_weighted_sum_is_rounded_outward_though_its_terms_cancel():
         assert Fraction(found.lower.item()) < exact < Fraction(found.upper.item())
 
 
+@pytest.mark.parametrize("large", [1e120, 1e170])
+def test_a_reciprocal_is_enclosed_where_its_derivatives_underflow(large):
+    with np.errstate(all="ignore"):
+        found = 1 / variables(np.array([[large]]), np.array([[2 * large]]))[0]
+    assert found.lower < 0.5 / large < 1 / large < found.upper
+
+
 def test_a_variable_cancels_against_itself():
     (x,) = variables(np.array([[1.0]]), np.array([[2.0]]))
     assert (3 * x - x - 2 * x).upper < 1e-11
