@@ -13,7 +13,7 @@ from recognizer.game.gaussians import share_between
 from recognizer.progress import task
 from recognizer.templates.monomials import evaluate, monomials
 from sim.arrays import Floats
-from sim.batch import LANES, Batch
+from sim.batch import Batch
 from sim.events import Weaken
 from sim.loop import Policy
 from sim.world import World
@@ -23,6 +23,7 @@ _DOUBLINGS = 5
 _BOUND_WANTED = 0.025
 _FALSE_SWITCH_A_WINDOW = 1e-8
 _DESIGN_WINDOWS = 2000
+_RUNS_AT_ONCE = 512
 _STANDARD_ERRORS = 3.0  # by which each measured range is widened
 _LEAST_VARIANCE = 1e-6  # A scenario with no noise still has rounding and the model's error.
 
@@ -54,11 +55,11 @@ class Watch:
         errors = random.uniform(-1, 1, (20 * len(exponents), features))
 
         def after(errors: Floats, commands: Floats) -> Floats:
-            states, commands = np.broadcast_arrays(errors[:, :, None], commands[:, None, :])
-            columns = (region.target + states[:, :, 0] * region.envelope).T
-            return np.asarray(
-                (world.step_from(columns, commands[:, 0].T).T - region.target) / region.envelope
-            )
+            """Errors are in envelopes. Both are in rows, and a single row serves for all."""
+            rows = max(len(errors), len(commands))
+            states = np.broadcast_to(region.target + errors * region.envelope, (rows, features))
+            reached = world.step_from(states.T, np.broadcast_to(commands, (rows, world.inputs)).T).T
+            return np.asarray((reached - region.target) / region.envelope)
 
         idle, centre = world.commands[[world.idle]], np.zeros((1, features))
         levels = world.commands[:, self.input]
@@ -83,7 +84,7 @@ class Watch:
         """Fly runs whose thruster has lost this share of its strength, until they give `count` windows."""
         policy = watching(self.rules, self.rules, residual, threshold, self.window, math.inf)
         world = replace(self.world, events=((0, Weaken(self.input, self.sign, 1 - loss)),))
-        lanes, flown, sums = LANES if world.is_compiled else 4, 0, np.zeros(policy.memory_rows)
+        lanes, flown, sums = _RUNS_AT_ONCE if world.is_compiled else 4, 0, np.zeros(policy.memory_rows)
         with task("Watching the thruster") as report:
             while sums[WINDOWS] < count:
                 batch = Batch(world, policy, seed, range(flown, flown + lanes))

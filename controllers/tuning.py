@@ -28,9 +28,8 @@ _PERTURBATION = 0.15
 _LEAPS = (-1.0, 1.0, -3.0, 3.0)
 _LEAST_GAIN_OF_A_LEAP = 0.01
 _PENALTY_WEIGHT = 30.0  # It grows while rounds end over the limit.
-_FUEL_STANDARD_ERRORS = (
-    3.0  # A limit is on the mean of all runs, so a sample's mean must stay this far below it.
-)
+# A limit is on the mean of all runs, so a sample's mean must stay this far below it.
+_FUEL_STANDARD_ERRORS = 3.0
 _DIVERGED_COST = 1e30
 
 
