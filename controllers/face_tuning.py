@@ -3,17 +3,47 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from controllers.regret import Visits, rule_actions
-from recognizer.boxes import Rule, readable_face
+from controllers.regret import Visits
+from recognizer.boxes import Boxes, readable_face
 from recognizer.room import Side, face_room, is_correct
 from recognizer.rule_list import Recognizer
-from sim.arrays import Flags, Floats
+from sim.arrays import Flags, Floats, Integers
 
 _SIDES: tuple[Side, Side] = ("lower", "upper")
 _NEW_FACE_PRICE = 5  # A face is added only for this many times the gain that moving one needs.
+
+
+class _Stakes(NamedTuple):
+    """The states for which it matters whether one rule takes them, and which at most one of its faces keeps out."""
+
+    columns: Floats
+    gain: Floats
+    """What each saves by being taken, rather than left to the later rules. Infinite for a precedent."""
+    is_outside: Flags
+
+
+class _Sample:
+    """The precedents and the visits, on their way down a list."""
+
+    def __init__(self, recognizer: Recognizer, visits: Visits, actions: Sequence[str]) -> None:
+        known, labels = recognizer.precedents, [actions.index(str(label)) for label in recognizer.labels]
+        self.columns = np.ascontiguousarray(np.vstack([known.states, visits.states]).T)
+        self.is_undecided = np.ones(self.columns.shape[1], bool)
+        self._regret = np.vstack([~known.admissible, visits.regret[:, labels]])
+        self._precedents = len(known)
+
+    def stakes(self, boxes: Boxes, rule: int, otherwise: Integers) -> _Stakes:
+        """`otherwise` is the action that each state gets if the rule leaves it."""
+        misses = _misses(boxes, rule, self.columns)
+        rows = np.flatnonzero((misses <= 1) & self.is_undecided & (otherwise != boxes.actions[rule]))
+        gain = self._regret[rows, otherwise[rows]] - self._regret[rows, boxes.actions[rule]]
+        rows, gain = rows[gain != 0], gain[gain != 0]
+        gain[rows < self._precedents] *= np.inf
+        return _Stakes(self.columns.take(rows, axis=1), gain, misses[rows] > 0)
 
 
 def with_face(recognizer: Recognizer, rule: int, feature: int, side: Side, value: float) -> Recognizer:
@@ -27,72 +57,82 @@ def with_face(recognizer: Recognizer, rule: int, feature: int, side: Side, value
 def with_least_regret(
     recognizer: Recognizer, visits: Visits, actions: Sequence[str], least_gain: float
 ) -> Recognizer:
-    """Give each face in turn the place where the regret of `visits` is least, if that saves `least_gain`.
+    """Give each face of a correct list in turn the place of least regret in `visits`, if that saves `least_gain`.
 
     A rule that saves less than that, and that no precedent needs, goes.
     """
-    columns = np.ascontiguousarray(visits.states.T)
-    regret = np.ascontiguousarray(visits.regret.T[rule_actions(recognizer, actions)])
-    # What each state would cost if it fell past each rule. Faces move from the top down, so this stays true.
-    beyond = regret.copy()
-    for position in reversed(range(len(regret) - 1)):
-        later = position + 1
-        beyond[position] = np.where(
-            _within(recognizer.rules[later], columns).all(axis=0), regret[later], beyond[later]
-        )
-    reaching, position = np.arange(columns.shape[1]), 0
-    for gains in (beyond - regret)[:-1]:
-        here, gain, rules = columns[:, reaching], gains[reaching], recognizer.rules
-        if gain[_within(rules[position], here).all(axis=0)].sum() < least_gain:
-            shorter = recognizer.with_rules(rules[:position] + rules[position + 1 :])
+    sample, rule = _Sample(recognizer, visits, actions), 0
+    # Faces move from the top down, so what the later rules do can be worked out at the start.
+    for otherwise in _later_actions(recognizer.boxes, sample.columns):
+        stakes = sample.stakes(recognizer.boxes, rule, otherwise)
+        if stakes.gain[~stakes.is_outside].sum() < least_gain:
+            shorter = recognizer.with_rules(recognizer.rules[:rule] + recognizer.rules[rule + 1 :])
             if is_correct(shorter):
                 recognizer = shorter
                 continue
-        # One face can only take in states that the others admit; some of those move first, so allow for one more.
-        near = (gain != 0) & ((~_within(rules[position], here)).sum(axis=0) <= 2)
-        candidates, gain = here[:, near], gain[near]
-        for feature, side in product(range(len(columns)), _SIDES):
-            recognizer = _with_best_face(recognizer, position, feature, side, candidates, gain, least_gain)
-        reaching = reaching[~_within(recognizer.rules[position], here).all(axis=0)]
-        position += 1
+        for feature, side in product(range(len(sample.columns)), _SIDES):
+            if (place := _better_place(recognizer, rule, feature, side, stakes, least_gain)) is not None:
+                recognizer = with_face(recognizer, rule, feature, side, place)
+                stakes = sample.stakes(recognizer.boxes, rule, otherwise)
+        sample.is_undecided &= _misses(recognizer.boxes, rule, sample.columns) > 0
+        rule += 1
     return recognizer
 
 
-def _within(rule: Rule, columns: Floats) -> Flags:
-    return (rule.lower[:, None] < columns) & (columns <= rule.upper[:, None])
+def _misses(boxes: Boxes, rule: int, columns: Floats) -> Integers:
+    """How many of a rule's faces keep each state out."""
+    misses = np.zeros(columns.shape[1], np.uint8)
+    for values, lower, upper in zip(columns, boxes.lower[rule], boxes.upper[rule], strict=True):
+        if lower > -np.inf:
+            misses += (values <= lower).view(np.uint8)
+        if upper < np.inf:
+            misses += (values > upper).view(np.uint8)
+    return misses  # type: ignore[return-value]
 
 
-def _with_best_face(
-    recognizer: Recognizer,
-    position: int,
-    feature: int,
-    side: Side,
-    columns: Floats,
-    gain: Floats,
-    least_gain: float,
-) -> Recognizer:
-    """`gain` is what each state saves by being taken by this rule rather than left to the later ones."""
-    rule = recognizer.rules[position]
-    now, outward = getattr(rule, side)[feature], (1.0 if side == "upper" else -1.0)
-    opened = getattr(rule, side).copy()
-    opened[feature] = outward * np.inf
-    affected = _within(replace(rule, **{side: opened}), columns).all(axis=0)
-    depths = outward * columns[feature, affected]
-    order = np.argsort(depths)
-    depths, saved = depths[order], np.concatenate([[0.0], np.cumsum(gain[affected][order])])
-    needed = saved[np.searchsorted(depths, outward * now)] + least_gain * (
-        1 if np.isfinite(now) else _NEW_FACE_PRICE
-    )
+def _later_actions(boxes: Boxes, columns: Floats) -> list[Integers]:
+    """For each rule but the last, the action that the rules after it give to each state."""
+    later, given = [], np.empty(columns.shape[1], np.int16)
+    for rule in range(len(boxes.actions) - 1, 0, -1):
+        given = given.copy()
+        given[np.flatnonzero(_misses(boxes, rule, columns) == 0)] = boxes.actions[rule]
+        later.append(given)
+    return later[::-1]  # type: ignore[return-value]
+
+
+def _better_place(
+    recognizer: Recognizer, rule: int, feature: int, side: Side, stakes: _Stakes, least_gain: float
+) -> float | None:
+    """Where one face should go, if that is worth a move."""
+    now, outward = getattr(recognizer.boxes, side)[rule, feature], (1.0 if side == "upper" else -1.0)
+    depths, saved = _savings(stakes, feature, side, now)
+    needed = least_gain * (1 if np.isfinite(now) else _NEW_FACE_PRICE)
     if saved.max() <= needed:
-        return recognizer
-    inner, outer = np.sort(outward * np.array(face_room(recognizer, position, feature, side)))
+        return None
+    inner, outer = np.sort(outward * np.array(face_room(recognizer, rule, feature, side)))
     first, last = np.searchsorted(depths, [inner, outer])
-    taken = first + int(saved[first : last + 1].argmax())
-    if saved[taken] <= needed or not np.isfinite(inner):
-        return recognizer
+    edges, saved = np.concatenate([[inner], depths[first:last], [outer]]), saved[first : last + 1]
+    best = int(saved.argmax())
+    if saved[best] <= needed or not np.isfinite(inner):
+        return None
     # Any place that saves nearly as much will do, which leaves room for a number that reads well.
-    worse = np.flatnonzero(saved[first : last + 1] < saved[taken] - least_gain / 2) + first
-    edges = np.concatenate([[inner], depths[first:last], [outer]])
-    start, end = worse[worse < taken].max(initial=first - 1) + 1, worse[worse > taken].min(initial=last + 1)
-    low, high = np.sort(outward * edges[[start - first, end - first]]).tolist()
-    return with_face(recognizer, position, feature, side, readable_face(low, high))
+    worse = np.flatnonzero(saved < saved[best] - least_gain / 2)
+    start, end = worse[worse < best].max(initial=-1) + 1, worse[worse > best].min(initial=len(saved))
+    return readable_face(*np.sort(outward * edges[[start, end]]).tolist())
+
+
+def _savings(stakes: _Stakes, feature: int, side: Side, now: float) -> tuple[Floats, Floats]:
+    """The depths, outward along a face, of the visits that it could pass; and what it saves just short of each.
+
+    The last saving is for a place past them all. Precedents stop it a little later than their guard cubes would.
+    """
+    values = stakes.columns[feature]
+    is_past = values > now if side == "upper" else values <= now
+    rows = np.flatnonzero(is_past == stakes.is_outside)  # No other face keeps these out.
+    depths, gain = values[rows] * (1.0 if side == "upper" else -1.0), stakes.gain[rows]
+    inner, outer = depths[gain == np.inf].max(initial=-np.inf), depths[gain == -np.inf].min(initial=np.inf)
+    free = np.flatnonzero((inner < depths) & (depths < outer))
+    # A coarse sensor gives many states one depth, and no face can part those.
+    depths, places = np.unique(depths[free], return_inverse=True)
+    saved = np.concatenate([[0.0], np.bincount(places, gain[free]).cumsum()])
+    return depths, saved - gain[free][~is_past[rows[free]]].sum()

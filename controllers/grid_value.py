@@ -1,24 +1,25 @@
 """The cost to go, by dynamic programming on a grid over a few features."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from controllers.interpolation import Axes, interpolate
+from controllers.threads import one_blas_thread
 from sim.arrays import Floats
 from sim.world import World
-from steadyhold_jit import kernel
 
 MOST_GRID_FEATURES = 4
 GRID_IN_ENVELOPES = 4 / 3
+OUTCOMES_AT_ONCE = 2**14
 
 _USUAL_NODES = {1: 201, 2: 101, 3: 41, 4: 19}
 _MOST_ROUNDS = 80
 _EVALUATIONS_A_ROUND = 30
 _CONVERGED = 2e-3  # of a step's cost
-_COLUMNS_AT_ONCE = 4096
+_LANDINGS_SHARE = 0.1  # of the progress shown
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,11 @@ class GridValue:
     values: Floats
 
     def __call__(self, columns: Floats) -> Floats:
-        return _interpolate(self.values, _positions(self.nodes, columns[list(self.features)]))
+        return interpolate(self.values, self._axes.positions(columns, self.features))
+
+    @cached_property
+    def _axes(self) -> Axes:
+        return Axes(self.nodes)
 
 
 def solve_grid(
@@ -42,45 +47,51 @@ def solve_grid(
     report: Callable[[float], None],
 ) -> GridValue:
     """Solve by modified policy iteration, with the other features at their targets and only these `actions`."""
-    features = list(features)
+    features, commands = list(features), world.commands[list(actions)]
     nodes = _nodes(world, features, count or _usual_nodes(world, len(features)))
-    shape = (nodes.shape[1],) * len(features)
-    columns = np.repeat(world.region.target[:, None], np.prod(shape), axis=1)
+    columns = np.repeat(world.region.target[:, None], nodes.shape[1] ** len(features), axis=1)
     columns[features] = np.reshape(np.meshgrid(*nodes, indexing="ij"), (len(features), -1))
     state_cost = world.dt * world.cost.of_errors(world.region.errors(columns.T)).sum(axis=1)
-    action_cost = world.dt * world.cost.of_commands(world.commands[list(actions)])
-    landings = np.empty((len(actions), len(features), columns.shape[1]))
-    for row, action in enumerate(actions):
-        landings[row] = _positions(nodes, _step(world, columns, action)[features])
-        report(0.3 * row / len(actions))
+    action_cost = world.dt * world.cost.of_commands(commands)
+    landings = _landings(replace(world, commands=commands), columns, features, Axes(nodes), report)
     blurs = _noise_averages(nodes, _step_noise(world)[features])
 
-    def expected(values: Floats) -> Floats:
-        table = values.reshape(shape)
-        for blur in blurs:  # Each turn averages the last axis and brings it to the front.
-            table = np.moveaxis(table @ blur.T, -1, 0)
-        return np.ascontiguousarray(table)
-
-    values, every_node = np.zeros(columns.shape[1]), np.arange(columns.shape[1])
-    for round_number in range(_MOST_ROUNDS):
-        table = expected(values)
-        outcomes = action_cost[:, None] + discount * np.array(
-            [_interpolate(table, points) for points in landings]
-        )
-        best = outcomes.argmin(axis=0)
-        # Only differences of value choose an action, and those settle long before the level does.
-        change = state_cost + outcomes[best, every_node] - values
-        size = edge_step_cost(world) + state_cost
-        if np.abs((change - np.median(change)) / size).max() < _CONVERGED:
-            break
-        report(0.3 + 0.7 * round_number / (round_number + 10))
-        step_cost, points = (
-            state_cost + action_cost[best],
-            np.ascontiguousarray(landings[best, :, every_node].T),
-        )
-        for _ in range(_EVALUATIONS_A_ROUND):
-            values = step_cost + discount * _interpolate(expected(values), points)
+    values, first_landings = np.zeros(len(state_cost)), len(actions) * np.arange(len(state_cost))
+    with one_blas_thread():
+        for done in range(_MOST_ROUNDS):
+            table = _expected(values, blurs)
+            outcomes = action_cost + interpolate(discount * table, landings).reshape(-1, len(actions))
+            best = outcomes.argmin(axis=1)
+            # Only differences of value choose an action, and those settle long before the level does.
+            change = state_cost + outcomes.take(first_landings + best) - values
+            if np.abs((change - np.median(change)) / (edge_step_cost(world) + state_cost)).max() < _CONVERGED:
+                break
+            report(_LANDINGS_SHARE + (1 - _LANDINGS_SHARE) * done / (done + 10))
+            step_cost, points = state_cost + action_cost[best], landings.take(first_landings + best, axis=1)
+            for _ in range(_EVALUATIONS_A_ROUND):
+                values = step_cost + discount * interpolate(_expected(values, blurs), points)
     return GridValue(features, nodes, table - table.min())
+
+
+def _landings(
+    world: World, columns: Floats, features: list[int], axes: Axes, report: Callable[[float], None]
+) -> Floats:
+    """Where on the grid each action leads, from one column after another."""
+    actions = len(world.commands)
+    landings, at_once = np.empty((len(features), actions * columns.shape[1])), OUTCOMES_AT_ONCE // actions
+    for first in range(0, columns.shape[1], at_once):
+        # A step that blows up leaves the grid.
+        after = np.fmin(world.step_under_each(columns[:, first : first + at_once]), np.inf)
+        landings[:, actions * first : actions * (first + at_once)] = axes.positions(after, features)
+        report(_LANDINGS_SHARE * first / columns.shape[1])
+    return landings
+
+
+def _expected(values: Floats, blurs: list[Floats]) -> Floats:
+    """The table of `values` after a step's noise."""
+    for blur in blurs:  # Each turn averages the last axis and brings it to the front.
+        values = blur @ values.reshape(-1, len(blur)).T
+    return values.reshape([len(blur) for blur in blurs])
 
 
 def edge_step_cost(world: World) -> float:
@@ -102,12 +113,6 @@ def _nodes(world: World, features: list[int], count: int) -> Floats:
     return np.asarray(region.target[features, None] + extent * spread)
 
 
-def _step(world: World, columns: Floats, action: int) -> Floats:
-    parts = np.array_split(columns, -(-columns.shape[1] // _COLUMNS_AT_ONCE), axis=1)
-    after = np.hstack([world.step_from(part, world.commands[[action] * part.shape[1]].T) for part in parts])
-    return np.nan_to_num(after, nan=np.finfo(float).max)  # A step that blows up leaves the grid.
-
-
 def _step_noise(world: World) -> Floats:
     """The deviation, in each feature, of where a step lands from where the measured state says it will."""
     pushed = world.linearized()[1] * world.disturbance.deviation
@@ -124,37 +129,3 @@ def _noise_averages(nodes: Floats, deviations: Floats) -> list[Floats]:
         ]
         blurs.append(np.mean(sides, axis=0).T)
     return blurs
-
-
-def _positions(nodes: Floats, columns: Floats) -> Floats:
-    """Fractional node numbers; a point off the grid goes to its edge."""
-    numbers = np.arange(nodes.shape[1], dtype=float)
-    return np.array([np.interp(values, axis, numbers) for values, axis in zip(columns, nodes, strict=True)])
-
-
-def _interpolate(table: Floats, positions: Floats) -> Floats:
-    values = np.empty(positions.shape[1])
-    _interpolator(table.ndim)(table.ravel(), len(table), positions, values)
-    return values
-
-
-@cache
-def _interpolator(axes: int) -> Callable[..., Any]:
-    """Multilinear interpolation, compiled for a fixed number of axes so that its loops unroll."""
-    corners = 2**axes
-
-    def interpolate(table: Floats, nodes: int, positions: Floats, out: Floats) -> None:
-        for point in range(len(out)):
-            total = 0.0
-            for corner in range(corners):
-                weight, index = 1.0, 0
-                for axis in range(axes):
-                    position = positions[axis, point]
-                    cell = max(min(int(position), nodes - 2), 0)
-                    upper = (corner >> axis) & 1
-                    weight *= position - cell if upper else 1.0 - (position - cell)
-                    index = index * nodes + cell + upper
-                total += weight * table[np.uint64(index)]
-            out[point] = total
-
-    return kernel(interpolate, key=str(axes))

@@ -6,8 +6,8 @@ others elsewhere.
 
 import numpy as np
 
-from controllers.classifiers import rule_list_policy
 from controllers.face_tuning import with_least_regret
+from controllers.judging import policy_of
 from controllers.regret import Visits, merged, sample_visits
 from controllers.teacher import Teacher
 from recognizer.boxes import Rule, readable_face
@@ -17,7 +17,7 @@ from sim.arrays import Floats
 
 _FLIGHT_STATES = 12_000
 _APART = 0.1  # This and the next are in half-widths.
-_PATCH_SIZES = (0.2, 0.1, 0.05, 0.02)
+_PATCH_SIZES = (0.8, 0.4, 0.2, 0.1, 0.05, 0.02)
 _WORTH_A_CHANGE = 1e-3  # of the probes' regret
 
 
@@ -28,34 +28,46 @@ def probes_at(teacher: Teacher, states: Floats, steps: float) -> Visits:
     )
 
 
-def mended(teacher: Teacher, recognizer: Recognizer, probes: list[Visits], patches: int) -> Recognizer:
-    """Put up to `patches` small rules over the worst gaps and tune all faces. The list stays correct."""
-    flown = rule_list_policy(recognizer, recognizer.feature_names, teacher.world.action_names)
-    flights = sample_visits(teacher, flown, len(probes), _FLIGHT_STATES)
-    least_gain = _WORTH_A_CHANGE * _regret(teacher, recognizer, probes[-1]).sum() / len(probes)
-    for state in worst_decided(teacher, recognizer, probes[-1], patches):
-        recognizer = _patched(teacher, recognizer, state)
+def mended(
+    teacher: Teacher,
+    recognizer: Recognizer,
+    probes: list[Visits],
+    patches: int,
+    least_gain: float | None = None,
+) -> Recognizer:
+    """Put up to `patches` rules over the worst gaps and tune all faces. The list stays correct.
+
+    A change must save `least_gain`: by default, a small share of the last probes' regret.
+    """
+    flights = sample_visits(teacher, policy_of(teacher.world, recognizer), len(probes), _FLIGHT_STATES)
+    if least_gain is None:
+        least_gain = _WORTH_A_CHANGE * _regret(teacher, recognizer, probes[-1]).sum() / len(probes)
+    for row in _worst_rows(teacher, recognizer, probes[-1], patches):
+        recognizer = _patched(teacher, recognizer, probes[-1].states[row], probes[-1].values[row])
     visits = merged([flights, merged(probes)])
     return with_least_regret(recognizer, visits, teacher.world.action_names, least_gain)
 
 
 def worst_decided(teacher: Teacher, recognizer: Recognizer, probes: Visits, count: int) -> Floats:
     """Up to `count` of the probes, apart from one another, for which the action is furthest from the best."""
+    return probes.states[_worst_rows(teacher, recognizer, probes, count)]
+
+
+def _worst_rows(teacher: Teacher, recognizer: Recognizer, probes: Visits, count: int) -> list[int]:
     regret = _regret(teacher, recognizer, probes)
-    chosen: list[Floats] = []
+    chosen: list[int] = []
     errors, apart = teacher.world.region.errors(probes.states), _APART * _distance(teacher, probes.states)
     while regret.max() > 0 and len(chosen) < count:
-        worst = regret.argmax()
-        chosen.append(probes.states[worst])
+        chosen.append(worst := int(regret.argmax()))
         regret[np.abs(errors - errors[worst]).max(axis=1) < apart[worst]] = 0
-    return np.reshape(chosen, (-1, errors.shape[1]))
+    return chosen
 
 
-def _patched(teacher: Teacher, recognizer: Recognizer, state: Floats) -> Recognizer:
-    """Give the teacher's action in a box about `state`, just ahead of the rule that fires there."""
+def _patched(teacher: Teacher, recognizer: Recognizer, state: Floats, values: Floats) -> Recognizer:
+    """Give the action of least `values` in a box about `state`, just ahead of the rule that fires there."""
     world, rules, (least, most) = teacher.world, recognizer.rules, recognizer.range
     position = int(recognizer.rule_of(state[None])[0])
-    ranked = (world.action_names[action] for action in teacher.action_values(state[None])[0].argsort())
+    ranked = (world.action_names[action] for action in values.argsort())
     action = next(name for name in ranked if name in recognizer.labels)
     for size in _PATCH_SIZES:
         reach = size * world.region.half_width * _distance(teacher, state[None])

@@ -7,6 +7,8 @@ every change.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,10 +18,12 @@ from recognizer.rule_list import Recognizer
 from sim.arrays import Flags, Floats, Integers
 from sim.batch import Batch
 from sim.loop import Policy
+from sim.world import World
 
-_RUNS = 256
+_RUNS = 2048, 256  # for each stage
+_APPROACH_IN_SETTLES = 1 / 3
 _STEPS_IN_REGION, _STEPS_IN_ENVELOPE = 5.0, 0.5
-_STEPS_AT_ONCE = 2048
+_STATES_AT_ONCE = 2**19
 
 
 @dataclass(frozen=True)
@@ -31,10 +35,10 @@ class Visits:
     weights: Floats
     """How many steps of one run each row stands for."""
 
-    @property
+    @cached_property
     def regret(self) -> Floats:
         """What each action, taken in each of these states, adds to the cost of a run."""
-        excess = np.nan_to_num(self.values - self.values.min(axis=1, keepdims=True), posinf=1e30)
+        excess = np.nan_to_num(self.values - self.values.min(axis=1, keepdims=True), copy=False, posinf=1e30)
         return np.asarray(excess * self.weights[:, None])
 
     def regret_of(self, recognizer: Recognizer, actions: Sequence[str], admitted: Flags) -> Floats:
@@ -53,36 +57,66 @@ def rule_actions(recognizer: Recognizer, actions: Sequence[str]) -> Integers:
 
 def merged(samples: Sequence[Visits]) -> Visits:
     """One sample in which each of these has an equal say."""
-    states, values, weights = (
-        np.concatenate(parts) for parts in zip(*(vars(s).values() for s in samples), strict=True)
+    return Visits(
+        np.vstack([sample.states for sample in samples]),
+        np.vstack([sample.values for sample in samples]),
+        np.concatenate([sample.weights for sample in samples]) / len(samples),
     )
-    return Visits(states, values, weights / len(samples))
 
 
-def sample_visits(
-    teacher: Teacher, policy: Policy, seed: int, count: int, runs: Sequence[int] = ()
-) -> Visits:
-    """Fly these design `runs` of `seed`, or a batch of any, and have the teacher rate about `count` of the states met.
+class Flights(NamedTuple):
+    """Some of the states that flights met, as `Visits` has them, and what each run cost."""
 
-    Most steps are settled ones and much alike, so a state is likelier to be drawn the further out it is.
+    states: Floats
+    weights: Floats
+    costs: Floats
+
+
+def rated(teacher: Teacher, *stages: Flights) -> Visits:
+    """One sample from those of different steps of a run."""
+    states = np.vstack([stage.states for stage in stages])
+    return Visits(states, teacher.action_values(states), np.concatenate([stage.weights for stage in stages]))
+
+
+def stages_of(world: World) -> tuple[range, range]:
+    """The steps of the approach, and the rest. Runs differ most in the first, so it takes more of them to sample."""
+    end = min(world.step_at(_APPROACH_IN_SETTLES * world.region.settle), world.steps // 2)
+    return range(end), range(end, world.steps)
+
+
+def sample_visits(teacher: Teacher, policy: Policy, seed: int, count: int) -> Visits:
+    """Make design flights of `seed`, and have the teacher rate about `count` of the states met."""
+    world = teacher.world
+    stages = zip(_RUNS if world.is_compiled else (4, 4), stages_of(world), strict=True)
+    return rated(
+        teacher,
+        *(sample_flights(world, policy, seed, count // 2, range(runs), steps) for runs, steps in stages),
+    )
+
+
+def sample_flights(
+    world: World, policy: Policy, seed: int, count: int, runs: Sequence[int], steps: range
+) -> Flights:
+    """Draw about `count` of the states that these design `runs` meet in these `steps`.
+
+    Settled states are many and much alike, so a state is likelier to be drawn the further out it is.
     """
-    world, random = teacher.world, np.random.default_rng(seed)
-    runs = runs[:_RUNS] or range(_RUNS if world.is_compiled else 4)
-    batch = Batch(world, policy, OFF_SEEDS + seed, runs)
+    random, batch = np.random.default_rng(seed), Batch(world, policy, OFF_SEEDS + seed, runs)
     reach = world.region.envelope / world.region.half_width
-    states, weights = [], []
-    while batch.step < world.steps and batch.is_flying:
-        steps = min(_STEPS_AT_ONCE, world.steps - batch.step)
-        seen = batch.record(steps).measured.reshape(-1, len(world.region.target))
+    states, weights = [np.empty((0, len(reach)))], [np.empty(0)]
+    batch.advance(steps.start)
+    while batch.step < steps.stop and batch.is_flying:
+        length = min(_STATES_AT_ONCE // len(runs), steps.stop - batch.step)
+        seen = batch.record(length).measured.reshape(-1, len(reach))
         errors = world.region.errors(seen)
         interest = np.clip(np.einsum("ij,ij->i", errors, errors), 0.2**2, 2.0**2)
         # The teacher's ratings stop at the envelope, and so does what is learnt. NaN marks a run that has ended.
         interest[~(np.abs(errors) <= reach).all(axis=1)] = 0.0
-        chance = np.minimum(interest * count * steps / world.steps / (interest.sum() or 1.0), 1.0)
+        chance = np.minimum(interest * count * length / len(steps) / (interest.sum() or 1.0), 1.0)
         drawn = random.random(len(seen)) < chance
         states.append(seen[drawn])
         weights.append(1 / chance[drawn] / len(runs))
-    return Visits(np.vstack(states), teacher.action_values(np.vstack(states)), np.concatenate(weights))
+    return Flights(np.vstack(states), np.concatenate(weights), batch.metrics()["cost"])
 
 
 def sample_everywhere(teacher: Teacher, count: int, random: np.random.Generator) -> Visits:

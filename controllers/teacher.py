@@ -14,11 +14,13 @@ from controllers.controller import batch_policy
 from controllers.grid_value import (
     GRID_IN_ENVELOPES,
     MOST_GRID_FEATURES,
+    OUTCOMES_AT_ONCE,
     GridValue,
     edge_step_cost,
     solve_grid,
 )
 from controllers.riccati import full_scale, regulator, scaled
+from controllers.threads import in_parallel
 from recognizer.errors import InputError
 from recognizer.progress import task
 from sim.arrays import Flags, Floats, Integers
@@ -26,7 +28,6 @@ from sim.loop import Policy
 from sim.world import World
 
 _MOST_GRID_OUTCOMES = 3 * 10**7
-_OUTCOMES_AT_ONCE = 2**14
 # An action is near-best within this much of the best value; tolerance adds up over steps, so keep it narrow.
 _TOLERANCE_IN_EDGE_STEPS = 0.00317
 _TOLERANCE_OF_VALUE = 0.005
@@ -76,9 +77,9 @@ class Teacher:
         # Off the grid every action looks alike, so a far state is taken at the nearest place that has values.
         reach = (1 + GRID_IN_ENVELOPES) / 2 * region.envelope
         states = np.clip(states, region.target - reach, region.target + reach)
-        at_once = max(_OUTCOMES_AT_ONCE // len(self._action_cost) ** self.horizon, 1)
-        parts = np.array_split(states, max(-(-len(states) // at_once), 1))
-        return np.vstack([self._look_ahead(part.T, self.horizon) for part in parts])
+        at_once = max(OUTCOMES_AT_ONCE // len(self._action_cost) ** self.horizon, 1)
+        parts = [states[first : first + at_once].T for first in range(0, len(states) or 1, at_once)]
+        return np.vstack(in_parallel(self.world, lambda part: self._look_ahead(part, self.horizon), parts))
 
     def best(self, states: Floats) -> Integers:
         return np.asarray(self.action_values(states).argmin(axis=1))
@@ -101,7 +102,7 @@ class Teacher:
             else sum(term(after) for term in self._terms)
         )
         now = world.dt * world.cost.of_errors(world.region.errors(columns.T)).sum(axis=1)
-        onward = np.nan_to_num(onward, nan=np.inf).reshape(states, actions)
+        onward = np.fmin(onward, np.inf).reshape(states, actions)  # A step that blows up is the worst.
         return np.asarray(now[:, None] + self._action_cost + self._discount * onward)
 
 

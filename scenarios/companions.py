@@ -3,7 +3,7 @@
 from typing import Any
 
 from controllers.companions import companion_policy
-from controllers.optimizing import mean_cost
+from controllers.judging import mean_cost
 from recognizer import storage
 from recognizer.approximation.potential import Potential
 from recognizer.classifier import Classifier
@@ -15,10 +15,10 @@ from scenarios import design
 from scenarios.cache import kept_document
 from scenarios.scenario import Scenario
 from scenarios.scenario import scenario as load_scenario
-from sim.batch import LANES
 
 COMPANIONS = ("partitions", "potential", "template")
 _LENGTHS_TRIED = 10
+_RUNS_A_LENGTH = 512
 _AS_GOOD = 1.01
 
 
@@ -60,6 +60,6 @@ def _templates(scenario: Scenario, settings: dict[str, Any]) -> list[Classifier]
 def _best_in_flight(scenario: Scenario, models: list[Classifier]) -> Classifier:
     """The first whose cost is as good as any."""
     world, names = scenario.design_world, (scenario.feature_names, list(scenario.actions))
-    runs = LANES if world.is_compiled else 2
+    runs = _RUNS_A_LENGTH if world.is_compiled else 2
     costs = [mean_cost(world, companion_policy(model, *names), 0, runs) for model in models]
     return next(model for model, cost in zip(models, costs, strict=True) if cost <= _AS_GOOD * min(costs))

@@ -17,6 +17,7 @@ from controllers.switching import SwitchingFamily
 from controllers.switching_law import SwitchingLaw
 from controllers.synthesis import Synthesis
 from controllers.teacher import Teacher, TeacherSettings, solve_grids
+from controllers.warming import compiling_aside
 from recognizer.arrays import as_states
 from recognizer.errors import InputError
 from recognizer.files import PathLike, user_path
@@ -93,7 +94,8 @@ def synthesize(
     control = np.empty((0, len(features))) if control_states is None else as_states(control_states, features)
 
     def make() -> Recognizer:
-        table = precedents(scenario, seed)
+        with compiling_aside():
+            table = precedents(scenario, seed)
         if settings.table is not None:
             if len(control):
                 raise InputError(
@@ -120,7 +122,7 @@ def synthesize(
 
 
 def _made_provable(scenario: Scenario, recognizer: Recognizer, seed: int) -> Recognizer:
-    from controllers.proof.repair import with_proved_set
+    from controllers.hardening import with_proved_set
     from scenarios.proving import uncovered
     from sim.intervals import NotOnIntervalsError
 
