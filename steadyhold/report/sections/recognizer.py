@@ -42,7 +42,7 @@ def section(study: Study) -> Section | None:
         return None
     known, random = model.precedents, np.random.default_rng(study.seed)
     given = model.boxes.actions[model.rule_of(known.states)]
-    errors = int((~known.sets[known.set_of, given]).sum())
+    errors = int((~known.admit(given)).sum())
     true, measured = flown_states(study)
     facts = {
         "Training precedents": known.training_count,

@@ -90,10 +90,10 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
             (region.target - region.half_width)[None], (region.target + region.half_width)[None]
         )
         canvas.box(stable[0], None, theme.GOOD)
-        proved.on_map(canvas, plot, session, cut, cut.state)
         canvas.line(cut(flight.recent.features[-_RECENT_STEPS:]), theme.DIM)
         if isinstance(decisions, Rules):
             _active_rule(canvas, cut, decisions)
+        proved.on_map(canvas, plot, session, cut, cut.state)
         spot = cut(cut.state[None])[0]
         canvas.circle(spot, 5, theme.WELL)
         canvas.circle(spot, 3.5, theme.ACCENT if view.pick else theme.WHITE)
