@@ -26,6 +26,7 @@ Finished = tuple[Integers, Metrics]
 _BATCHES_A_TASK = 32  # on a cluster, where each task costs a few milliseconds
 _TASKS_WANTED = 64
 _SECONDS_TO_CONNECT = 10
+_VECTOR_LANES = 16  # A batch of a multiple of this has aligned rows, and flies a few percent faster.
 _RK4_STEPS_BETWEEN_LOOKS = 4096  # at whether a thread is to stop
 
 
@@ -72,13 +73,11 @@ def on_threads(job: Job, runs: Integers, workers: int) -> Iterator[Finished]:
     if workers == 1 or job.batch_size == 1 or len(runs) < 2:
         yield from (job.finish(job.batch(part)) for part in _parts(runs, job.batch_size))
         return
-    # As many batches for each worker, so that none waits for another at the end.
-    rounds = math.ceil(len(runs) / (workers * job.batch_size))
     flying: deque[Future[Finished]] = deque()
     stop = Event()
     with ThreadPoolExecutor(workers) as pool:
         try:
-            for part in _parts(runs, math.ceil(len(runs) / (workers * rounds))):
+            for part in _parts(runs, _even_size(len(runs), workers, job.batch_size)):
                 # This thread makes the batches, so that compiling happens once and shows progress.
                 flying.append(pool.submit(job.finish, job.batch(part), stop))
                 if len(flying) > 2 * workers:
@@ -123,6 +122,12 @@ def _fly_remotely(runs: Integers, job: bytes, code: str) -> Finished:
 @lru_cache(maxsize=2)
 def _unpacked(job: bytes) -> Job:
     return pickle.loads(job)  # type: ignore[no-any-return]
+
+
+def _even_size(runs: int, workers: int, most: int) -> int:
+    """A batch size that gives each worker as many batches, so that none waits for another at the end."""
+    size = math.ceil(runs / (workers * math.ceil(runs / (workers * most))))
+    return size if size < _VECTOR_LANES else min(size + -size % _VECTOR_LANES, most)
 
 
 def _parts(runs: Integers, size: int) -> Iterator[Integers]:
