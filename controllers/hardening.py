@@ -46,14 +46,14 @@ def with_proved_set(teacher: Teacher, recognizer: Recognizer, random: np.random.
                 last = np.repeat(way_out[-_LAST_CELLS:], _TRIALS_A_LAST_CELL // _TRIALS_A_CELL, axis=0)
                 risks = np.vstack([risks, _readings(world, candidate, last[:, 0], last[:, 1], random)])
             risks = np.vstack([risks, random.permutation(risky)[:_MOST_RISKS_KEPT]])
-            probes = _risky_probes(teacher, np.vstack([random.choice(readings, _PROBES), risks]))
+            probes = risky_probes(teacher, np.vstack([random.choice(readings, _PROBES), risks]))
             least_gain = _WORTH_A_CHANGE * edge_step_cost(world) * probes.weights.max()
             candidate = mended(teacher, candidate, [probes], _PATCHES, least_gain)
             report((done + 1) / _MOST_MENDS)
     return recognizer
 
 
-def _risky_probes(teacher: Teacher, states: Floats) -> Visits:
+def risky_probes(teacher: Teacher, states: Floats) -> Visits:
     """Rate `states`, and charge each action for how far it takes one of the region toward its edge, or past it.
 
     To the teacher a brief step outside is only a small cost; to the proof it is the end.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from controllers.controller import Controller
+from controllers.hardening import with_proved_set
 from controllers.mending import mended, worst_decided
 from controllers.proof import repair
 from controllers.proof.certificate import (
@@ -109,9 +110,7 @@ def synthesize_proved(
                 recognizer = mended(teacher, recognizer, probes, repair.PATCHES)
             else:
                 control = np.vstack([control, worst_decided(teacher, recognizer, probes[-1], _LESSONS)])
-                recognizer = repair.with_proved_set(
-                    teacher, design.synthesize(scenario, seed, control), random
-                )
+                recognizer = with_proved_set(teacher, design.synthesize(scenario, seed, control), random)
             report(len(tried) / _MOST_ROUNDS)
 
 

@@ -6,9 +6,9 @@ import pytest
 
 import steadyhold as sh
 from benchmarks.proof import beyond_authority, extreme_flights, steps_outside, with_busiest_rule_reversed
+from controllers.hardening import with_proved_set
 from controllers.proof.certificate import controller_digest, scenario_digest
 from controllers.proof.checker import fault_in
-from controllers.proof.repair import with_proved_set
 from recognizer.progress import listening
 from recognizer.room import is_correct
 from scenarios import design, proving, schema
