@@ -1,7 +1,7 @@
 """What every controller comes to: a policy for the loop, and a record of itself for a stored run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,10 @@ class Controller:
     policy: Policy
     model: Any = None
     fresh: Callable[[], Policy] | None = None
+
+    def unflown(self) -> "Controller":
+        """This controller as it was before any flight."""
+        return replace(self, policy=self.fresh()) if self.fresh else self
 
 
 def batch_policy(choose: Callable[[Floats], Any], counters: tuple[str, ...] = ()) -> Policy:

@@ -62,7 +62,7 @@ def corrections(
     table: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save the corrections here.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List what the pilot taught in a run; save it as precedents, or the controller that learnt it."""
+    """List what the pilot taught in a run. Save it as precedents, or the controller that learnt it."""
     from recognizer.errors import InputError
     from recognizer.tables import write_table
     from steadyhold.runs import corrections as taught

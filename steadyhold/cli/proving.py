@@ -30,7 +30,7 @@ def prove(
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
-    """Prove that a rule list holds the plant, whatever the bounded noise does. Exits 1 if it is not proved."""
+    """Prove that a rule list holds the plant. The proof covers all noise within its bounds. Exits 1 if it fails."""
     from steadyhold.proofs import proving
 
     if check and (out or escape or budget is not None or not reach):

@@ -59,7 +59,7 @@ def fit(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Learn rules with no error on a table of states and actions; or learn by another --method."""
+    """Learn rules from a table of states and actions. They make no error on it; --method picks another learner."""
     from recognizer.rule_list import Recognizer
     from recognizer.tables import read_table
 

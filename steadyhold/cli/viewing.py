@@ -66,7 +66,7 @@ def view(
     ] = None,
     size: Annotated[str, typer.Option(metavar="WxH", help="The picture's size in pixels.")] = "1280x800",
 ) -> None:
-    """Open the window: fly a scenario, or scrub through a recorded run."""
+    """Open the window on a scenario or a recorded run."""
     from scenarios.loader import shipped_names
     from steadyhold.runs.archive import is_archive
     from steadyhold.runs.run_file import load_run

@@ -18,7 +18,6 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from scenarios.scenario import Scenario
 from sim.arrays import Floats, Integers
-from sim.world import step_at
 from steadyhold.report.document import number
 
 INK, GREY, BLUE, GREEN, ORANGE, RED = "#1C2430", "#6B7585", "#0072B2", "#009E73", "#E69F00", "#D55E00"
@@ -149,7 +148,7 @@ def time_chart(scenario: Scenario, count: int, height: float, columns: int) -> t
     for axes in (*panels[rows - 1 :: rows], panels[-1]):
         axes.set_xlabel("time (s)")
         axes.tick_params(labelbottom=True)
-    for step in sorted({step_at(event.time, scenario.dt) for event in scenario.spec.events})[:_MOST_EVENTS]:
+    for step in sorted({step for step, _ in scenario.timed_events})[:_MOST_EVENTS]:
         for axes in panels if step < scenario.steps else ():
             axes.axvline(step * scenario.dt, color=ORANGE, linewidth=0.9, linestyle="--", gid="event")
     panels[0].set_xlim(0, scenario.steps * scenario.dt)

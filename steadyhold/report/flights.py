@@ -1,14 +1,14 @@
 """The flights that a report adds to what it is given."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from scenarios.scenario import Scenario
-from sim.arrays import Flags, Floats, Indices, Integers
-from sim.batch import Batch, joined
+from sim.arrays import Flags, Floats, Indices
+from sim.batch import joined
 from sim.metrics import Metrics
 from steadyhold.runs.run import Run
 from steadyhold.runs.workers import Job
@@ -52,7 +52,7 @@ class Flights:
         features, measured = np.full((runs, steps + 1, count), np.nan), np.full((runs, steps, count), np.nan)
         actions = np.zeros((runs, steps), np.int32)
         applied = np.zeros((runs, steps, len(scenario.input_names)))
-        for batch in _batches(job, np.arange(runs)):
+        for batch in job.batches(np.arange(runs)):
             trace = batch.record(steps)
             features[batch.runs, : batch.step + 1] = trace.features
             for whole, part in (
@@ -64,9 +64,7 @@ class Flights:
             for run, step in zip(batch.runs, batch.lanes.tally.diverged_at, strict=True):
                 if step >= 0:
                     features[run, step:] = np.nan
-            if scenario.code is not None:  # `Job.fly` raises where it is the plant that returned NaN.
-                for run in batch.runs[np.isnan(batch.lanes.state).any(axis=0)][:1]:
-                    job.fly(run[None])
+            job.check_plant(batch)
             parts.append(batch.metrics())
             report((batch.runs[-1] + 1) / runs)
         return cls(scenario, features, measured, actions, applied, joined(parts))
@@ -89,17 +87,9 @@ def fly(job: Job, runs: int, report: Callable[[float], None], starts: Floats | N
     """The metrics of the first `runs` runs. Where a user's plant gives NaN, that run counts as diverged."""
     steps, parts = job.scenario.steps, []
     stride = -(-steps // _PROGRESS_REPORTS)
-    for batch in _batches(job, np.arange(runs), starts):
+    for batch in job.batches(np.arange(runs), starts):
         for step in range(0, steps, stride):
             batch.advance(min(stride, steps - step))
             report((batch.runs[0] + len(batch.runs) * step / steps) / runs)
         parts.append(batch.metrics())
     return joined(parts)
-
-
-def _batches(job: Job, runs: Integers, starts: Floats | None = None) -> Iterator[Batch]:
-    controller = job.controller
-    for first in range(0, len(runs), job.batch_size):
-        part = runs[first : first + job.batch_size]
-        policy = controller.fresh() if controller.fresh else controller.policy
-        yield Batch(job.scenario.world, policy, job.seed, part, None if starts is None else starts[part])

@@ -169,10 +169,7 @@ class Study:
 
     def fly_alone(self, index: int, start: Floats | None = None) -> Run:
         assert self.job
-        controller = self.job.controller
-        if controller.fresh:
-            controller = replace(controller, policy=controller.fresh())
-        return simulate(self.job.scenario, controller, self.seed, run=index, start=start)
+        return simulate(self.job.scenario, self.job.controller.unflown(), self.seed, run=index, start=start)
 
     @cached_property
     def runs(self) -> int:

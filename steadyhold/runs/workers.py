@@ -15,9 +15,8 @@ from controllers.controller import Controller
 from recognizer.errors import InputError
 from scenarios.cache import code_digest
 from scenarios.scenario import Scenario
-from sim.arrays import Integers
+from sim.arrays import Floats, Integers
 from sim.batch import Batch, batch_size, joined
-from sim.loop import Policy
 from sim.metrics import Metrics
 from steadyhold.runs.single import simulate
 
@@ -41,12 +40,19 @@ class Job:
         world, controller = self.scenario.world, self.controller
         return batch_size(world, controller.policy) if controller.fresh is None and world.is_compiled else 1
 
-    def batch(self, runs: Integers) -> Batch:
+    def batch(self, runs: Integers, starts: Floats | None = None) -> Batch:
         """At most `batch_size` runs, ready to fly."""
-        return Batch(self.scenario.world, self._policy(), self.seed, runs)
+        return Batch(self.scenario.world, self.controller.unflown().policy, self.seed, runs, starts)
+
+    def batches(self, runs: Integers, starts: Floats | None = None) -> Iterator[Batch]:
+        """`starts` has a row for each run's index."""
+        return (
+            self.batch(part, None if starts is None else starts[part])
+            for part in _parts(runs, self.batch_size)
+        )
 
     def fly(self, runs: Integers) -> Finished:
-        return runs, joined([self.finish(self.batch(part))[1] for part in _parts(runs, self.batch_size)])
+        return runs, joined([self.finish(batch)[1] for batch in self.batches(runs)])
 
     def finish(self, batch: Batch, stop: Event | None = None) -> Finished:
         """Fly a batch to its end, or until `stop` is set."""
@@ -61,17 +67,14 @@ class Job:
         """Raise if a user's plant returned NaN. Only a run flown alone tells that from one that diverged."""
         if self.scenario.code is not None:
             for run in batch.runs[np.isnan(batch.lanes.state).any(axis=0)][:1]:
-                simulate(self.scenario, Controller(self.controller.name, self._policy()), self.seed, run=run)
-
-    def _policy(self) -> Policy:
-        return self.controller.fresh() if self.controller.fresh else self.controller.policy
+                simulate(self.scenario, self.controller.unflown(), self.seed, run=run)
 
 
 def on_threads(job: Job, runs: Integers, workers: int) -> Iterator[Finished]:
     """The compiled loop releases the GIL, so threads scale as processes would, with nothing to start or copy."""
     # A user's Python holds the GIL, and may not be safe to share.
     if workers == 1 or job.batch_size == 1 or len(runs) < 2:
-        yield from (job.finish(job.batch(part)) for part in _parts(runs, job.batch_size))
+        yield from map(job.finish, job.batches(runs))
         return
     flying: deque[Future[Finished]] = deque()
     stop = Event()

@@ -3,7 +3,6 @@
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -134,15 +133,10 @@ class Recording(Flight):
         return self.step == self.run.steps
 
 
-def unused(controller: Controller) -> Controller:
-    """A user's Python may keep state of its own, so each flight gets a copy that has not flown."""
-    return replace(controller, policy=controller.fresh()) if controller.fresh else controller
-
-
 def ready_controller(scenario: Scenario, given: Any) -> Controller:
     """Make a controller and compile all that it flies on: the slow part of starting a flight."""
     controller = controller_for(scenario, given)
-    Batch(scenario.world, unused(controller).policy, 0, [0]).advance(1)
+    Batch(scenario.world, controller.unflown().policy, 0, [0]).advance(1)
     return controller
 
 
@@ -151,7 +145,7 @@ class Track:
 
     def __init__(self, flight: Flight, controller: Controller) -> None:
         self.controller, self._scenario, self._span = controller, flight.scenario, flight.span
-        self.batch = Batch(flight.scenario.world, unused(controller).policy, flight.seed, [flight.index])
+        self.batch = Batch(flight.scenario.world, controller.unflown().policy, flight.seed, [flight.index])
         self.history = History.of(flight.scenario, self._record(0))
         self.due: deque[tuple[int, Effect]] = deque()
         """Interventions that a ghost has yet to catch up with."""

@@ -11,7 +11,7 @@ from recognizer.tables import write_table
 from steadyhold.runs.corrections import corrected
 from steadyhold.runs.run import Run
 from steadyhold.runs.single import simulate
-from steadyhold.window.flight import LiveFlight, unused
+from steadyhold.window.flight import LiveFlight
 
 
 def rerun(flight: LiveFlight) -> Callable[[], Run]:
@@ -25,7 +25,7 @@ def rerun(flight: LiveFlight) -> Callable[[], Run]:
 
     def record() -> Run:
         flown = scenario.with_overrides(changes)
-        run = simulate(flown, unused(flight.controller), flight.seed, run=flight.index)
+        run = simulate(flown, flight.controller.unflown(), flight.seed, run=flight.index)
         if not (run.metrics["diverged"] or np.array_equal(run.features[-1], reached)):
             raise InputError("This flight cannot be saved: its plant or controller does not repeat itself.")
         return run

@@ -59,8 +59,7 @@ def section(study: Study) -> Section:
 
 
 def _events(scenario: Scenario) -> list[tuple[int, str]]:
-    timed = [(step_at(event.time, scenario.dt), describe(event)) for event in scenario.spec.events]
-    return sorted((step, text) for step, text in timed if step < scenario.steps)
+    return [(step, describe(event)) for step, event in scenario.timed_events if step < scenario.steps]
 
 
 def _stretches(scenario: Scenario) -> dict[int, slice]:

@@ -34,6 +34,16 @@ def test_a_screenshot_needs_no_display_and_leaves_stderr_clean(command, spinner,
         assert picture.shape[:2] == size and (picture[:50, -180:] == colour).all(axis=2).sum() > 200
 
 
+@pytest.mark.parametrize("words", ["replay a.run --video a.mp4", "report a.run --section cost --out a.html"])
+def test_videos_and_reports_need_no_display_and_leave_only_progress_on_stderr(command, words):
+    command("run", "spinner", "--controller", "none", "--set", "duration=2", "--out", "a.run")
+    done = subprocess.run(
+        [sys.executable, "-m", "steadyhold", *words.split()], capture_output=True, text=True
+    )
+    assert Path(words.split()[-1]).stat().st_size
+    assert [line for line in done.stderr.splitlines() if not line.endswith((" ...", "%"))] == []
+
+
 def test_videos_have_a_frame_a_step(command):
     command("run", "spinner", "--controller", "none", "--set", "duration=2", "--out", "a.run")
     assert "Wrote a.gif" in command("replay", "a.run", "--video", "a.gif").out

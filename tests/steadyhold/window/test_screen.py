@@ -102,6 +102,24 @@ def test_the_rule_in_words_is_the_one_that_fired(user, spinner_recognizer):
         assert all(word[:7] in shown for face in why.faces for word in face.replace("<=", "≤").split())
 
 
+def test_text_is_sharp_on_a_scaled_screen(window, spinner_recognizer):
+    def blended_share(scale):
+        user = window(
+            "spinner",
+            spinner_recognizer,
+            size=(round(1280 * scale), round(800 * scale)),
+            pixels_a_point=scale,
+        )
+        grey, (_, title) = user.pixels().sum(axis=2), user.texts[0]
+        left, top, right, bottom = (round(scale * edge) for edge in (*title.topleft, *title.bottomright))
+        ink = np.abs(grey[left:right, top:bottom].astype(int) - int(grey[left, top]))
+        return 1 - (ink > 0.9 * ink.max()).sum() / (ink > 0.1 * ink.max()).sum()
+
+    # An enlarged picture would keep its share of blended pixels. Glyphs drawn larger have thinner edges.
+    plain, larger, double = map(blended_share, (1, 1.5, 2))
+    assert double < larger < 0.85 * plain
+
+
 @pytest.mark.parametrize("pixels_a_point", [1, 1.5, 2])
 def test_a_click_on_a_scaled_screen_selects_what_is_under_it(window, spinner_recognizer, pixels_a_point):
     size = round(1280 * pixels_a_point), round(800 * pixels_a_point)
