@@ -23,7 +23,10 @@ def literal(scenario: Scenario) -> Policy:
         training = design.precedents(scenario)
         if settings.table is None:
             control = design.precedents(scenario, settings.seed ^ 1)
-            samples = training.states, training.actions, control.states, control.actions
+            # A coarse sensor can put one reading in both sets.
+            trained = set(map(tuple, training.states))
+            is_new = [tuple(state) not in trained for state in control.states]
+            samples = training.states, training.actions, control.states[is_new], control.actions[is_new]
         else:
             states, first = np.unique(training.states, axis=0, return_index=True)
             samples = states[::2], training.actions[first][::2], states[1::2], training.actions[first][1::2]

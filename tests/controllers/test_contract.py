@@ -45,3 +45,12 @@ def test_it_does_far_better_than_no_control(controller):
         np.median(sh.campaign(brief, one, runs=12).metrics["cost"]) for one in (controller, "none")
     )
     assert cost == uncontrolled if controller.name == "none" else cost < uncontrolled / 10
+
+
+def test_the_literal_recognizer_is_made_though_a_coarse_sensor_repeats_readings(pendulum):
+    coarse = sh.scenario(
+        pendulum, {"sensors.quantum": 0.005, "synthesis.precedents": 90, "teacher.nodes": 21}
+    )
+    first, second = (set(map(tuple, sh.precedents(coarse, seed).states)) for seed in (0, 1))
+    assert first & second
+    assert len(set(sh.simulate(coarse, "avo-literal").action)) > 1

@@ -4,8 +4,14 @@ import numpy as np
 import pytest
 
 import steadyhold as sh
+from controllers import threads
 from controllers.face_tuning import with_least_regret
+from controllers.hardening import with_proved_set
+from controllers.judging import Judge
+from controllers.mending import mended
 from controllers.regret import Visits, sample_visits
+from recognizer.boxes import Rule
+from recognizer.room import is_correct
 from scenarios import design
 from scenarios.catalog import controller_for
 
@@ -84,3 +90,40 @@ def test_a_rule_that_nothing_needs_goes():
     visits = Visits(states, np.hstack([states > 0.5, states <= 0.5]).astype(float), np.ones(100))
     padded = recognizer.with_rules([recognizer.rules[0], *recognizer.rules])
     assert with_least_regret(padded, visits, ["low", "high"], 1e-6).rules == recognizer.rules
+
+
+def test_a_face_does_not_part_readings_that_a_coarse_sensor_makes_equal():
+    recognizer = sh.Recognizer(margin=0.1, scale=1.0).fit([[0.0], [1.0]], ["low", "high"])
+    # Taken together the readings at 0.7 do better as they are, though each half would gain by a change.
+    states, values = np.full((4, 1), 0.7), np.array([[0.0, 1.0], [3.0, 0.0], [3.0, 0.0], [0.0, 1.0]])
+    tuned = with_least_regret(recognizer, Visits(states, values, np.ones(4)), ["low", "high"], 1e-6)
+    assert tuned.rules == recognizer.rules
+
+
+def test_a_patch_takes_the_action_that_the_probes_favour_over_the_teachers(spinner, spinner_recognizer):
+    state, names = np.array([[0.051, -0.047, 1.033]]), list(spinner.actions)
+    values = 1e6 * (np.array([names]) != "coast")
+    assert spinner_recognizer.decide(state[0]) != "coast"
+    patched = mended(
+        design.teacher(spinner), spinner_recognizer, [Visits(state, values, np.ones(1))], 1, 10.0
+    )
+    assert patched.decide(state[0]) == "coast" and is_correct(patched)
+
+
+def test_a_sliver_too_thin_for_any_flight_is_mended_until_there_is_a_proved_set(pendulum_proof):
+    scenario, sound, _ = pendulum_proof
+    slivers = (Rule([at, -0.01], [at + 1e-12, 0.3], "hard right") for at in np.linspace(0, 0.01, 500))
+    flawed = next(filter(is_correct, (sound.with_rules([sliver, *sound.rules]) for sliver in slivers)))
+    assert not sh.prove(scenario, flawed, budget=20_000, reach=False).holds
+    repaired = with_proved_set(design.teacher(scenario), flawed, np.random.default_rng(0))
+    assert is_correct(repaired) and sh.prove(scenario, repaired, budget=20_000, reach=False).holds
+
+
+def test_flights_and_ratings_do_not_depend_on_the_number_of_threads(spinner, spinner_recognizer, monkeypatch):
+    teacher, results = design.teacher(spinner), []
+    states = np.random.default_rng(0).normal([0, 0, 1], 0.03, (3000, 3))
+    for cores in (1, 3):
+        monkeypatch.setattr(threads.os, "cpu_count", lambda cores=cores: cores)
+        flown = Judge(spinner.design_world, 0, None).flown(spinner_recognizer, 50)
+        results.append((flown.costs, teacher.action_values(states)))
+    np.testing.assert_equal(*results)
