@@ -35,13 +35,13 @@ def size(recognizer):
 def compare(names):
     controllers = ("avo", "teacher", *CLASSICAL, *OTHERS)
     title = f"Mean cost of {RUNS} paired runs, with the number held where it is not all."
-    table(title, "Scenario", *controllers, "Rules (faces)", "avo / best classical", "Gap closed")
+    table(title, "Scenario", "avo", "Rules (faces)", *controllers[1:], "avo / best classical", "Gap closed")
     for name in names:
         flown = {controller: fly(name, controller) for controller in controllers}
         ours, teacher, rival = flown["avo"][0], flown["teacher"][0], min(flown[law][0] for law in CLASSICAL)
         gap = f"{(rival - ours) / (rival - teacher):.0%}" if teacher <= 0.95 * rival else "no gap of 5%"
         cells = [f"{cost:.4g}" + f" ({held})" * (held < RUNS) for cost, held in flown.values()]
-        row(name, *cells, size(sh.synthesize(name)), f"{ours / rival:.3f}", gap)
+        row(name, cells[0], size(sh.synthesize(name)), *cells[1:], f"{ours / rival:.3f}", gap)
 
 
 def five_seeds(runs=1000):
