@@ -5,22 +5,14 @@ uv run python benchmarks/holding.py [SCENARIO ...]
 
 import sys
 
+from methods import row, table
+
 import steadyhold as sh
 
 NOMINAL = ("spinner", "spinner-one-pair", "spinner-rough", "pointing", "attitude")
 CLASSICAL = ("deadband", "schmitt", "lqr-pwpf")
 OTHERS = ("tree", "nearest", "avo-literal", "none")
 RUNS, SEED = 300, 1
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def table(title, *columns):
-    print(f"\n{title}\n")
-    row(*columns)
-    row(*["---"] * len(columns))
 
 
 def fly(scenario, controller, runs=RUNS):
