@@ -17,7 +17,7 @@ APPROACH_STEPS = 4
 """Periods to an edge of the approach. Rounding up to whole cells then costs a quarter as much; with more, the
 boxes that are carried from one period to the next grow too loose."""
 
-_DOMAIN_IN_FLIGHTS = 1.5
+_DOMAIN_IN_ENVELOPES, _DOMAIN_IN_FLIGHTS = 1.5, 1.25
 _MOST_SCOUTED_STEPS = 2000
 
 
@@ -32,12 +32,10 @@ def find_invariant_set(world: World, rules: Boxes, budget: int) -> Found:
 
 def find_approach(world: World, rules: Boxes, goal: Paving, budget: int) -> Found:
     region, start = world.region, start_box(world)
-    stated = region.envelope, region.half_width, *np.abs(start - region.target)
-    passed = np.max([*stated, *_scouted(world, rules)], axis=0)
+    stated = np.max([region.envelope, region.half_width, *np.abs(start - region.target)], axis=0)
+    room = np.max([_DOMAIN_IN_ENVELOPES * stated, *_DOMAIN_IN_FLIGHTS * _scouted(world, rules)], axis=0)
     with task("Proving that it gets there") as report:
-        loop = closed_loop(
-            world, rules, inside(region.target, np.minimum(_DOMAIN_IN_FLIGHTS * passed, region.abort))
-        )
+        loop = closed_loop(world, rules, inside(region.target, np.minimum(room, region.abort)))
         search = Search(loop, _proportions(world), APPROACH_STEPS, budget, report)
         found = search.approach(start, goal, world.step_at(region.settle) // APPROACH_STEPS)
     _insist(approach_fault(found.paving, APPROACH_STEPS, goal, world, rules))
