@@ -17,12 +17,13 @@ from recognizer.growth import grow
 from recognizer.progress import task
 from recognizer.room import is_correct
 from recognizer.rule_list import Recognizer
+from recognizer.threads import core_count
 
 
 @contextmanager
 def compiling_aside() -> Iterator[None]:
     """The block should fit nothing. If the other process fails, this one compiles as it would have."""
-    if (os.cpu_count() or 1) < 2 or getattr(sys, "frozen", False) or not _awaits_compiling(grow):
+    if core_count() < 2 or getattr(sys, "frozen", False) or not _awaits_compiling(grow):
         yield
         return
     # With -P, no file in the user's folder can stand in for one of ours.

@@ -1,7 +1,5 @@
 """Looking up a whole table of states, on several threads if it is large."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -11,11 +9,11 @@ from numpy.typing import NDArray
 
 from recognizer.arrays import Floats
 from recognizer.lookup import Found, Index, first_rules
+from recognizer.threads import on_threads
 from steadyhold_jit import kernel
 
 _BLOCK = 256
 _ROWS_A_TASK = 2**16
-_MOST_THREADS = 8
 
 
 def look_up(index: Index, states: Floats, answers: NDArray[Any]) -> tuple[NDArray[Any], bool]:
@@ -38,8 +36,7 @@ def look_up(index: Index, states: Floats, answers: NDArray[Any]) -> tuple[NDArra
     if len(states) < 2 * _ROWS_A_TASK:
         return out, fill(slice(None))
     tasks = [slice(start, start + _ROWS_A_TASK) for start in range(0, len(states), _ROWS_A_TASK)]
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        return out, all(list(pool.map(fill, tasks)))
+    return out, all(list(on_threads(fill, tasks)))
 
 
 @partial(kernel, allocates=False)

@@ -1,8 +1,6 @@
 """Where the closed loop can take a box of states: under every action that the rules can give for it."""
 
-import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -21,6 +19,7 @@ from controllers.proof.pieces import (
     slot_of,
 )
 from recognizer.boxes import Boxes
+from recognizer.threads import on_threads
 from sim.arrays import Flags, Floats, Indices
 from sim.flow import Flows, enclose_flows
 from sim.intervals import ROUNDING
@@ -33,7 +32,6 @@ _BLOCKS_A_SIDE = {1: 512, 2: 64, 3: 20, 4: 10}
 MOST_FEATURES = max(_BLOCKS_A_SIDE)
 
 _CELLS_A_PART = 4096
-_MOST_THREADS = 8
 
 
 class Blocks(NamedTuple):
@@ -98,8 +96,7 @@ def in_parts(work: Callable[[slice], Result], count: int) -> Iterator[Result]:
     The parts are small since compiled code cannot be interrupted, and the same for any number of cores.
     """
     parts = [slice(first, first + _CELLS_A_PART) for first in range(0, max(count, 1), _CELLS_A_PART)]
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        yield from pool.map(work, parts)
+    return on_threads(work, parts)
 
 
 @partial(kernel, allocates=False)

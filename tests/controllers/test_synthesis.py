@@ -1,10 +1,10 @@
+import os
 from itertools import product
 
 import numpy as np
 import pytest
 
 import steadyhold as sh
-from controllers import threads
 from controllers.face_tuning import with_least_regret
 from controllers.hardening import with_proved_set
 from controllers.judging import Judge
@@ -123,7 +123,7 @@ def test_flights_and_ratings_do_not_depend_on_the_number_of_threads(spinner, spi
     teacher, results = design.teacher(spinner), []
     states = np.random.default_rng(0).normal([0, 0, 1], 0.03, (3000, 3))
     for cores in (1, 3):
-        monkeypatch.setattr(threads.os, "cpu_count", lambda cores=cores: cores)
+        monkeypatch.setattr(os, "cpu_count", lambda cores=cores: cores)
         flown = Judge(spinner.design_world, 0, None).flown(spinner_recognizer, 50)
         results.append((flown.costs, teacher.action_values(states)))
     np.testing.assert_equal(*results)
