@@ -56,6 +56,12 @@ def test_a_quotient_that_decides_something_is_exact(plant):
     assert_allclose(sh.propagate(plant(source), [49.0, 0.0], ["coast"], 1.0)[-1], [49.0, 2.0])
 
 
+def test_a_long_formula_over_a_parameter_is_compiled(plant):
+    scenario = plant(f"def derivative(x, u, p): return 0.0, (x[0]{' + 1' * 500}) / p.stiffness")
+    assert scenario.world.is_compiled
+    assert_allclose(sh.propagate(scenario, [4.0, 0.0], ["coast"], 1.0)[-1], [4.0, 126.0])
+
+
 UNCOMPILABLE = "from fractions import Fraction\ndef derivative(x, u, p):\n    half = float(Fraction(1, 2))\n"
 
 
