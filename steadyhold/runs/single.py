@@ -1,6 +1,6 @@
 """Flying one run, in closed loop or open."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -72,7 +72,9 @@ def propagate(
     step = scenario.dt if dt is None else dt
     if not (isinstance(step, int | float | np.number) and 0 < step < np.inf):
         raise InputError(f"dt = {dt!r}. Give a positive number of seconds.")
-    is_listing = isinstance(commands, Collection) and not isinstance(commands, str)
+    # A data frame is no listing, though iterating over it gives strings: its columns' names.
+    is_sequence = isinstance(commands, Sequence) and not isinstance(commands, str)
+    is_listing = is_sequence or getattr(commands, "ndim", None) == 1
     if is_listing and all(isinstance(command, str) for command in commands):
         commands = scenario.world.commands[[action_index(command, names) for command in commands]]
     table = as_numbers(commands, "The commands")

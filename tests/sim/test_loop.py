@@ -141,3 +141,23 @@ def test_dispersion_spreads_each_runs_parameters():
     drawn = Batch(rough.world, controller_for(rough, "none").policy, 0, range(1000)).lanes.parameters
     shares = drawn.T / [120, 100, 40, 1.3e-3, 0.02] - 1
     assert_allclose(np.abs(shares).max(axis=0), [0.05, 0.05, 0.05, 0.3, 0.0], rtol=0.01)
+
+
+def test_a_table_with_named_columns_gives_commands_by_its_rows(spinner):
+    class Frame:  # As pandas's behaves.
+        ndim = 2
+
+        def __array__(self, dtype=None, copy=None):
+            return spinner.world.commands[:2]
+
+        def __iter__(self):
+            return iter(spinner.input_names)
+
+        def __len__(self):
+            return 2
+
+        def __contains__(self, name):
+            return name in spinner.input_names
+
+    by_name = sh.propagate(spinner, TARGET, np.array(list(spinner.actions)[:2]))
+    assert_array_equal(sh.propagate(spinner, TARGET, Frame()), by_name)
