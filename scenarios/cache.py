@@ -41,10 +41,12 @@ def code_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes().replace(b"\r\n", b"\n") for path in files)).hexdigest()
 
 
-def kept_arrays(key: str, make: Callable[[], Arrays]) -> Arrays:
+def kept_arrays(
+    key: str, make: Callable[[], Arrays], is_stale: Callable[[Arrays], bool] = lambda _: False
+) -> Arrays:
     path = folder() / f"{key}.npz"
     arrays = read_arrays(path)
-    if arrays is None:
+    if arrays is None or is_stale(arrays):
         arrays = make()
         write_arrays(path, arrays)
     return arrays

@@ -10,6 +10,7 @@ from controllers.classifiers import action_index, feature_columns
 from controllers.controller import Controller
 from controllers.proof import claims
 from controllers.proof.certificate import controller_digest, paving_arrays, paving_from
+from controllers.proof.checker import approach_fault, invariant_fault
 from controllers.proof.images import MOST_FEATURES
 from controllers.proof.search import Found
 from recognizer.boxes import Boxes
@@ -132,7 +133,11 @@ def assumptions(scenario: Scenario) -> list[str]:
 
 def invariant_set(scenario: Scenario, rules: Boxes, budget: int) -> Found:
     return _kept(
-        scenario, rules, ["set", budget], lambda: claims.find_invariant_set(scenario.world, rules, budget)
+        scenario,
+        rules,
+        ["set", budget],
+        lambda: claims.find_invariant_set(scenario.world, rules, budget),
+        lambda paving: invariant_fault(paving, scenario.world, rules),
     )
 
 
@@ -143,13 +148,25 @@ def approach(scenario: Scenario, rules: Boxes, goal: Paving, budget: int) -> Fou
         rules,
         ["approach", budget],
         lambda: claims.find_approach(scenario.world, rules, goal, budget),
+        lambda paving: approach_fault(paving, claims.APPROACH_STEPS, goal, scenario.world, rules),
     )
 
 
-def _kept(scenario: Scenario, rules: Boxes, what: list[Any], find: Callable[[], Found]) -> Found:
+def _kept(
+    scenario: Scenario,
+    rules: Boxes,
+    what: list[Any],
+    find: Callable[[], Found],
+    fault_of: Callable[[Paving], str | None],
+) -> Found:
     def make() -> Arrays:
         found = find()
         return paving_arrays(found.paving, "paving") | {"way_out": found.way_out, "suspects": found.suspects}
 
-    arrays = kept_arrays(design_key(scenario, "proof", controller_digest(rules), *what), make)
+    def is_stale(arrays: Arrays) -> bool:
+        """A user's plant may read data that the key misses, so what was proved of it is checked again."""
+        paving = paving_from(arrays, "paving")
+        return bool(scenario.built_in is None and paving.rank.max() >= 0 and fault_of(paving))
+
+    arrays = kept_arrays(design_key(scenario, "proof", controller_digest(rules), *what), make, is_stale)
     return Found(paving_from(arrays, "paving"), arrays["way_out"], arrays["suspects"])

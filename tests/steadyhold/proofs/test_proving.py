@@ -164,6 +164,19 @@ def test_a_plant_that_branches_on_the_state_is_not_proved(pendulum_proof, pendul
     assert "`if`" in sh.prove(pendulum, pendulum_proof[1]).reason
 
 
+@pytest.mark.filterwarnings("ignore:.*runs as plain Python")
+def test_a_kept_proof_does_not_outlive_the_data_that_its_plant_reads(pendulum_proof, pendulum):
+    plant = Path("pendulum_plant.py")
+    site = "import json, types\nwith open('site.json') as f: SITE = types.SimpleNamespace(**json.load(f))\n"
+    plant.write_text(site + plant.read_text().replace("GRAVITY /", "SITE.gravity[0] /"))
+    for gravity, holds in ((9.81, True), (981.0, False)):
+        Path("site.json").write_text(f'{{"gravity": [{gravity}]}}')
+        scenario = sh.scenario(
+            pendulum, {"duration": 100.0}
+        )  # Too long to look for an escape in plain Python.
+        assert sh.prove(scenario, pendulum_proof[1], budget=5000, reach=False).holds == holds
+
+
 def test_it_shows_progress_and_gives_up_at_its_budget(spinner, spinner_recognizer):
     shares = []
     with listening(lambda title, share: shares.append(share) if "Proving" in title else None):
