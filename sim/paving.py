@@ -113,7 +113,9 @@ class Paving:
 
     def share_of(self, box: Floats) -> float:
         """The share of `box` that lies in proved cells: exactly 1 only if all of it does."""
-        if lie_in(box, self.box) and not shares_of(box, self.leaves(proved=False).boxes).any():
+        # No cell owns the lower faces of the whole, so a flat box that lies in one would meet no unproved cell.
+        is_owned = lie_in(box, self.box) and (self.box[0] < box[1]).all()
+        if is_owned and not shares_of(box, self.leaves(proved=False).boxes).any():
             return 1.0
         return min(float(shares_of(box, self.leaves().boxes).sum()), 1 - 2.0**-53)
 

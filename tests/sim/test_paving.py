@@ -36,3 +36,10 @@ def test_the_least_unproved_sliver_keeps_a_share_below_one():
     left_half = Paving(np.array([[-1.0], [1.0]]), axis, rank)
     assert left_half.share_of(np.array([[-1.0], [0.0]])) == 1
     assert left_half.share_of(np.array([[-1.0], [1e-20]])) < 1
+
+
+def test_a_flat_box_on_the_lower_face_of_an_unproved_paving_is_not_covered():
+    nothing = Paving(
+        np.array([[0.0, 0.0], [1.0, 1.0]]), np.array([LEAF], np.int8), np.array([UNPROVED], np.int32)
+    )
+    assert nothing.share_of(np.array([[0.0, 0.2], [0.0, 0.8]])) == 0
