@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +27,15 @@ def compiling_aside() -> Iterator[None]:
         yield
         return
     # With -P, no file in the user's folder can stand in for one of ours.
-    command, quiet = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
+    command, quiet = [sys.executable or "", "-P", "-m", __name__], subprocess.DEVNULL
     settings = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
-    with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, env=settings) as other:
+    other = None
+    with suppress(OSError):
+        other = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, env=settings)
+    if other is None:
+        yield
+        return
+    with other:
         try:
             yield
             with task("Compiling (kept for later starts)"):

@@ -2,13 +2,17 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextvars import ContextVar
+from threading import Event
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 8
+
+_unwanted: ContextVar[Event | None] = ContextVar("unwanted", default=None)
 
 
 def core_count() -> int:
@@ -23,5 +27,15 @@ def on_threads(
     if threads < 2:
         yield from map(work, items)
         return
-    with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(work, items)
+    unwanted = Event()
+    with ThreadPoolExecutor(threads, initializer=_unwanted.set, initargs=(unwanted,)) as pool:
+        try:
+            yield from pool.map(work, items)
+        finally:
+            unwanted.set()
+
+
+def stop_if_unwanted() -> None:
+    """Long work calls this now and then: `on_threads` waits for its threads, which Ctrl-C does not reach."""
+    if (unwanted := _unwanted.get()) and unwanted.is_set():
+        raise CancelledError

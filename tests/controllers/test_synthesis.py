@@ -1,10 +1,13 @@
 import os
+import sys
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
 
 import steadyhold as sh
+from controllers import warming
 from controllers.face_tuning import with_least_regret
 from controllers.hardening import with_proved_set
 from controllers.judging import Judge
@@ -14,6 +17,7 @@ from recognizer.boxes import Rule
 from recognizer.room import is_correct
 from scenarios import design
 from scenarios.catalog import controller_for
+from sim.batch import Batch
 
 
 def points_of_guard_cubes(recognizer):
@@ -127,3 +131,29 @@ def test_flights_and_ratings_do_not_depend_on_the_number_of_threads(spinner, spi
         flown = Judge(spinner.design_world, 0, None).flown(spinner_recognizer, 50)
         results.append((flown.costs, teacher.action_values(states)))
     np.testing.assert_equal(*results)
+
+
+def test_ctrl_c_does_not_wait_for_design_flights(spinner, spinner_recognizer, monkeypatch):
+    world, advance, reached = replace(spinner.design_world, steps=10**7), Batch.advance, []
+
+    def interrupted(batch, steps):
+        advance(batch, steps)
+        reached.append(batch.step)
+        if batch.runs[0] == 0 and batch.step == steps:
+            raise KeyboardInterrupt  # It reaches the main thread where that waits for this batch.
+
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(Batch, "advance", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        Judge(world, 0, None).flown(spinner_recognizer, 16)
+    assert max(reached) < world.steps
+
+
+@pytest.mark.parametrize("executable", [None, "/no/such/python"])
+def test_a_first_start_needs_no_second_process(executable, pendulum_proof, monkeypatch, tmp_path):
+    monkeypatch.setenv("STEADYHOLD_CACHE", str(tmp_path))
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(warming, "_awaits_compiling", lambda _: True)
+    monkeypatch.setattr(sys, "executable", executable)
+    quick = {"synthesis.precedents": 20, "synthesis.closed_loop": False, "teacher.nodes": 11}
+    assert is_correct(sh.synthesize(pendulum_proof[0].with_overrides(quick)))
