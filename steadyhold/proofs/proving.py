@@ -139,7 +139,10 @@ def _attempt(scenario: Scenario, given: Any, budget: int, reach: bool) -> tuple[
     )
     if not reach:
         return replace(blank, certificate=certificate), None
-    found = proving.approach(scenario, rules, found.paving, budget)
+    try:
+        found = proving.approach(scenario, rules, found.paving, budget)
+    except NotOnIntervalsError as error:
+        return replace(blank, reason=_not_on_intervals(error)), None
     proof = replace(blank, certificate=replace(certificate, approach=found.paving))
     if proof.start_share == 1:
         return proof, None

@@ -165,6 +165,16 @@ def test_a_plant_that_branches_on_the_state_is_not_proved(pendulum_proof, pendul
 
 
 @pytest.mark.filterwarnings("ignore:.*runs as plain Python")
+def test_a_plant_that_is_another_on_intervals_only_outside_the_region_is_not_proved(pendulum_proof, pendulum):
+    plant = Path("pendulum_plant.py")
+    stop = "import math\ndef stop(x):\n try: return math.sqrt(x - 0.1)\n except (ValueError, TypeError): return 0.0\n"
+    plant.write_text(stop + plant.read_text().replace("sin(angle)", "sin(angle) - stop(angle)"))
+    proof = sh.prove(sh.scenario(pendulum, {"duration": 100.0}), pendulum_proof[1], budget=5000)
+    assert not proof.holds
+    assert "other results" in proof.reason
+
+
+@pytest.mark.filterwarnings("ignore:.*runs as plain Python")
 def test_a_kept_proof_does_not_outlive_the_data_that_its_plant_reads(pendulum_proof, pendulum):
     plant = Path("pendulum_plant.py")
     site = "import json, types\nwith open('site.json') as f: SITE = types.SimpleNamespace(**json.load(f))\n"
