@@ -165,8 +165,7 @@ def _kept(
 
     def is_stale(arrays: Arrays) -> bool:
         """A user's plant may read data that the key misses, so what was proved of it is checked again."""
-        paving = paving_from(arrays, "paving")
-        return bool(scenario.built_in is None and paving.rank.max() >= 0 and fault_of(paving))
+        return bool(scenario.built_in is None and fault_of(paving_from(arrays, "paving")))
 
     arrays = kept_arrays(design_key(scenario, "proof", controller_digest(rules), *what), make, is_stale)
     return Found(paving_from(arrays, "paving"), arrays["way_out"], arrays["suspects"])

@@ -179,7 +179,7 @@ def test_a_kept_proof_does_not_outlive_the_data_that_its_plant_reads(pendulum_pr
     plant = Path("pendulum_plant.py")
     site = "import json, types\nwith open('site.json') as f: SITE = types.SimpleNamespace(**json.load(f))\n"
     plant.write_text(site + plant.read_text().replace("GRAVITY /", "SITE.gravity[0] /"))
-    for gravity, holds in ((9.81, True), (981.0, False)):
+    for gravity, holds in ((9.81, True), (981.0, False), (9.81, True)):
         Path("site.json").write_text(f'{{"gravity": [{gravity}]}}')
         scenario = sh.scenario(
             pendulum, {"duration": 100.0}
