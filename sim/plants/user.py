@@ -1,13 +1,16 @@
 """A user's function as a plant."""
 
 import hashlib
+import os
+import pickle
+import sys
 import sysconfig
 from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 from weakref import WeakSet
 
-import numpy as np
+from numba.extending import is_jitted
 
 from sim.plant import Plant
 from sim.plants.reciprocals import use_reciprocals
@@ -21,8 +24,10 @@ def user_plant(name: str, derivative: Callable[..., Any], source: bytes, states:
     """Wrap `derivative`, which was defined by the file `source`."""
     digest = hashlib.sha256(source + f"{name}{source_digest('sim.ops')}".encode())
     # numba freezes what a function reads from its module, and the file may have read that from elsewhere.
-    for value in _reached_from(derivative):
-        digest.update(_contents(value))
+    try:
+        _Contents(SimpleNamespace(write=digest.update), protocol=4).dump(list(_reached_from(derivative)))
+    except Exception:  # What cannot be read, such as an open file, may differ on every start.
+        digest.update(os.urandom(16))
     return Plant(name, digest.hexdigest(), derivative, states)
 
 
@@ -44,28 +49,44 @@ def _is_users(value: Any) -> bool:
     )
 
 
+def _is_users_class(kind: type) -> bool:
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
+    return kind.__module__ not in sys.builtin_module_names and not file.startswith(_LIBRARIES)
+
+
 def _reached_from(start: Any) -> Iterator[Any]:
-    """Every value that a user's function names, through its helpers and the user's own modules too."""
+    """Every value that a user's function names, through its helpers and the user's own classes and modules too."""
     pending, seen = [start], set()
     while pending:
         value = pending.pop()
-        value = getattr(value, "py_func", value)
-        if id(value) in seen:
-            continue
-        seen.add(id(value))
-        yield value
-        if _is_users(value):
-            names = _names(value.__code__)
-            found = [value.__globals__[name] for name in names if name in value.__globals__]
-            modules = [
-                item for item in found if not getattr(item, "__file__", _LIBRARIES[0]).startswith(_LIBRARIES)
-            ]
-            pending += found + [
-                vars(module)[name] for module in modules for name in names if name in vars(module)
-            ]
-            pending += [cell.cell_contents for cell in value.__closure__ or ()] + list(
-                value.__defaults__ or ()
-            )
+        value = value.py_func if is_jitted(value) else value
+        if id(value) not in seen:
+            seen.add(id(value))
+            yield value
+            pending += _named_by(value) if _is_users(value) else _class_members(value)
+
+
+def _named_by(function: FunctionType) -> list[Any]:
+    names = _names(function.__code__)
+    found = [function.__globals__[name] for name in names if name in function.__globals__]
+    modules = [item for item in found if not getattr(item, "__file__", _LIBRARIES[0]).startswith(_LIBRARIES)]
+    found += [vars(module)[name] for module in modules for name in names if name in vars(module)]
+    return [
+        *found,
+        *(cell.cell_contents for cell in function.__closure__ or ()),
+        *(function.__defaults__ or ()),
+    ]
+
+
+def _class_members(value: Any) -> list[Any]:
+    """The methods and constants of a user's class, or of an object's."""
+    kinds = filter(_is_users_class, (value if isinstance(value, type) else type(value)).__mro__)
+    return [
+        member
+        for kind in kinds
+        for name, member in vars(kind).items()
+        if _is_users(member) or not (name.startswith("_") or hasattr(member, "__get__"))
+    ]
 
 
 def _names(code: CodeType) -> list[str]:
@@ -75,24 +96,14 @@ def _names(code: CodeType) -> list[str]:
     ]
 
 
-def _contents(value: Any) -> bytes:
-    """The value as bytes that are the same in every process."""
-    if isinstance(value, np.ndarray):
-        return f"{value.shape}{value.dtype}".encode() + value.tobytes()
-    if isinstance(value, bool | int | float | complex | str | np.generic):
-        return repr(value).encode()
-    if isinstance(value, dict):
-        return _contents(list(value.items()))
-    if isinstance(value, tuple | list):
-        return b",".join(map(_contents, value))
-    if isinstance(value, CodeType):
-        return value.co_code + _contents([value.co_consts, value.co_names])
-    if _is_users(value):
-        return _contents(value.__code__)
-    # An object such as an interpolator keeps its table in its attributes.
-    attributes = getattr(value, "__dict__", {}).values()
-    return (
-        _contents([item for item in attributes if isinstance(item, np.ndarray | int | float)])
-        if attributes
-        else b""
-    )
+class _Contents(pickle.Pickler):
+    """Writes all that values hold, only to be hashed. A user's function stands for its code; a library's, its name."""
+
+    def persistent_id(self, value: Any) -> Any:
+        value = value.py_func if is_jitted(value) else value
+        value = value.__code__ if _is_users(value) else value
+        if isinstance(value, CodeType):
+            return value.co_code, value.co_consts, value.co_names
+        if isinstance(value, type | ModuleType | FunctionType):
+            return getattr(value, "__name__", "")
+        return None

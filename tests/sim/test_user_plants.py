@@ -82,6 +82,28 @@ def test_an_edited_plant_or_its_data_never_flies_the_old_physics(plant, tmp_path
         assert_is_the_oscillator(scenario, stiffness)
 
 
+@pytest.mark.parametrize(
+    "holder",
+    [
+        "import types\nsite = types.SimpleNamespace(k=[K])",
+        "class site:\n    k = [K]",
+        "class Site:\n    __slots__ = ('k',)\nsite = Site()\nsite.k = {0: K}",
+        "class Table:\n    def __getitem__(self, row): return K\nclass site:\n    k = Table()",
+        "import collections, types\nsite = types.SimpleNamespace(k=collections.deque([K]))",
+    ],
+    ids=["a list in an object", "a class", "slots", "a method", "a library's container"],
+)
+def test_results_are_cached_under_all_the_data_that_a_plant_reads(plant, tmp_path, holder):
+    def key(stiffness):
+        (tmp_path / "k.txt").write_text(stiffness)
+        reading = "from pathlib import Path\nK = float(Path(__file__).with_name('k.txt').read_text())\n"
+        return plant(
+            f"{reading}{holder}\ndef derivative(x, u, p): return x[1], -site.k[0] * x[0]"
+        ).world.plant.key
+
+    assert key("4") == key("4") != key("9")
+
+
 def test_a_second_start_compiles_nothing(plant, tmp_path):
     assert_is_the_oscillator(plant("def derivative(x, u, p): return x[1], -4 * x[0] - 0.5 * x[1]"))
     command = [sys.executable, "-m", "steadyhold", "run", "own.toml", "--controller", "none"]
