@@ -101,9 +101,11 @@ class Batch:
         return Trace(*(rows[:, : rows.shape[1] - unflown] for rows in trace))  # type: ignore[arg-type]
 
     def metrics(self, chosen: Chosen = EVERY) -> Metrics:
-        names = enumerate(self.policy.counters)
-        counters = {name: self.memory[row, chosen].astype(np.int64) for row, name in names}
-        return read_metrics(self.packed, self.world, np.arange(len(self.runs))[chosen]) | counters
+        lanes = np.arange(len(self.runs))[chosen] if isinstance(chosen, slice) else chosen
+        metrics = read_metrics(self.packed, self.world, lanes)
+        for row, name in enumerate(self.policy.counters):
+            metrics[name] = self.memory[row, chosen].astype(np.int64)
+        return metrics
 
     def blame_plant(self, state: Floats, steps_ago: int = 0, suspects: Chosen = EVERY) -> None:
         """Compiled code cannot say where it failed, so take the last step again in Python, from `state`."""

@@ -107,7 +107,7 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         actions, count = np.asarray(given), len(self.action_names)
         if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
             found = f"have shape {actions.shape} and type {actions.dtype}"
-        elif actions.min() < 0 or actions.max() >= count:
+        elif np.count_nonzero(actions.astype(np.uint64) >= count):  # A negative one wraps round.
             found = f"run from {actions.min()} to {actions.max()}"
         else:
             return actions
