@@ -80,7 +80,7 @@ def _reachable(world: World, recognizer: Recognizer, random: np.random.Generator
         is_met[tuple(frontier.T)] = True
         low = region.target - region.half_width + width * frontier
         read = _readings(world, recognizer, low, low + width, random)
-        states = read - world.sensors.bias + _sensor_error(world) * random.uniform(-1, 1, read.shape)
+        states = read - world.sensors.bias + world.sensors.error_bound * random.uniform(-1, 1, read.shape)
         low = np.repeat(low, _TRIALS_A_CELL, axis=0)
         states = np.clip(states, low, low + width)
         pushes = world.disturbance.uniform * random.uniform(-1, 1, (len(read), world.inputs))
@@ -96,9 +96,7 @@ def _reachable(world: World, recognizer: Recognizer, random: np.random.Generator
 
 def _grid_shape(world: World) -> Integers:
     """A feature that the actions move slowly needs thin cells, or rounding up to them would outrun the actions."""
-    region = world.region
-    authority = np.ptp(world.step_under_each(region.target[:, None]), axis=1) / region.half_width
-    fineness = np.clip(np.nan_to_num(authority), 1e-2, 1e2) ** -0.5
+    fineness = np.clip(np.nan_to_num(world.authority()), 1e-2, 1e2) ** -0.5
     cells = _CELLS if world.is_compiled else _CELLS // 100
     sides = fineness * (cells / fineness.prod()) ** (1 / len(fineness))
     return np.asarray(np.ceil(np.minimum(sides, _MOST_CELLS_A_SIDE)), int)
@@ -108,7 +106,7 @@ def _readings(
     world: World, recognizer: Recognizer, low: Floats, high: Floats, random: np.random.Generator
 ) -> Floats:
     """What the sensors may read in each box. A sliver between two faces gets its share, however thin it is."""
-    ends = np.array([low - _sensor_error(world), high + _sensor_error(world)]) + world.sensors.bias
+    ends = np.array([low - world.sensors.error_bound, high + world.sensors.error_bound]) + world.sensors.bias
     beyond = world.region.target + np.outer([-2, 2], world.region.half_width)
     faces = np.clip(np.vstack([recognizer.boxes.lower, recognizer.boxes.upper]), *beyond)
     columns = []
@@ -118,7 +116,3 @@ def _readings(
         drawn = first + (last - first) * random.random((len(low), _TRIALS_A_CELL))
         columns.append(np.interp(drawn.ravel(), ranks, places))
     return np.transpose(columns)
-
-
-def _sensor_error(world: World) -> Floats:
-    return world.sensors.noise.uniform + world.sensors.quantum / 2

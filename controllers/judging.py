@@ -1,6 +1,7 @@
 """Judging controllers by design flights, whose starts and noise are the same for all."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,29 +11,20 @@ from controllers.controller import OFF_SEEDS
 from controllers.threads import in_parallel, thread_count
 from recognizer.rule_list import Recognizer
 from recognizer.threads import stop_if_unwanted
-from sim.arrays import Floats, Integers
-from sim.batch import LANES, Batch, joined
+from sim.arrays import Floats
+from sim.batch import LANES, Batch, fly, joined
 from sim.loop import Policy
-from sim.metrics import Metrics
 from sim.world import World
 
 _UNCOMPILED_RUNS = 4
-_RK4_STEPS_BETWEEN_LOOKS = 4096  # at whether a thread is to stop
 _PRICE_OF_RULES = 0.02  # Twice the rules must save 1.4% of the cost.
 
 
 def mean_cost(world: World, policy: Policy, seed: int, runs: int) -> float:
     """The mean cost of design flights."""
-    return ranking_cost(_fly(world, policy, OFF_SEEDS + seed, np.arange(runs))["cost"])
-
-
-def _fly(world: World, policy: Policy, seed: int, runs: Integers) -> Metrics:
-    """Fly one batch, in a way that a thread can break off."""
-    batch, stride = Batch(world, policy, seed, runs), max(_RK4_STEPS_BETWEEN_LOOKS // world.substeps, 1)
-    for done in range(0, world.steps, stride):
-        stop_if_unwanted()
-        batch.advance(min(stride, world.steps - done))
-    return batch.metrics()
+    return ranking_cost(
+        fly(world, policy, OFF_SEEDS + seed, range(runs), should_stop=stop_if_unwanted)["cost"]
+    )
 
 
 def ranking_cost(costs: Floats) -> float:
@@ -79,6 +71,8 @@ class Judge:
         numbers = np.arange(runs if world.is_compiled else _UNCOMPILED_RUNS)
         parts = np.array_split(numbers, max(len(numbers) // LANES, thread_count(world)))
         Batch(world, policy, seed, [0])  # Compile once, and not in each thread.
-        metrics = joined(in_parallel(world, lambda part: _fly(world, policy, seed, part), parts))
+        metrics = joined(
+            in_parallel(world, partial(fly, world, policy, seed, should_stop=stop_if_unwanted), parts)
+        )
         is_too_long = self.most_rules is not None and len(recognizer.rules) > self.most_rules
         return Flown(recognizer, metrics["cost"], np.flatnonzero(~metrics["held"]).tolist(), is_too_long)

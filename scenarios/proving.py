@@ -122,8 +122,7 @@ def assumptions(scenario: Scenario) -> list[str]:
         f"The plant is {world.plant.name}" + (f", with {parameters}." if parameters else "."),
         f"An action is chosen every {world.dt:g} s, acts at once, and is held until the next. Nothing fails.",
         f"The disturbance is anything within {each(inputs, 0 * actuators.gain, world.disturbance.uniform)}.",
-        "The sensor error is anything within "
-        f"{each(features, sensors.bias, sensors.noise.uniform + sensors.quantum / 2)}.",
+        f"The sensor error is anything within {each(features, sensors.bias, sensors.error_bound)}.",
     ]
     if (actuators.gain != 1).any() or actuators.thrust_error.any():
         gains = each(inputs, actuators.gain, np.abs(actuators.gain) * actuators.thrust_error)

@@ -92,6 +92,12 @@ class Batch:
         """Fly `steps` more steps, or until every run has diverged."""
         self._fly(steps, UNRECORDED)
 
+    def finish(self, should_stop: Callable[[], object] = lambda: False) -> None:
+        """Fly to the world's last step. A thread, which Ctrl-C does not reach, breaks off by `should_stop`."""
+        steps, stride = self.world.steps, max(_STEPS_A_CALL // self.world.substeps, 1)
+        while self.step < steps and self.is_flying and not should_stop():
+            self.advance(min(stride, steps - self.step))
+
     def record(self, steps: int, report: Callable[[float], None] | None = None) -> Trace:
         """Fly as `advance` does, and return what happened, from the present state on."""
         trace, first = self._blank_trace(steps), self.step
@@ -157,14 +163,21 @@ def batch_size(world: World, policy: Policy) -> int:
     return 1 if is_taught else LANES
 
 
-def fly(world: World, policy: Policy, seed: int, runs: ArrayLike, starts: Floats | None = None) -> Metrics:
+def fly(
+    world: World,
+    policy: Policy,
+    seed: int,
+    runs: ArrayLike,
+    starts: Floats | None = None,
+    should_stop: Callable[[], object] = lambda: False,
+) -> Metrics:
     """Fly whole runs, unrecorded, and return their metrics in the order of `runs`."""
     numbers, size = np.asarray(runs), batch_size(world, policy)
     parts = []
     for first in range(0, len(numbers), size):
         chosen = slice(first, first + size)
         batch = Batch(world, policy, seed, numbers[chosen], None if starts is None else starts[chosen])
-        batch.advance(world.steps)
+        batch.finish(should_stop)
         parts.append(batch.metrics())
     return joined(parts)
 

@@ -21,6 +21,11 @@ class Sensors:
     quantum: Floats
     delay: float
 
+    @property
+    def error_bound(self) -> Floats:
+        """How far uniform noise and rounding can put a reading from the true value plus the bias."""
+        return self.noise.uniform + self.quantum / 2
+
     def start(self, features: Floats, dt: float) -> "SensorLanes":
         """Before a run the craft is taken to have rested at its start, which fills the delay line."""
         delay = round(self.delay / dt, 9)

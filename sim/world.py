@@ -9,6 +9,7 @@ import numpy as np
 
 from sim.actuators import Actuators
 from sim.arrays import Floats
+from sim.effort import idle_action
 from sim.errors import PlantError
 from sim.goal import Cost, Limit, Region
 from sim.integrator import Integrator, compiled_integrator, plain_integrator
@@ -54,7 +55,7 @@ class World:
     @cached_property
     def idle(self) -> int:
         """The action that does least."""
-        return int(np.abs(self.commands).sum(axis=1).argmin())
+        return idle_action(self.commands)
 
     @property
     def inputs(self) -> int:
@@ -132,6 +133,12 @@ class World:
         """`step_from` for every action in turn, from one column of `features` after another."""
         actions, states = len(self.commands), features.shape[1]
         return self.step_from(np.repeat(features, actions, axis=1), np.tile(self.commands.T, states))
+
+    def authority(self) -> Floats:
+        """How far apart the actions put each feature in one step from the target, in half-widths."""
+        return np.asarray(
+            np.ptp(self.step_under_each(self.region.target[:, None]), axis=1) / self.region.half_width
+        )
 
     def linearized(self) -> tuple[Floats, Floats]:
         """A and B of one step, e' = A e + B u, by central differences about the target."""

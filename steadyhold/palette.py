@@ -3,8 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-import numpy as np
 from numpy.typing import ArrayLike
+
+from sim.effort import idle_action
 
 COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#F0E442", "#0072B2", "#D55E00")
 """Okabe and Ito's set, which stays distinct under each kind of colour blindness."""
@@ -20,11 +21,6 @@ class Style:
     colour: str
     marker: str
     filled: bool
-
-
-def idle_action(commands: Collection[ArrayLike]) -> int:
-    """As `World.idle`, for a recorded run too, which may have no world."""
-    return int(np.argmin([np.abs(command).sum() for command in commands]))
 
 
 def action_styles(commands: Collection[ArrayLike]) -> list[Style]:

@@ -72,10 +72,8 @@ def _proportions(world: World) -> Floats:
 
     It is brought home by the actions, or by its own decay.
     """
-    region = world.region
-    authority = np.ptp(world.step_under_each(region.target[:, None]), axis=1) / region.half_width
-    pace = np.nan_to_num(np.fmax(authority, 1 - world.linearized()[0].diagonal()))
-    return np.asarray(region.half_width * np.sqrt(np.clip(pace, 1e-2, 1e2)))
+    pace = np.nan_to_num(np.fmax(world.authority(), 1 - world.linearized()[0].diagonal()))
+    return np.asarray(world.region.half_width * np.sqrt(np.clip(pace, 1e-2, 1e2)))
 
 
 def _insist(fault: str | None) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,14 +19,12 @@ from controllers.proof.pieces import (
     slot_of,
 )
 from recognizer.boxes import Boxes
-from recognizer.threads import on_threads
+from recognizer.threads import Result, on_threads
 from sim.arrays import Flags, Floats, Indices
 from sim.flow import Flows, enclose_flows
 from sim.intervals import ROUNDING
 from sim.world import World
 from steadyhold_jit import inline, kernel
-
-Result = TypeVar("Result")
 
 _BLOCKS_A_SIDE = {1: 512, 2: 64, 3: 20, 4: 10}
 MOST_FEATURES = max(_BLOCKS_A_SIDE)

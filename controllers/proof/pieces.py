@@ -72,7 +72,7 @@ def one_each(boxes: Floats) -> Owned:
 
 def reader_for(world: World, rules: Boxes, domain: Floats) -> Reader:
     """For true states in the box `domain`."""
-    bias, error = world.sensors.bias, world.sensors.noise.uniform + world.sensors.quantum / 2
+    bias, error = world.sensors.bias, world.sensors.error_bound
     error = error + ROUNDING * (error + abs(bias) + abs(domain).max(axis=0)) + UNDERFLOW
     ruler, slots = ruler_over(domain, _SLOTS), np.arange(_SLOTS)[:, None]
     with np.errstate(all="ignore"):

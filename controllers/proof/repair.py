@@ -17,7 +17,7 @@ def probe(teacher: Teacher, found: Found, random: np.random.Generator) -> Visits
     region, sensors = teacher.world.region, teacher.world.sensors
     groups = [boxes for boxes in (found.suspects,) * 4 + (found.way_out[-_LAST_CELLS:],) if len(boxes)]
     boxes = np.vstack([group[random.integers(len(group), size=_PROBES // len(groups))] for group in groups])
-    error = sensors.noise.uniform + sensors.quantum / 2
+    error = sensors.error_bound
     states = sensors.bias + random.uniform(boxes[:, 0] - error, boxes[:, 1] + error)
     # The teacher's ratings stop at the envelope.
     return risky_probes(

@@ -26,7 +26,6 @@ _BATCHES_A_TASK = 32  # on a cluster, where each task costs a few milliseconds
 _TASKS_WANTED = 64
 _SECONDS_TO_CONNECT = 10
 _VECTOR_LANES = 16  # A batch of a multiple of this has aligned rows, and flies a few percent faster.
-_RK4_STEPS_BETWEEN_LOOKS = 4096  # at whether a thread is to stop
 
 
 @dataclass(frozen=True)
@@ -56,10 +55,7 @@ class Job:
 
     def finish(self, batch: Batch, stop: Event | None = None) -> Finished:
         """Fly a batch to its end, or until `stop` is set."""
-        world = batch.world
-        stride = max(_RK4_STEPS_BETWEEN_LOOKS // world.substeps, 1)
-        while batch.step < world.steps and batch.is_flying and not (stop and stop.is_set()):
-            batch.advance(min(stride, world.steps - batch.step))
+        batch.finish(lambda: stop is not None and stop.is_set())
         self.check_plant(batch)
         return batch.runs, batch.metrics()
 

@@ -18,8 +18,9 @@ from scenarios.scenario import Scenario
 from scenarios.scenario import scenario as load_scenario
 from scenarios.schema import Event
 from sim.arrays import Floats
+from sim.effort import idle_action
 from sim.errors import PlantError
-from steadyhold.palette import action_styles, idle_action
+from steadyhold.palette import action_styles
 from steadyhold.window import interventions
 from steadyhold.window.flight import Flight, LiveFlight, Recording, ready_controller
 from steadyhold.window.interventions import FACTORS, Slider
