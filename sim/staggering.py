@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
+from inspect import get_annotations
 from itertools import accumulate
 from typing import Any, get_args
 
@@ -62,7 +63,7 @@ def _for_all_phases(world: World) -> World:
 
 
 def _lane_arrays(record: Any) -> Iterator[NDArray[Any]]:
-    for value, annotation in zip(record, record.__annotations__.values(), strict=True):
+    for value, annotation in zip(record, get_annotations(type(record)).values(), strict=True):
         if isinstance(value, tuple):
             yield from _lane_arrays(value)
         elif "lanes" in get_args(annotation):
