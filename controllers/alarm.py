@@ -12,6 +12,7 @@ from recognizer.arrays import Integers
 from recognizer.errors import InputError
 from recognizer.files import PathLike
 from recognizer.game.saddle import Range, Saddle, saddle_point
+from recognizer.names import Actions, feature_columns
 from recognizer.rule_list import Recognizer
 from recognizer.settings import whole
 from recognizer.stored_arrays import damaged, read_arrays, whole_numbers
@@ -105,11 +106,17 @@ class FaultAlarm:
             f"take over from the usual {len(self.nominal.rules)}."
         )
 
-    def policy(self, features: Sequence[str], actions: Sequence[str]) -> Policy:
+    def policy(self, features: Sequence[str], actions: Actions) -> Policy:
         if tuple(actions) != self.actions or len(features) != len(self.residual.target):
             raise InputError(
                 f"This alarm was made for another scenario, with {len(self.residual.target)} features and the "
                 f"actions {', '.join(self.actions)}. Make one for this scenario with `steadyhold alarm`."
+            )
+        own = self.nominal.feature_names
+        if feature_columns(own, features, "This alarm") != list(range(len(features))):
+            raise InputError(
+                f"This alarm's model of the plant has the features in the order {', '.join(own)}, and the "
+                f"scenario has {', '.join(features)}. Make one for this scenario with `steadyhold alarm`."
             )
         usual, spare = (rule_list_policy(model, features, actions) for model in (self.nominal, self.degraded))
         return watching(usual, spare, self.residual, self.threshold, self.window, self.confirm)

@@ -1,17 +1,21 @@
 """Flying a user's Python function from the measured state to an action's name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
-from controllers.classifiers import action_index
+import numpy as np
+
 from recognizer.errors import InputError
+from recognizer.names import Actions, action_index
 from sim.arrays import Floats, Indices
 from sim.loop import Policy
 
 
-def callable_policy(function: Callable[[Floats], Any], name: str, actions: Sequence[str]) -> Policy:
+def callable_policy(function: Callable[[Floats], Any], name: str, actions: Actions) -> Policy:
     """For one run at a time. The function is called exactly once a step, with an array that it may keep."""
-    places = {action: place for place, action in enumerate(actions)}
+    # Typed, since 1 and 1.0 may mean different actions.
+    place_of = lru_cache(maxsize=None, typed=True)(partial(action_index, actions=actions))
 
     def decide(_params: Any, memory: Floats, measured: Floats, action: Indices) -> None:
         step = int(memory[0, 0])
@@ -21,7 +25,9 @@ def callable_policy(function: Callable[[Floats], Any], name: str, actions: Seque
                 function.reset()
             label = function(measured[:, 0].copy())
             action[0] = (
-                places[label] if type(label) is str and label in places else action_index(label, actions)
+                place_of(label)
+                if isinstance(label, str | int | float | np.number)
+                else action_index(label, actions)
             )
         except Exception as error:
             problem = error if isinstance(error, InputError) else f"It raised {error!r}."

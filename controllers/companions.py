@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from controllers.classifiers import action_index, classifier_policy, feature_columns, label_of
+from controllers.classifiers import classifier_policy
 from recognizer.approximation.potential import choose as by_potentials
 from recognizer.classifier import Classifier
+from recognizer.names import Actions, action_indices, feature_columns, label_of
 from recognizer.partitions.classifier import Partitions
 from recognizer.partitions.forest import choose as by_partitions
 from recognizer.templates.polynomials import choose as by_polynomials
@@ -35,7 +36,7 @@ class Pupil:
 
     model: Partitions
     features: Sequence[str]
-    actions: Sequence[str]
+    actions: Actions
     is_copy: bool = False
 
     def taught(self, measured: Floats, action: int) -> Policy:
@@ -46,14 +47,14 @@ class Pupil:
 
 
 def teach(
-    model: Partitions, measured: Floats, action: int, features: Sequence[str], actions: Sequence[str]
+    model: Partitions, measured: Floats, action: int, features: Sequence[str], actions: Actions
 ) -> None:
     """Add a scenario's state and action to a model, in the model's own order and labels."""
     state = measured[feature_columns(model.feature_names, features)]
     model.correct(state, label_of(action, model.labels, actions))
 
 
-def companion_policy(model: Classifier, features: Sequence[str], actions: Sequence[str]) -> Policy:
+def companion_policy(model: Classifier, features: Sequence[str], actions: Actions) -> Policy:
     model.require_fitted()
     choose, tables = model.compiled()
     if choose not in _DECIDERS:
@@ -65,7 +66,7 @@ def companion_policy(model: Classifier, features: Sequence[str], actions: Sequen
         model.centre,
         model.spread,
         model.reach,
-        np.array([action_index(label, actions) for label in model.labels], np.int32),
+        np.array(action_indices(model.labels, actions), np.int32),
     )
     pupil = Pupil(model, features, actions) if isinstance(model, Partitions) else None
     return Policy(_DECIDERS[choose], wiring, 2 + len(model.centre), ("steps_out_of_range",), pupil)

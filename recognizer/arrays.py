@@ -1,12 +1,14 @@
 """Array types, and the checks that turn what a user gave into them."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recognizer.errors import InputError
+from recognizer.names import are_generated, feature_columns, generated_names
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
@@ -24,9 +26,44 @@ def as_numbers(values: ArrayLike, what: str) -> Floats:
         raise InputError(f"{what} must be real numbers, in rows of equal length: {error}.") from error
 
 
+def keys_of(values: Any) -> list[Any] | None:
+    """Give the keys of a data frame, a record array, a series or a mapping; None for what has only places."""
+    if isinstance(values, np.ndarray | np.void):
+        return list(values.dtype.names) if values.dtype.names else None
+    for attribute in ("column_names", "columns", "keys"):
+        if (keys := getattr(values, attribute, None)) is not None:
+            return list(keys() if callable(keys) else keys)
+    return None
+
+
+def in_order(values: Any, names: Sequence[str], reader: str = "The classifier") -> Any:
+    """Give the entries `names` of what has keys, in that order, and anything else as it is."""
+    if (keys := keys_of(values)) is None:
+        return values
+    columns = feature_columns(names, _worded(keys), reader, "the names given")
+    return [values[keys[column]] for column in columns]
+
+
+def _worded(keys: list[Any]) -> Sequence[str]:
+    """A frame made of an array has numbers for keys, and keeps them when some columns are taken."""
+    return (
+        generated_names(len(keys)) if all(isinstance(key, Integral) for key in keys) else list(map(str, keys))
+    )
+
+
+def names_of(states: Any) -> Sequence[str] | None:
+    """Give the names that a table has for its own columns, if any."""
+    keys = keys_of(states)
+    return None if keys is None or are_generated(_worded(keys)) else _worded(keys)
+
+
 def as_states(states: ArrayLike, names: Sequence[str] | None = None) -> Floats:
     """Give `states` as a table of doubles, with a column for each of `names` if those are known."""
-    table = as_numbers(states, "States")
+    if (keys := keys_of(states)) is None:
+        table = as_numbers(states, "States")
+    else:
+        columns = in_order(states, _worded(keys) if names is None else names)
+        table = np.ascontiguousarray(as_numbers(columns, "States").T)
     if table.ndim != 2 or not table.shape[1] or (names is not None and table.shape[1] != len(names)):
         columns = "a column for each feature" if names is None else f"the columns {', '.join(names)}"
         raise InputError(f"States have shape {table.shape}. Give a table with one state a row and {columns}.")
@@ -35,7 +72,7 @@ def as_states(states: ArrayLike, names: Sequence[str] | None = None) -> Floats:
 
 def as_one_state(state: ArrayLike, names: Sequence[str]) -> Floats:
     """Give a finite state as a table of one row."""
-    values = as_numbers(state, "A state")
+    values = as_numbers(in_order(state, names), "A state")
     if values.shape != (len(names),):
         raise InputError(f"The state has shape {values.shape}. Give one each of {', '.join(names)}.")
     require_finite(values[None], names)
@@ -46,7 +83,8 @@ def as_training_table(
     states: ArrayLike, actions: ArrayLike, feature_names: Sequence[str] | None
 ) -> tuple[Floats, tuple[str, ...], tuple[Label, ...], Integers]:
     """Check a table to learn from. Give its states, the features' names, the labels and each row's code."""
-    table = as_states(states)
+    feature_names = names_of(states) if feature_names is None else list(map(str, feature_names))
+    table = as_states(states, feature_names if keys_of(states) else None)
     if not len(table):
         raise InputError("There are no states. Give at least one, with its action.")
     names = name_features(feature_names, table.shape[1])
@@ -66,7 +104,7 @@ def require_finite(states: Floats, names: Sequence[str]) -> None:
 def name_features(names: Sequence[str] | None, count: int) -> tuple[str, ...]:
     """Check the names of `count` features, or make some up."""
     if names is None:
-        return tuple(f"x{feature}" for feature in range(count))
+        return generated_names(count)
     given = tuple(map(str, names))
     if len(given) != count or len(set(given)) != count:
         raise InputError(f"The feature names are {list(given)}. Give {count} different names, one a column.")

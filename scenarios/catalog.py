@@ -79,7 +79,7 @@ def controller_for(scenario: Scenario, given: Any = None) -> Controller:
 
 
 def bind(scenario: Scenario, name: str, model: Any) -> Controller:
-    actions = list(scenario.actions)
+    actions = scenario.actions
     if isinstance(model, Policy):
         return Controller(name, model)
     if isinstance(model, SwitchingLaw):

@@ -13,6 +13,7 @@ from recognizer.settings import one_of
 from recognizer.templates.template import Template
 from scenarios import design
 from scenarios.cache import kept_document
+from scenarios.logs import table_digest
 from scenarios.scenario import Scenario
 from scenarios.scenario import scenario as load_scenario
 
@@ -43,7 +44,7 @@ def companion(scenario: Scenario | PathLike, kind: str, seed: int | None = None)
         ]
         return (fitted[0] if len(fitted) == 1 else _best_in_flight(scenario, fitted)).to_dict()
 
-    sample = synthesis.precedents, synthesis.action_column, design.table_digest(scenario), chosen
+    sample = synthesis.precedents, synthesis.action_column, table_digest(scenario), chosen
     return storage.from_dict(kept_document(design.design_key(scenario, kind, settings, sample), fit))
 
 

@@ -1,14 +1,11 @@
 """What is worked out once for a scenario and then kept: its teacher, precedents, recognizer and baselines."""
 
-import hashlib
 from contextlib import suppress
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from controllers.classifiers import action_index, feature_columns
 from controllers.controller import OFF_SEEDS
 from controllers.grid_value import GridValue
 from controllers.optimizing import tune_law
@@ -20,10 +17,11 @@ from controllers.teacher import Teacher, TeacherSettings, solve_grids
 from controllers.warming import compiling_aside
 from recognizer.arrays import as_states
 from recognizer.errors import InputError
-from recognizer.files import PathLike, user_path
+from recognizer.files import PathLike
 from recognizer.rule_list import Recognizer
 from recognizer.tables.table import Table
 from scenarios.cache import Arrays, kept_arrays, kept_document, key_of
+from scenarios.logs import logged_precedents, table_digest
 from scenarios.scenario import Scenario
 from scenarios.scenario import scenario as load_scenario
 from sim.arrays import Floats
@@ -72,14 +70,11 @@ def precedents(scenario: Scenario | PathLike, seed: int | None = None) -> Table:
     If the scenario names a `synthesis.table`, they are that file's rows.
     """
     scenario = load_scenario(scenario)
-    names = list(scenario.actions)
-    if scenario.spec.synthesis.table is None:
-        states, actions = draw_precedents(
-            teacher(scenario), scenario.spec.synthesis.precedents, _seed(scenario, seed)
-        )
-    else:
-        states, actions = _logged_precedents(scenario)
-    return Table(states, np.array(names)[actions], scenario.feature_names)
+    settings = scenario.spec.synthesis
+    if settings.table is not None:
+        return logged_precedents(scenario)
+    states, actions = draw_precedents(teacher(scenario), settings.precedents, _seed(scenario, seed))
+    return Table(states, np.array(list(scenario.actions))[actions], scenario.feature_names)
 
 
 def synthesize(
@@ -145,48 +140,5 @@ def tuned_law(scenario: Scenario, kind: str) -> SwitchingLaw:
     return SwitchingLaw(kind, kept_document(design_key(scenario, kind), tune))
 
 
-def table_digest(scenario: Scenario) -> str | None:
-    if scenario.spec.synthesis.table is None:
-        return None
-    path = _table_path(scenario)
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(
-            f"{scenario.source}: cannot read synthesis.table, {path}: {error.strerror}."
-        ) from error
-
-
 def _seed(scenario: Scenario, seed: int | None) -> int:
     return scenario.spec.synthesis.seed if seed is None else checked_seed(seed)
-
-
-def _table_path(scenario: Scenario) -> Path:
-    return (scenario.folder or Path()) / user_path(scenario.spec.synthesis.table or "")
-
-
-def _logged_precedents(scenario: Scenario) -> tuple[Any, Any]:
-    from recognizer.tables import read_table
-
-    path, features = _table_path(scenario), scenario.feature_names
-    action = scenario.spec.synthesis.action_column
-    try:
-        table = read_table(path, features=features, action=action)
-    except InputError as by_name:  # Columns with other names, or none, are taken in order.
-        try:
-            table = read_table(path, action=action)
-        except InputError:
-            raise by_name from None
-    labels, places = np.unique(table.actions, return_inverse=True)
-    try:
-        # The scenario's features must all be there; a log's other columns are passed over.
-        columns = feature_columns(features, table.feature_names)
-        actions = np.array([action_index(label, list(scenario.actions)) for label in labels])
-    except InputError as error:
-        raise InputError(
-            f"{path} does not fit {scenario.name}. It has the columns {', '.join(table.feature_names)} and the "
-            f"actions {', '.join(map(str, labels[:30]))}; the scenario has the features {', '.join(features)} and "
-            f"the actions {', '.join(scenario.actions)}."
-        ) from error
-    return table.states[:, columns], actions[places]

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from controllers.classifiers import action_index
 from controllers.controller import batch_policy
 from recognizer.errors import InputError
+from recognizer.names import action_indices
 from scenarios import design
 from scenarios.cache import Arrays, kept_arrays
+from scenarios.logs import table_digest
 from scenarios.scenario import Scenario
 from sim.loop import Policy
 
@@ -31,11 +32,11 @@ def literal(scenario: Scenario) -> Policy:
             states, first = np.unique(training.states, axis=0, return_index=True)
             samples = states[::2], training.actions[first][::2], states[1::2], training.actions[first][1::2]
         fitted = LiteralRecognizer().fit(*samples)
-        actions = np.array([action_index(label, list(scenario.actions)) for label in fitted.labels])
+        actions = np.array(action_indices(fitted.labels, scenario.actions))
         return fitted.tables._asdict() | {"actions": actions}
 
     kept = kept_arrays(
-        design.design_key(scenario, "literal", settings.model_dump(), design.table_digest(scenario)), fit
+        design.design_key(scenario, "literal", settings.model_dump(), table_digest(scenario)), fit
     )
     actions, tables = kept.pop("actions"), LiteralTables(**kept)
 

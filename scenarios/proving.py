@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from controllers.classifiers import action_index, feature_columns
 from controllers.controller import Controller
 from controllers.proof import claims
 from controllers.proof.certificate import controller_digest, paving_arrays, paving_from
@@ -14,6 +13,7 @@ from controllers.proof.checker import approach_fault, invariant_fault
 from controllers.proof.images import MOST_FEATURES
 from controllers.proof.search import Found
 from recognizer.boxes import Boxes
+from recognizer.names import action_indices, feature_columns
 from recognizer.rule_list import Recognizer
 from scenarios.cache import Arrays, kept_arrays
 from scenarios.design import design_key
@@ -84,9 +84,9 @@ def _is_set(section: BaseModel, key: str) -> bool:
 
 def rules_of(scenario: Scenario, controller: Controller) -> Boxes | None:
     """The controller as ordered boxes over the scenario's features and actions, if it is a rule list."""
-    model, names = controller.model, list(scenario.actions)
+    model = controller.model
     if isinstance(model, Recognizer):
-        actions = [action_index(rule.action, names) for rule in model.rules]
+        actions = np.take(action_indices(model.labels, scenario.actions), model.boxes.actions).tolist()
     elif controller.name == "none" and model is None:
         actions = [scenario.world.idle]
     else:

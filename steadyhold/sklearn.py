@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from recognizer.arrays import names_of
 from recognizer.rule_list import Recognizer
 
 try:
@@ -49,5 +50,8 @@ class RuleListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         check_is_fitted(self)
-        states = validate_data(self, X, dtype=np.float64, reset=False)
+        if names_of(X) is not None and hasattr(self, "feature_names_in_"):
+            states: Any = X  # scikit-learn's check would refuse columns in another order.
+        else:
+            states = validate_data(self, X, dtype=np.float64, reset=False)
         return self.recognizer_.predict(states).astype(self.classes_.dtype, copy=False)

@@ -14,7 +14,6 @@ from recognizer.arrays import (
     Label,
     as_states,
     label_array,
-    name_features,
     require_finite,
 )
 from recognizer.avo.cover import Cover, Interval, minimal_covers
@@ -62,7 +61,7 @@ class LiteralRecognizer:
         self.covers = minimal_covers(problem)
         del problem.groups  # Large, and of no more use.
         self.problem, self.labels = problem, problem.labels
-        self._names = name_features(None, problem.training.objects.shape[1])
+        self._names = problem.feature_names
         commonest = np.argsort(-problem.training.member.sum(axis=0), kind="stable")
         self.tables = LiteralTables(*self._cell_tables(), *self._product_tables(), commonest)
         return self

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from recognizer.arrays import Floats, Integers, Label, check_labels
+from recognizer.arrays import Floats, Integers, Label, as_states, check_labels, name_features, names_of
 from recognizer.avo.model import Sample
 from recognizer.errors import InputError
 
@@ -42,7 +42,8 @@ class Problem:
         control_actions: ArrayLike,
     ) -> None:
         training = Sample.of(training_states, training_actions)
-        control = Sample.of(control_states, control_actions)
+        names = names_of(training_states)
+        control = Sample.of(as_states(control_states, names), control_actions)
         (m, n), (q, control_n) = training.objects.shape, control.objects.shape
         if n != control_n:
             raise InputError(
@@ -55,6 +56,7 @@ class Problem:
             )
         if max(np.abs(training.objects).max(), np.abs(control.objects).max()) > _MAX_VALUE:
             raise InputError(f"A value is beyond ±{_MAX_VALUE}, so distances may overflow. Scale it down.")
+        self.feature_names = name_features(names, n)
         self.labels = tuple(sorted(set(check_labels(training.labels + control.labels))))
         self.training, self.control = _over(training, self.labels), _over(control, self.labels)
 

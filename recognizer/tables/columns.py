@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from recognizer.errors import InputError, suggest
+from recognizer.names import places_named
 from recognizer.tables.cells import decimal_mark, is_gap, is_number, quoted, read_number
 from recognizer.tables.layout import Layout, default_names
 
@@ -81,13 +82,16 @@ def _ends_in_action(layout: Layout, fitted_without_names: bool) -> bool:
     return fitted_without_names and not decimal_commas
 
 
+def is_action_word(name: str) -> bool:
+    return bool(_ACTION.fullmatch(_key(name)))
+
+
 def _key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def _matches(layout: Layout, name: str) -> list[int]:
-    exact = [index for index, known in enumerate(layout.names) if known == name]
-    return exact or [index for index, known in enumerate(layout.names) if _key(known) == _key(name)]
+    return places_named(name, layout.names)
 
 
 def _find(layout: Layout, name: str) -> int:

@@ -51,6 +51,11 @@ def read_states(
     return _read(path, lambda layout: match(layout, feature_names), encoding, decimal).states
 
 
+def read_log(path: PathLike, features: Sequence[str], action: Names | None, inputs: Sequence[str]) -> Table:
+    """Read a log of a plant with these features and inputs."""
+    return _read(path, lambda layout: choose(layout, features if layout.named else None, action), None, None)
+
+
 def _read(
     path: PathLike, pick: Callable[[Layout], Columns], encoding: str | None, decimal: str | None
 ) -> Table:

@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 
-from controllers.classifiers import action_index, feature_columns
+from controllers.classifiers import chooser
 from recognizer.files import PathLike
+from recognizer.names import action_indices, feature_columns, model_features
 from recognizer.rule_list import Recognizer
 from scenarios.scenario import Scenario
 from scenarios.scenario import scenario as load_scenario
@@ -26,17 +27,15 @@ _MOST_IN_KEY = 40
 def own_features(scenario: Scenario, model: Any, states: Floats) -> Floats:
     """States in the scenario's features, as the classifier reads them."""
     names = scenario.feature_names
-    return states[..., feature_columns(getattr(model, "feature_names", names), names)]
+    return states[..., feature_columns(model_features(model, names), names)]
 
 
 def decisions(scenario: Scenario, model: Any, states: Floats) -> Integers:
     """The place among the scenario's actions of what a classifier gives for each row."""
-    states = own_features(scenario, model, states)
     if isinstance(model, Recognizer):  # Sorting the names of a map's cells would take far longer.
-        labels, places = np.array(model.labels, object), model.boxes.actions[model.rule_of(states)]
-    else:
-        labels, places = np.unique(model.predict(states), return_inverse=True)
-    return np.array([action_index(name, list(scenario.actions)) for name in labels], np.int64)[places]
+        codes = model.boxes.actions[model.rule_of(own_features(scenario, model, states))]
+        return np.array(action_indices(model.labels, scenario.actions), np.int64)[codes]
+    return np.asarray(chooser(model, scenario.feature_names, scenario.actions)(states), np.int64)
 
 
 @styled()

@@ -35,5 +35,5 @@ def corrected(run: Run) -> Partitions:
         )
     model, table, names = copy.copy(run.controller.model), corrections(run), list(run.scenario.actions)
     for state, action in zip(table.states, table.actions, strict=True):
-        teach(model, state, names.index(action), table.feature_names, names)
+        teach(model, state, names.index(action), table.feature_names, run.scenario.actions)
     return model

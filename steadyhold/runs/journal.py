@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from scenarios import cache
-from scenarios.design import table_digest
+from scenarios.logs import table_digest
 from sim.arrays import Integers
 from sim.metrics import Metrics
 from steadyhold.runs.run import ControllerRecord

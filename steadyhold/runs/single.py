@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from controllers.classifiers import action_index
 from recognizer.arrays import as_numbers
 from recognizer.errors import InputError
 from recognizer.files import PathLike
+from recognizer.names import action_index
 from recognizer.progress import task
 from scenarios.catalog import controller_for
 from scenarios.design import checked_seed

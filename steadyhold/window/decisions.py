@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from controllers.alarm import FaultAlarm
-from controllers.classifiers import action_index, feature_columns
 from recognizer.explanation import Explanation
+from recognizer.names import action_indices, feature_columns
 from recognizer.rule_list import Recognizer
 from scenarios.scenario import Scenario
 from sim.arrays import Floats, Integers
@@ -25,7 +25,7 @@ class Rules:
         self.recognizer, self._count = recognizer, len(scenario.feature_names)
         self._columns = feature_columns(recognizer.feature_names, scenario.feature_names)
         boxes, known = recognizer.boxes, recognizer.precedents
-        of_label = np.array([action_index(label, list(scenario.actions)) for label in recognizer.labels])
+        of_label = np.array(action_indices(recognizer.labels, scenario.actions))
         self.actions: Integers = of_label[boxes.actions]
         self.lower, self.upper = self._spread(boxes.lower, -np.inf), self._spread(boxes.upper, np.inf)
         self.scale = self._spread(known.scale, np.inf)

@@ -53,7 +53,7 @@ def test_a_bad_controller_is_explained(short, controller, said):
 
 
 def test_a_recognizer_for_another_plant_is_refused(spinner_recognizer):
-    with pytest.raises(sh.InputError, match="not one of the actions"):
+    with pytest.raises(sh.InputError, match="None is named 'wx'"):
         sh.simulate("pointing", spinner_recognizer)
     with pytest.raises(sh.InputError, match="reads a, b, but the scenario's features are wx, wy, wz"):
         sh.simulate("spinner", sh.Recognizer().fit([[0, 0]], ["coast"], feature_names=["a", "b"]))

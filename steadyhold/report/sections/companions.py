@@ -80,7 +80,7 @@ def _corrections(run: Run, model: Partitions, part: Section) -> list[Block]:
     for step, action in timed_corrections(run):
         state = run.measured[step]
         before = names[decisions(scenario, pupil, state[None])[0]]
-        teach(pupil, state, names.index(action), scenario.feature_names, names)
+        teach(pupil, state, names.index(action), scenario.feature_names, scenario.actions)
         after = names[decisions(scenario, pupil, state[None])[0]]
         count += after == action
         obeyed = Cell(after, tone="good" if after == action else "bad")

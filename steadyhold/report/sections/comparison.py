@@ -12,9 +12,9 @@ import numpy as np
 from controllers.comparison import Difference, paired_difference, paired_rate_difference
 from recognizer.errors import InputError
 from recognizer.progress import task
-from scenarios import design
 from scenarios.cache import kept_arrays, key_of
 from scenarios.catalog import CONTROLLERS, controller_for
+from scenarios.logs import table_digest
 from sim.arrays import Floats
 from sim.errors import PlantError
 from sim.metrics import Metrics
@@ -76,7 +76,7 @@ def _fly_rival(study: Study, job: Job, rival: str, given: Any, pairs: int) -> Me
     if rival not in _UNCOMPILED:
         return flown()
     # They are slow, and the same whichever controller the report is on.
-    table = design.table_digest(scenario) if rival == "avo-literal" else None
+    table = table_digest(scenario) if rival == "avo-literal" else None
     return kept_arrays(
         key_of(scenario.document, scenario.world.plant.key, table, rival, job.seed, pairs), flown
     )

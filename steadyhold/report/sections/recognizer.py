@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from controllers.classifiers import feature_columns
 from controllers.precedents import scattered
 from recognizer.avo.generalization import held_out_accuracy
 from recognizer.errors import InputError
+from recognizer.names import feature_columns
 from recognizer.rule_list import Recognizer
 from sim.arrays import Floats
 from sim.errors import PlantError

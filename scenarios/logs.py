@@ -1,0 +1,45 @@
+"""A scenario's `synthesis.table`: a log that takes the teacher's place."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from recognizer.errors import InputError
+from recognizer.files import user_path
+from recognizer.names import action_indices
+from recognizer.tables.table import Table
+from scenarios.scenario import Scenario
+
+
+def table_digest(scenario: Scenario) -> str | None:
+    if scenario.spec.synthesis.table is None:
+        return None
+    path = _table_path(scenario)
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(
+            f"{scenario.source}: cannot read synthesis.table, {path}: {error.strerror}."
+        ) from error
+
+
+def logged_precedents(scenario: Scenario) -> Table:
+    """The log's rows, in the scenario's features and with the names of its actions."""
+    from recognizer.tables.columns import is_action_word
+    from recognizer.tables.read import read_log
+
+    path, features = _table_path(scenario), scenario.feature_names
+    table = read_log(path, features, scenario.spec.synthesis.action_column, scenario.input_names)
+    labels, rows = np.unique(table.actions, return_inverse=True)
+    # A column named for a quantity, such as heater, holds its values. One named "action" may hold places.
+    are_values = not any(map(is_action_word, table.action_names))
+    giver = f"{path} does not fit {scenario.name}. Its column {', '.join(table.action_names)}"
+    places = action_indices(labels.tolist(), scenario.actions, giver, are_values=are_values)
+    return replace(table, actions=np.array(list(scenario.actions))[places][rows], feature_names=features)
+
+
+def _table_path(scenario: Scenario) -> Path:
+    return (scenario.folder or Path()) / user_path(scenario.spec.synthesis.table or "")
