@@ -2,6 +2,8 @@
 
 import math
 import re
+import struct
+import sys
 from collections.abc import Iterable
 
 from recognizer.boxes import Rule
@@ -15,16 +17,17 @@ _SOURCE = """\
 /* A Steadyhold controller: {rules} rules, {faces} faces. The first rule that matches decides.
  *
  * {prefix}_decide takes {features} doubles, in the order of {prefix}_features. It returns an index into
- * {prefix}_actions, or -1 if a value is not finite. It keeps no state, calls nothing, and makes at most
- * {comparisons} comparisons. Faces are in hexadecimal, so that no compiler rounds them. Strings are UTF-8.
+ * {prefix}_actions, or -1 if a value is not finite. It keeps no state, calls no library, and makes at most
+ * {comparisons} comparisons. Strings are UTF-8.
+ *
+ * Values are compared by their bits, as integers, so no floating-point option of the compiler or mode of the
+ * processor changes a decision. The comment above each rule gives its faces in decimal.
  */
 #include <float.h>
+#include <stdint.h>
 
-#if FLT_RADIX != 2 || DBL_MANT_DIG < 53
+#if FLT_RADIX != 2 || DBL_MANT_DIG != 53 || DBL_MAX_EXP != 1024
 #error "This controller needs 64-bit doubles."
-#endif
-#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
-#error "Compile this file without -ffast-math, which would let a NaN through."
 #endif
 
 /* Copy these declarations to where the controller is called. */
@@ -51,11 +54,20 @@ const char *const {prefix}_actions[] = {{
 {action_names}
 }};
 
+/* The value's place among the doubles, counted from zero: x < y exactly when x has the lower rank. */
+static int64_t {prefix}_rank(const double *value)
+{{
+    union {{ double value; int64_t bits; }} same;
+    same.value = *value;
+    return same.bits < 0 ? -(same.bits & INT64_MAX) : same.bits;
+}}
+
 int {prefix}_decide(const double *state)
 {{
     int k;
     for (k = 0; k < {features}; ++k) {{
-        if (!(state[k] >= -DBL_MAX && state[k] <= DBL_MAX)) return -1;
+        const int64_t rank = {prefix}_rank(&state[k]), largest_finite = {largest_finite};
+        if (rank < -largest_finite || rank > largest_finite) return -1;
     }}
 
 {body}
@@ -78,17 +90,19 @@ def to_c(recognizer: Recognizer, prefix: str = "steadyhold") -> str:
         features=features,
         actions=len(position),
         comparisons=2 * features + recognizer.face_count,
+        largest_finite=_rank(sys.float_info.max),
         feature_names=_strings(recognizer.feature_names),
         action_names=_strings(map(str, recognizer.labels)),
         body="\n".join(
-            _statement(number, rule, position[rule.action]) for number, rule in enumerate(recognizer.rules, 1)
+            _statement(number, rule, position[rule.action], prefix)
+            for number, rule in enumerate(recognizer.rules, 1)
         ),
     )
 
 
-def _statement(number: int, rule: Rule, action: int) -> str:
+def _statement(number: int, rule: Rule, action: int, prefix: str) -> str:
     tests = [
-        f"state[{k}] {sign} {face.hex()}"
+        f"{prefix}_rank(&state[{k}]) {sign} {_rank(face)}"
         for k, faces in enumerate(zip(rule.lower.tolist(), rule.upper.tolist(), strict=True))
         for sign, face in zip((">", "<="), faces, strict=True)
         if math.isfinite(face)
@@ -97,6 +111,11 @@ def _statement(number: int, rule: Rule, action: int) -> str:
     words = " and ".join(rule.conditions([f"state[{k}]" for k in range(len(rule.lower))])) or "otherwise"
     condition = "if (" + "\n        && ".join(tests) + ") " if tests else ""
     return f"    /* {number}: {words} */\n    {condition}return {action};"
+
+
+def _rank(value: float) -> str:
+    (bits,) = struct.unpack("<q", struct.pack("<d", abs(value)))
+    return f"{'-' if value < 0 else ''}INT64_C(0x{bits:016X})"
 
 
 def _strings(texts: Iterable[str]) -> str:

@@ -72,12 +72,38 @@ def test_labels_and_names_stay_text(tmp_path):
     assert [labels[index] for index in decisions(library.pump_decide, np.eye(8))] == texts
 
 
-def test_one_rule_compiles_but_not_with_fast_math(tmp_path, capfd):
+def test_one_rule_compiles(tmp_path):
     source = sh.to_c(sh.Recognizer().fit([[0]], ["coast"]))
     assert decisions(compiled(source, tmp_path).steadyhold_decide, [[5]]) == [0]
-    with pytest.raises(subprocess.CalledProcessError):
-        compiled(source, tmp_path, "-ffast-math")
-    assert "let a NaN through" in capfd.readouterr().err
+
+
+CALLER = """
+#include <stdio.h>
+int steadyhold_decide(const double *state);
+int main(void)
+{
+    double state[2];
+    while (fread(state, sizeof state, 1, stdin)) printf("%d\\n", steadyhold_decide(state));
+    return 0;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "flags", ["-O0", "-fsingle-precision-constant", "-Ofast", "-O2 -funsafe-math-optimizations"]
+)
+def test_no_floating_point_option_changes_a_decision(tmp_path, flags):
+    """The last two also make the whole program take the smallest doubles for zero."""
+    states = np.random.default_rng(0).normal(size=(60, 2)) * [1, 1e-310]
+    recognizer = sh.Recognizer().fit(states, np.arange(60) % 3)
+    probes = np.array([*beside_every_face(recognizer, states), [0.0, 0.0], [-0.0, -0.0]])
+    (tmp_path / "rules.c").write_text(sh.to_c(recognizer))
+    (tmp_path / "main.c").write_text(CALLER)
+    subprocess.run(["cc", *flags.split(), "rules.c", "main.c", "-o", "main"], cwd=tmp_path, check=True)
+    given = np.vstack([probes, [[np.nan, 0], [0, -np.nan], [-np.inf, 0]]]).tobytes()
+    answers = subprocess.run(tmp_path / "main", input=given, capture_output=True, check=True).stdout
+    expected = [list(recognizer.labels).index(label) for label in recognizer.predict(probes)]
+    assert list(map(int, answers.split())) == [*expected, -1, -1, -1]
 
 
 @pytest.mark.parametrize(
