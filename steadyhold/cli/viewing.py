@@ -12,6 +12,7 @@ from recognizer.errors import InputError
 from steadyhold.cli.app import Seed, app
 from steadyhold.cli.console import FAILED, say, tell
 from steadyhold.cli.options import ControllerName, RunIndex, Settings, check_output, open_scenario
+from steadyhold.display import has_display
 
 if TYPE_CHECKING:
     from steadyhold.window.flight import Flight
@@ -37,8 +38,6 @@ def steadyhold(
         say(f"steadyhold {metadata.version('steadyhold')}")
         raise typer.Exit
     if context.invoked_subcommand is None:
-        from steadyhold.window.app import has_display
-
         view() if has_display() else _report_instead()
 
 

@@ -1,6 +1,5 @@
 """The real window, and its loop."""
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -9,6 +8,7 @@ import pygame
 
 from recognizer.errors import InputError
 from scenarios.scenario import Scenario
+from steadyhold.display import has_display
 from steadyhold.window import theme
 from steadyhold.window.canvas import LAYOUT_SIZE, Canvas
 from steadyhold.window.flight import Flight
@@ -22,16 +22,6 @@ SMALLEST = (1024, 640)
 _SECONDS_BEFORE_PROVING = 1.0
 _FRAMES_A_SECOND = 60
 _FRAMES_A_SECOND_WHILE_WORKING = 20  # Drawing and synthesis share the interpreter's lock.
-
-
-def has_display() -> bool:
-    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-        return False  # SDL's own search would write to stderr.
-    try:
-        pygame.display.init()
-    except pygame.error:
-        return False
-    return pygame.display.get_driver() not in ("offscreen", "dummy")
 
 
 def show(scenario: Scenario, prepare: Callable[[], Flight], paused: bool = False) -> None:
