@@ -17,6 +17,7 @@ from sim.world import World
 from steadyhold_jit import each_lane, kernel
 
 _LARGEST = float(np.finfo(np.float32).max)  # Agents often convert to single precision.
+_DEVIATIONS_OF_NOISE = 10
 
 
 @kernel
@@ -37,11 +38,17 @@ class Outcome(NamedTuple):
 
 
 class Flight(StaggeredBatch):
-    def __init__(self, world: World, seed: int, runs: ArrayLike, starts: Floats | None = None) -> None:
+    def __init__(
+        self, world: World, space: Any, seed: int, runs: ArrayLike, starts: Floats | None = None
+    ) -> None:
         super().__init__(world, _AGENT, seed, runs, starts)
+        self._low, self._high = np.asarray(space.low, float), np.asarray(space.high, float)
 
     def observations(self, chosen: Chosen = EVERY) -> Floats:
-        return self.lanes.measured.T[chosen].copy()
+        """A failed run has no measurement, and gives its last true features."""
+        lanes = self.lanes
+        seen = np.where(lanes.tally.alive[chosen, None], lanes.measured.T[chosen], lanes.features.T[chosen])
+        return np.ascontiguousarray(np.fmin(np.fmax(seen, self._low), self._high))
 
     def take_step(self, actions: ArrayLike, resting: Chosen = slice(0)) -> tuple[Outcome, Integers]:
         """Give the outcome, and the lanes whose episodes end with it. Those that rest get no reward."""
@@ -53,7 +60,7 @@ class Flight(StaggeredBatch):
         lanes.action[:] = actions
         self.advance(1)
         endings, any_nan = _collect(
-            self.packed, flying, self.world.steps, self._dearest_step, ended, *outcome
+            self.packed, flying, self.world.steps, self._dearest_step, self._low, self._high, ended, *outcome
         )
         if any_nan:
             lost = outcome.terminated & np.isnan(lanes.state).any(axis=0)
@@ -75,6 +82,8 @@ def _collect(
     flew: Flags,
     steps: int,
     dearest_step: float,
+    low: Floats,
+    high: Floats,
     ended: Integers,
     observations: Floats,
     rewards: Floats,
@@ -84,8 +93,9 @@ def _collect(
     """Fill the outcome, whose `rewards` hold the costs before the step. Count `ended`, and tell of any NaN."""
     tally, endings, any_nan = lanes.tally, 0, False
     for feature in range(len(lanes.measured)):
+        least, most = low[feature], high[feature]
         for lane in each_lane(len(flew)):
-            observations[lane, feature] = lanes.measured[feature, lane]
+            observations[lane, feature] = min(max(lanes.measured[feature, lane], least), most)
     for lane in each_lane(len(flew)):
         rewards[lane] = (rewards[lane] - tally.cost[lane]) * lanes.dt if flew[lane] else 0.0
         terminated[lane] = flew[lane] > tally.alive[lane]
@@ -99,15 +109,19 @@ def _collect(
             rewards[lane] = (rewards[lane] if step else 0.0) - (steps - max(step, 1) + 1) * dearest_step
             for feature in range(len(lanes.features)):  # A failed run has no measurement.
                 last = lanes.features[feature, lane]
-                observations[lane, feature] = np.fmin(np.fmax(last, -_LARGEST), _LARGEST)
+                observations[lane, feature] = np.fmin(np.fmax(last, low[feature]), high[feature])
                 any_nan |= np.isnan(last)
     return endings, any_nan
 
 
 def spaces_of(scenario: Scenario) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
-    shape = (len(scenario.feature_names),)
-    observations = spaces.Box(-_LARGEST, _LARGEST, shape, np.float64)
-    return observations, spaces.Discrete(len(scenario.actions))
+    """As CartPole's do, the bounds lie at twice the limits that end an episode. The sensors' errors are added."""
+    region, sensors, duration = scenario.region, scenario.world.sensors, scenario.duration
+    deviation = sensors.noise.gaussian + sensors.random_walk * np.sqrt(duration)
+    offset = np.abs(sensors.bias) + np.abs(sensors.drift) * duration
+    reach = 2 * region.abort + sensors.error_bound + offset + _DEVIATIONS_OF_NOISE * deviation
+    low, high = np.clip([region.target - reach, region.target + reach], -_LARGEST, _LARGEST)
+    return spaces.Box(low, high, dtype=np.float64), spaces.Discrete(len(scenario.actions))
 
 
 def check_options(options: Mapping[str, Any] | None, *known: str) -> None:

@@ -1,18 +1,24 @@
 """Playing someone else's environment, to log precedents there or to fly a recognizer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import count
 from numbers import Integral
 from typing import Any
 
 import gymnasium
 import numpy as np
 
+from controllers.classifiers import chooser
 from recognizer.errors import InputError
+from recognizer.names import Actions, action_index, generated_names
 from recognizer.progress import task
 from scenarios.design import checked_seed
 from sim.arrays import Floats, Integers
+from steadyhold.gym.single import ScenarioEnv
+
+MOST_UNLIMITED_STEPS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,54 +32,99 @@ class Episodes:
 
 
 def play_episodes(
-    environment: gymnasium.Env[Any, Any] | str, controller: Any, episodes: int = 100, seed: int = 0
+    environment: gymnasium.Env[Any, Any] | str,
+    controller: Any,
+    episodes: int = 100,
+    seed: int = 0,
+    *,
+    max_episode_steps: int | None = None,
 ) -> Episodes:
     """Play an environment with discrete actions, or the one with this id. Episode k is reset with `seed + k`.
 
-    `controller` is a recognizer, or a function from the flattened observation to an action's number.
+    `controller` is a recognizer, or a function from the flattened observation to an action's number or name.
+    `max_episode_steps` cuts each episode short. Where neither it nor the environment states a limit, an episode
+    that goes on for `MOST_UNLIMITED_STEPS` is an error.
     """
     seed = checked_seed(seed)
-    if not (isinstance(episodes, Integral) and episodes >= 1):
-        raise InputError(f"episodes = {episodes!r}. Give a whole number, 1 or more.")
+    _check_count("episodes", episodes)
+    if max_episode_steps is not None:
+        _check_count("max_episode_steps", max_episode_steps)
     states, actions, returns = [], [], np.zeros(episodes)
     with ExitStack() as opened, task("Playing episodes") as report:
         env = (
             opened.enter_context(gymnasium.make(environment)) if isinstance(environment, str) else environment
         )
-        decide = _checked(controller, env)
+        decide, is_limited = _player(controller, env), max_episode_steps is not None or _has_limit(env)
         for episode in range(episodes):
-            (observation, _), over = env.reset(seed=seed + episode), False
-            while not over:
+            observation, _ = env.reset(seed=seed + episode)
+            if hasattr(controller, "reset"):
+                controller.reset()
+            for step in count(1):
                 states.append(np.array(gymnasium.spaces.flatten(env.observation_space, observation), float))
                 actions.append(decide(states[-1].copy()))
                 observation, reward, terminated, truncated, _ = env.step(actions[-1])
                 returns[episode] += float(reward)
-                over = terminated or truncated
+                if terminated or truncated or step == max_episode_steps:
+                    break
+                if step == MOST_UNLIMITED_STEPS and not is_limited:
+                    raise InputError(
+                        f"Episode {episode} has not ended after {step:,} steps, and the environment has no "
+                        "step limit. Give play_episodes one, as max_episode_steps."
+                    )
             report((episode + 1) / episodes)
     return Episodes(np.array(states), np.array(actions), returns)
 
 
-def _checked(controller: Any, env: gymnasium.Env[Any, Any]) -> Callable[[Floats], int]:
+def _check_count(name: str, value: Any) -> None:
+    if not (isinstance(value, Integral) and int(value) >= 1):
+        raise InputError(f"{name} = {value!r}. Give a whole number, 1 or more.")
+
+
+def _has_limit(env: gymnasium.Env[Any, Any]) -> bool:
+    if isinstance(env, gymnasium.wrappers.TimeLimit | ScenarioEnv):
+        return True
+    return isinstance(env, gymnasium.Wrapper) and _has_limit(env.env)
+
+
+def _player(controller: Any, env: gymnasium.Env[Any, Any]) -> Callable[[Floats], int]:
     space, decide = env.action_space, getattr(controller, "decide", controller)
     if not isinstance(space, gymnasium.spaces.Discrete):
         raise InputError(
             f"The environment's actions are {space}, and a recognizer chooses among a few. Wrap it in "
             "gymnasium.wrappers.TransformAction, with a Discrete action space."
         )
+    first, (features, actions) = int(space.start), _names(env, space)
+    is_named = any(hasattr(env.unwrapped, names) for names in ("feature_names", "action_names"))
+    if is_named and hasattr(controller, "predict"):
+        choose = chooser(controller, features, actions)
+        return lambda state: first + int(choose(state[None])[0])
     if not callable(decide):
         raise InputError(f"{controller!r} is not a controller. Give a recognizer or a function.")
-    numbers = range(int(space.start), int(space.start + space.n))
-    names = getattr(env.unwrapped, "action_names", ())
-    known: dict[Any, int] = dict(zip(names, numbers, strict=False)) | {number: number for number in numbers}
 
     def act(state: Floats) -> int:
         answer = decide(state)
         try:
-            return known[answer.item() if isinstance(answer, np.ndarray) else answer]
-        except (KeyError, TypeError, ValueError):
-            raise InputError(
-                f"The controller gives {answer!r} at {state.tolist()}. "
-                f"The environment's actions are {numbers[0]} to {numbers[-1]}."
-            ) from None
+            return first + action_index(_scalar(answer), actions)
+        except InputError as error:
+            raise InputError(f"At the state {state.tolist()}: {error}") from None
 
     return act
+
+
+def _names(env: gymnasium.Env[Any, Any], space: Any) -> tuple[Sequence[str], Actions]:
+    """The features and actions as the environment names them, unless a wrapper has changed their number."""
+    inner, width = env.unwrapped, gymnasium.spaces.flatdim(env.observation_space)
+    features: Sequence[str] = getattr(inner, "feature_names", ())
+    actions: Actions = getattr(inner, "action_names", ())
+    if isinstance(inner, ScenarioEnv):
+        features, actions = inner.scenario.feature_names, inner.scenario.actions
+    return (
+        features if len(features) == width else generated_names(width),
+        actions if len(actions) == space.n else [str(space.start + place) for place in range(space.n)],
+    )
+
+
+def _scalar(answer: Any) -> Any:
+    """A comparison's result stands for the action 0 or 1."""
+    answer = answer.item() if isinstance(answer, np.ndarray | np.generic) and answer.size == 1 else answer
+    return int(answer) if isinstance(answer, int) else answer

@@ -34,7 +34,8 @@ class ScenarioEnv(gymnasium.Env[Floats, Any]):
         refuse_rendering(render_mode)
         self.scenario = load_scenario(scenario, overrides)
         self.action_names = tuple(self.scenario.actions)
-        self.observation_space, self.action_space = spaces_of(self.scenario)
+        self._bounds, self.action_space = spaces_of(self.scenario)
+        self.observation_space = self._bounds
         self._seed: int | None = None
         self._run = -1
         self._flight: Flight | None = None
@@ -51,7 +52,7 @@ class ScenarioEnv(gymnasium.Env[Floats, Any]):
         self._run = checked_seed(options.get("run", self._run + 1), "run")
         start = options.get("start")
         starts = None if start is None else checked_vector("start", start, self.scenario.feature_names)[None]
-        self._flight = Flight(self.scenario.world, self._seed, [self._run], starts)
+        self._flight = Flight(self.scenario.world, self._bounds, self._seed, [self._run], starts)
         return self._flight.observations()[0], {"seed": self._seed, "run": self._run}
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Many copies of a scenario as one Gymnasium vector environment."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -20,18 +21,23 @@ from sim.arrays import Flags, Floats, Integers
 from steadyhold.gym.flight import Flight, check_options, refuse_rendering, spaces_of
 
 MOST_COPIES = 1_000_000
+_UNSEEDED = -1
 
 
 class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
     """`num_envs` copies of `ScenarioEnv`. A copy that ends is reset by the next step, which ignores its action.
 
-    After `reset(seed=s)`, episode k of copy i is run `k * num_envs + i` of seed s.
+    After `reset(seed=s)`, episode k of copy i is run `k * num_envs + i` of seed s. After a list of seeds, it
+    is run k of that copy's own.
     """
 
     scenario: Scenario
     action_names: tuple[str, ...]
-    _seed: int
+    _bounds: gymnasium.Space[Any]
+    _step_limit: int | None
+    _seeds: Integers
     _next_run: Integers
+    _stride: Integers
     _ended: Integers
 
     def __init__(
@@ -40,6 +46,7 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         num_envs: int = 1,
         overrides: Mapping[str, Any] | None = None,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
     ) -> None:
         refuse_rendering(render_mode)
         if not (isinstance(num_envs, Integral) and 1 <= num_envs <= MOST_COPIES):
@@ -47,52 +54,86 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         self.scenario, self.num_envs = load_scenario(scenario, overrides), int(num_envs)
         self.metadata = {"render_modes": [], "autoreset_mode": AutoresetMode.NEXT_STEP}
         self.action_names = tuple(self.scenario.actions)
-        self.single_observation_space, self.single_action_space = spaces_of(self.scenario)
+        self._bounds, self.single_action_space = spaces_of(self.scenario)
+        self.single_observation_space = self._bounds
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._seed = -1
+        self._step_limit = _checked_step_limit(max_episode_steps)
+        # Each copy flies every `_stride`-th run of its seed, from `_next_run` on.
+        self._seeds = np.full(self.num_envs, _UNSEEDED)
         self._next_run = np.arange(self.num_envs)
+        self._stride = np.full(self.num_envs, self.num_envs)
         self._flight: Flight | None = None
         self._spare: Flight | None = None
-        self._ended = self._next_run[:0]
+        self._ended = np.arange(0)
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
-        """Start a new episode in every copy. The option `start` gives a row of starting features for each."""
-        check_options(options, "start")
+        """Start a new episode in every copy, or in those that the option `reset_mask` marks.
+
+        `seed` may be a list, with one for each copy. The option `start` gives a row of starting features for each.
+        """
+        check_options(options, "start", "reset_mask")
         starts = self._checked_starts((options or {}).get("start"))
-        super().reset(seed=None if seed is None else checked_seed(seed))
-        if seed is not None or self._seed < 0:
-            self._seed = int(self.np_random.integers(2**63) if seed is None else seed)
-            self._next_run = np.arange(self.num_envs)
-        runs, self._next_run = self._next_run, self._next_run + self.num_envs
-        self._flight = Flight(self.scenario.world, self._seed, runs, starts)
-        self._spare, self._ended = None, runs[:0]
-        return self._flight.observations(), self._for_all_copies({"run": runs}, np.arange(self.num_envs))
+        copies = self._checked_copies((options or {}).get("reset_mask"))
+        self._reseed(copies, seed)
+        fresh = self._next_flight(starts)
+        if self._flight is None or len(copies) == self.num_envs:
+            self._flight = fresh
+        else:
+            self._flight.take_over(copies, fresh)
+        self._next_run[copies] += self._stride[copies]
+        self._spare, self._ended = None, self._ended[~np.isin(self._ended, copies)]
+        return self._flight.observations(), self._for_all_copies({"run": fresh.runs[copies]}, copies)
 
     def step(self, actions: Any) -> tuple[Floats, Floats, Flags, Flags, dict[str, Any]]:
         flight, restarting = self._flight, self._ended
         if flight is None:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
-        outcome, self._ended = flight.take_step(self._checked_actions(actions), restarting)
+        outcome, finished = flight.take_step(self._checked_actions(actions), restarting)
+        self._ended = finished
         info: dict[str, Any] = {}
         if len(restarting):
             self._restart(flight, restarting)
             outcome.observations[restarting] = flight.observations(restarting)
             info = self._for_all_copies({"run": flight.runs[restarting]}, restarting)
-        if len(self._ended):
-            info["metrics"] = self._for_all_copies(flight.metrics(self._ended), self._ended)
+        if len(finished):
+            info["metrics"] = self._for_all_copies(flight.metrics(finished), finished)
             info["_metrics"] = info["metrics"]["_held"].copy()
+        if self._step_limit is not None:
+            outcome.truncated[flight.lanes.tally.clock >= self._step_limit] = True
+            self._ended = np.flatnonzero(outcome.terminated | outcome.truncated)
         return *outcome, info
+
+    def _reseed(self, copies: Integers, seed: Any) -> None:
+        if isinstance(seed, list | tuple) or np.ndim(seed) == 1:
+            if len(seed) != self.num_envs:
+                raise InputError(f"seed lists {len(seed)} seeds. Give one, or a list of {self.num_envs}.")
+            own = {copy: checked_seed(seed[copy]) for copy in copies if seed[copy] is not None}
+            for copy, number in own.items():
+                self._seeds[copy], self._next_run[copy], self._stride[copy] = number, 0, 1
+        elif seed is not None:
+            super().reset(seed=checked_seed(seed))
+            self._seeds[copies], self._next_run[copies], self._stride[copies] = seed, copies, self.num_envs
+        if (unseeded := self._seeds == _UNSEEDED).any():
+            self._seeds[unseeded] = self.np_random.integers(2**63)
+
+    def _next_flight(self, starts: Floats | None = None) -> Flight:
+        """Every copy's next run, not yet flown."""
+        flight_of = partial(Flight, self.scenario.world, self._bounds, runs=self._next_run, starts=starts)
+        first, *others = np.unique(self._seeds).tolist()
+        flight = flight_of(first)
+        for seed in others:
+            flight.take_over(np.flatnonzero(self._seeds == seed), flight_of(seed))
+        return flight
 
     def _restart(self, flight: Flight, copies: Integers) -> None:
         """Starting a run costs as much as starting one for every copy, so the next ones wait in a spare flight."""
-        runs = self._next_run[copies]
-        if self._spare is None or (self._spare.runs[copies] != runs).any():
-            self._spare = Flight(self.scenario.world, self._seed, self._next_run)
+        if self._spare is None or (self._spare.runs[copies] != self._next_run[copies]).any():
+            self._spare = self._next_flight()
         flight.take_over(copies, self._spare)
-        self._next_run[copies] = runs + self.num_envs
+        self._next_run[copies] += self._stride[copies]
 
     def _for_all_copies(self, given: dict[str, NDArray[Any]], copies: Integers) -> dict[str, Any]:
         """Gymnasium's form: a value for every copy, and under `_name` which of them have one."""
@@ -122,3 +163,23 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
                 f"start has shape {starts.shape}. Give {self.num_envs} finite rows of {', '.join(names)}."
             )
         return starts
+
+    def _checked_copies(self, given: Any) -> Integers:
+        if given is None:
+            return np.arange(self.num_envs)
+        mask = np.asarray(given)
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise InputError(
+                f"reset_mask has shape {mask.shape} and type {mask.dtype}. Give {self.num_envs} booleans."
+            )
+        if self._flight is None and not mask.all():
+            raise gymnasium.error.ResetNeeded("No episode is under way. Reset every copy first.")
+        return np.flatnonzero(mask)
+
+
+def _checked_step_limit(given: Any) -> int | None:
+    if given is None or given == -1:  # To `gymnasium.make`, -1 is no limit.
+        return None
+    if not (isinstance(given, Integral) and int(given) >= 1):
+        raise InputError(f"max_episode_steps = {given!r}. Give a whole number, 1 or more.")
+    return int(given)

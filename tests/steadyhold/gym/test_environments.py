@@ -148,8 +148,94 @@ def test_a_recognizer_plays_a_scenario_by_its_action_names(spinner_recognizer):
 
 
 @pytest.mark.parametrize(
-    ("name", "said"), [("Pendulum-v1", "TransformAction"), ("CartPole-v1", "gives 2 .* 0 to 1")]
+    ("name", "said"), [("Pendulum-v1", "TransformAction"), ("CartPole-v1", "gives 2, .* 0, 1")]
 )
 def test_actions_that_an_outside_environment_cannot_take_are_explained(name, said):
     with pytest.raises(sh.InputError, match=said):
         sh.play_episodes(name, lambda _state: 2)
+
+
+@pytest.mark.parametrize("names", [["WZ", "wy (rad/s)", "wx"], ["wy"]])
+def test_rules_play_a_scenario_by_the_names_of_its_features(names):
+    states = np.random.default_rng(0).normal(0, 1e-3, size=(200, len(names)))
+    labels = np.where(states[:, -1] > 0, "y-", "y+")
+    recognizer = sh.Recognizer().fit(states, labels, feature_names=names)
+    env = gymnasium.make("steadyhold.gym:steadyhold/spinner-v0", overrides={"duration": 10.0})
+    played = sh.play_episodes(env, recognizer, episodes=1)
+    expected = recognizer.predict(played.states[:, [2, 1, 0] if len(names) == 3 else [1]])
+    assert_array_equal(np.take(env.unwrapped.action_names, played.actions), expected)
+    with pytest.raises(sh.InputError, match="None is named 'energy'"):
+        sh.play_episodes(env, sh.Recognizer().fit([[0]], ["coast"], feature_names=["energy"]))
+
+
+def test_a_controller_plays_a_scenario_by_the_values_of_its_actions(pendulum):
+    env = sh.ScenarioEnv(pendulum, {"actions": {"on": [1.0], "off": [0.0]}})
+    assert set(sh.play_episodes(env, lambda _state: 0.0, 1, max_episode_steps=3).actions) == {1}
+    with pytest.raises(sh.InputError, match="value of the action 'off' but the place of 'on'"):
+        sh.play_episodes(env, lambda _state: 0)
+
+
+def test_rules_fitted_to_a_log_play_its_environment():
+    log = sh.play_episodes("CartPole-v1", lambda state: state[3] > 0, episodes=2, max_episode_steps=30)
+    for labels in (log.actions, log.actions == 1, log.actions.astype(float)):
+        recognizer = sh.Recognizer().fit(log.states, labels, feature_names=["x", "v", "angle", "rate"])
+        again = sh.play_episodes("CartPole-v1", recognizer, episodes=2, max_episode_steps=30)
+        assert_array_equal(again.actions, log.actions)
+
+
+def test_an_episode_that_never_ends_meets_a_stated_limit(monkeypatch):
+    def against_the_wall(_state):
+        return 3
+
+    monkeypatch.setattr("steadyhold.gym.outside.MOST_UNLIMITED_STEPS", 50)
+    with pytest.raises(sh.InputError, match=r"after 50 steps.*max_episode_steps"):
+        sh.play_episodes("CliffWalking-v1", against_the_wall)
+    cut = sh.play_episodes("CliffWalking-v1", against_the_wall, 2, max_episode_steps=70)
+    limited = sh.play_episodes(gymnasium.make("CliffWalking-v1", max_episode_steps=70), against_the_wall, 2)
+    assert cut.returns.tolist() == limited.returns.tolist() == [-70, -70]
+
+
+def test_observations_rescale_to_the_limits_and_stay_within_their_bounds():
+    env = gymnasium.wrappers.RescaleObservation(sh.ScenarioEnv("spinner", FENCED), -1.0, 1.0)
+    assert_allclose(env.reset(options={"start": [0.09, -0.05, 1.0]})[0], [0.45, -0.25, 0], atol=0.02)
+    kicked = FENCED | {"events": [{"time": 1.0, "kind": "kick", "change": [5.0, 0.0, 0.0]}]}
+    env = sh.ScenarioEnv("spinner", kicked)
+    seen, _, ending, _ = episode(env, lambda _: 0, seed=0)
+    assert ending == (True, False) and all(map(env.observation_space.contains, seen))
+
+
+@pytest.mark.parametrize("limit", [None, 7, 1000])
+def test_seed_lists_masks_and_step_limits_act_as_in_gymnasiums_own_vector_environment(limit):
+    ours, theirs = (
+        gymnasium.make_vec(
+            "steadyhold.gym:steadyhold/spinner-rough-v0", 4, mode, overrides=EVENTFUL, max_episode_steps=limit
+        )
+        for mode in ("vector_entry_point", "sync")
+    )
+    resets = {
+        0: ([5, 9, 5, 2], None),
+        3: (None, [True, False, False, True]),
+        7: ([None, 4, None, 8], [False, True, True, False]),
+        50: ([1, None, None, None], None),
+    }
+    endings = 0
+    for step in range(70):
+        if step in resets:
+            seeds, mask = resets[step]
+            seen, expected = (
+                env.reset(seed=seeds, options=mask and {"reset_mask": np.array(mask)})[0]
+                for env in (ours, theirs)
+            )
+            assert_array_equal(seen, expected)
+        actions = np.array([weave(state) for state in seen])
+        (*outcome, info), (*expected, their_info) = ours.step(actions), theirs.step(actions)
+        np.testing.assert_equal(outcome, expected)
+        np.testing.assert_equal(info.get("metrics"), their_info.get("metrics"))
+        seen, endings = outcome[0], endings + np.sum(outcome[2] | outcome[3])
+    assert endings > 3
+
+
+@pytest.mark.parametrize("bad", [{"seed": [1]}, {"seed": [1, -1]}, {"options": {"reset_mask": [0, 1]}}])
+def test_a_reset_that_does_not_fit_the_copies_is_refused(bad):
+    with pytest.raises(sh.InputError, match=r"seed|reset_mask"):
+        sh.ScenarioVectorEnv("spinner", 2).reset(**bad)
