@@ -21,13 +21,15 @@ class Controller:
 
     `model` is what it flies, if a user can read that: a recognizer, a switching law, the teacher. One with a
     `to_dict` is stored whole in a run. `fresh` is set for a user's Python, which may keep state of its own: it
-    flies one run at a time, each with the policy that `fresh()` makes.
+    flies one run at a time, each with the policy that `fresh()` makes. `is_users_code` is set for that, and for a
+    user's object with `predict`: nothing but its runs tells what such a controller does.
     """
 
     name: str
     policy: Policy
     model: Any = None
     fresh: Callable[[], Policy] | None = None
+    is_users_code: bool = False
 
     def unflown(self) -> "Controller":
         """This controller as it was before any flight."""

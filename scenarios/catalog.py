@@ -1,6 +1,5 @@
 """Controllers by name, and turning whatever a user gives as a controller into one that flies a scenario."""
 
-import copy
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from controllers.callables import callable_policy
 from controllers.classifiers import classifier_policy
 from controllers.companions import companion_policy
 from controllers.controller import Controller, no_control
+from controllers.fresh_copy import fresh_copy
 from controllers.switching_law import SwitchingLaw
 from recognizer.classifier import Classifier
 from recognizer.errors import InputError, suggest
@@ -91,18 +91,22 @@ def bind(scenario: Scenario, name: str, model: Any) -> Controller:
     if isinstance(model, Classifier):
         return Controller(name, companion_policy(model, scenario.feature_names, actions), model)
     if hasattr(model, "predict"):
-        return Controller(name, classifier_policy(model, scenario.feature_names, actions), model)
+        policy = classifier_policy(model, scenario.feature_names, actions)
+        return Controller(name, policy, model, is_users_code=not (policy.is_compiled or name in CONTROLLERS))
     if isinstance(model, UserCode):
 
         def reloaded() -> Policy:
             function = model.load("decide")
             return callable_policy(function() if isinstance(function, type) else function, name, actions)
 
-        return Controller(name, reloaded(), model, fresh=reloaded)
+        return Controller(name, reloaded(), model, fresh=reloaded, is_users_code=True)
     if callable(model):
-        policy = callable_policy(model, name, actions)
+
+        def copied() -> Policy:
+            return callable_policy(fresh_copy(model, name), name, actions)
+
         return Controller(
-            name, policy, model, fresh=lambda: callable_policy(copy.deepcopy(model), name, actions)
+            name, callable_policy(model, name, actions), model, fresh=copied, is_users_code=True
         )
     raise InputError(
         f"{model!r} is not a controller. Give a name such as 'avo', a recognizer, a .json or .py file, "

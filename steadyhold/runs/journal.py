@@ -1,5 +1,6 @@
 """A campaign's results as they come in, saved as it goes so that an interrupted one can resume."""
 
+import math
 import shutil
 import time
 from contextlib import suppress
@@ -14,9 +15,10 @@ from scenarios.logs import table_digest
 from sim.arrays import Integers
 from sim.metrics import Metrics
 from steadyhold.runs.run import ControllerRecord
-from steadyhold.runs.workers import Job
+from steadyhold.runs.workers import Job, are_same
 
 _SECONDS_BETWEEN_SAVES = 1.0
+_RUNS_FLOWN_AGAIN = 16
 
 
 class Journal:
@@ -35,13 +37,16 @@ class Journal:
         for path in self._saved_parts():
             if part := cache.read_arrays(path):
                 self._store(part.pop("run"), part)
+        if self.finished and not self._saved_runs_repeat():
+            self._discard_saved()
+            self.done[:], self.finished, self.metrics = False, 0, {}
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: Any) -> None:
         if error is not None:
             self._save()
-        elif self._saved_parts() and self._folder:
-            shutil.rmtree(self._folder, ignore_errors=True)
+        else:
+            self._discard_saved()
 
     def add(self, runs: Integers, metrics: Metrics) -> None:
         self._store(runs, metrics)
@@ -54,6 +59,16 @@ class Journal:
         """At the present pace, within the time between two saves."""
         runs_a_second = sum(map(len, self._unsaved)) / (time.monotonic() - self._saved_at)
         return len(self.done) - self.finished <= runs_a_second * _SECONDS_BETWEEN_SAVES
+
+    def _saved_runs_repeat(self) -> bool:
+        """The folder's name cannot tell of all that a run depends on, such as the libraries installed."""
+        saved = np.flatnonzero(self.done)
+        runs, metrics = self._job.fly(saved[:: math.ceil(len(saved) / _RUNS_FLOWN_AGAIN)])
+        return are_same(metrics, {name: values[runs] for name, values in self.metrics.items()})
+
+    def _discard_saved(self) -> None:
+        if self._saved_parts() and self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
 
     def _store(self, runs: Integers, metrics: Metrics) -> None:
         for name, values in metrics.items():
@@ -79,9 +94,9 @@ class Journal:
 
     @cached_property
     def _folder(self) -> Path | None:
-        """None for a Python object as controller: nothing tells whether a later one is the same."""
+        """None for a user's Python as controller. It may read anything, and an edit may show in few of the runs."""
         scenario, record = self._job.scenario, ControllerRecord.of(self._job.controller)
-        if record.model is None and record.sha256 is None and not record.by_name:
+        if record.model is None and not record.by_name:
             return None
         table = table_digest(scenario) if record.by_name else None
         key = cache.key_of(scenario.document, scenario.world.plant.key, table, record.to_dict())
