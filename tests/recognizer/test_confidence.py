@@ -2,7 +2,7 @@ from math import comb
 
 import pytest
 
-from recognizer.confidence import clopper_pearson
+from recognizer.confidence import clopper_pearson, percent_at_least, round_down, round_up
 from recognizer.errors import InputError
 
 
@@ -21,3 +21,16 @@ def test_no_success_shows_nothing():
 def test_impossible_counts_and_percentages_are_refused(arguments):
     with pytest.raises(InputError):
         clopper_pearson(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("share", "words"),
+    [(0.05 ** (1 / 8000), "99.9%"), (1 - 1e-16, "99.9%"), (0.29, "29%"), (1.0, "100%"), (0, "0%")],
+)
+def test_a_share_is_worded_as_no_more_than_it_is(share, words):
+    assert percent_at_least(share) == words
+
+
+def test_bounds_are_rounded_outward():
+    assert (round_down(0.0019999, 3), round_up(1234.001, 4)) == (0.00199, 1235)
+    assert (round_down(-1.231, 3), round_up(-1.239, 3), round_up(3 * 0.1, 4)) == (-1.24, -1.23, 0.3)
