@@ -1,14 +1,16 @@
 """Finding a scenario's file and reading it, with its base and any overrides, into one document."""
 
 import copy
+import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from recognizer.errors import InputError, suggest
 from recognizer.files import user_path
+from scenarios.references import with_files_renamed
 
 Document = dict[str, Any]
 
@@ -24,11 +26,20 @@ def shipped_names() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.toml"))
 
 
-def locate(source: str, folder: Path = Path()) -> Path:
-    """The file of a shipped scenario's name, or of a path from `folder`."""
-    if source in shipped_names():
-        return SHIPPED / f"{source}.toml"
+def shipped_path(name: str) -> Path:
+    return SHIPPED / f"{name}.toml"
+
+
+def locate(source: str, folder: Path = Path(), children: Collection[Path] = ()) -> Path:
+    """The file at a path from `folder`, or else a shipped scenario's.
+
+    A user's NAME.toml hides the shipped NAME, except from the `children` that it is itself among: a spinner.toml
+    may have the base "spinner".
+    """
     path = folder / user_path(source)
+    if source in shipped_names():
+        own = Path(f"{path}.toml")
+        return own if os.path.isfile(own) and own.resolve() not in children else shipped_path(source)  # noqa: PTH113
     for candidate in (path, Path(f"{path}.toml")):
         if candidate.is_file():
             return candidate
@@ -37,27 +48,32 @@ def locate(source: str, folder: Path = Path()) -> Path:
     )
 
 
-def read_document(path: Path, children: tuple[Path, ...] = ()) -> Document:
-    """Read a scenario over its `base`. The files that it names become relative to `path`'s folder."""
-    document = _parse(path)
+def read_document(path: Path) -> Document:
+    return read_with_bases(path)[0]
+
+
+def read_with_bases(path: Path, children: tuple[Path, ...] = ()) -> tuple[Document, tuple[Path, ...]]:
+    """Read a scenario over its `base`, and give the files read. Those it names become relative to its folder."""
+    document, chain = _parse(path), (*children, path.resolve())
     base = document.pop("base", None)
     if base is None:
-        return document
+        return document, chain
     try:
-        base_path = locate(str(base), path.parent)
+        base_path = locate(str(base), path.parent, chain)
     except InputError as error:
         raise InputError(f"{path}: base = {error}") from None
-    if base_path.resolve() in (*children, path.resolve()):
+    if base_path.resolve() in chain:
         raise InputError(f"{path}: base = {base!r} leads back to this file. Name another scenario.")
-    inherited = read_document(base_path, (*children, path.resolve()))
-    _lead_files_to(SHIPPED if base in shipped_names() else user_path(str(base)).parent, inherited)
+    inherited, chain = read_with_bases(base_path, chain)
+    folder = SHIPPED if base_path.parent == SHIPPED else user_path(str(base)).parent
+    inherited = with_files_renamed(inherited, lambda name: (folder / user_path(name)).as_posix())
     for own in ("title", "expect"):
         inherited.pop(own, None)
     for key, value in document.items():
         # Tables merge key by key, but a set of actions, and a law made for them, is replaced whole.
         merges = isinstance(value, dict) and isinstance(inherited.get(key), dict)
         inherited[key] = inherited[key] | value if merges and key not in ("actions", "switching") else value
-    return inherited
+    return inherited, chain
 
 
 def overridden(document: Document, overrides: Mapping[str, Any]) -> Document:
@@ -105,18 +121,6 @@ def as_toml_value(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [as_toml_value(item) for item in value]
     return str(value) if isinstance(value, Path) else value
-
-
-def _lead_files_to(folder: Path, document: Document) -> None:
-    """Put `folder` before each file that the document names. A model or a controller may be a plain name."""
-    for table, key in (
-        (document.get("plant"), "model"),
-        (document, "controller"),
-        (document.get("synthesis"), "table"),
-    ):
-        name = table.get(key) if isinstance(table, dict) else None
-        if table and isinstance(name, str) and (key == "table" or Path(name).suffix):
-            table[key] = (folder / user_path(name)).as_posix()
 
 
 def _parse(path: Path) -> Document:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from sim.arrays import Flags
 from sim.goal import Limit
 from sim.metrics import METRIC_UNITS
 
-_FLAGS = ("held", "diverged")
+_OF_SPENDING = ("cost", "impulse", "propellant", "switches")
+_FROM_SETTLE_ON = ("held", "peak_error", "rms_error")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Verdict:
     share_required: float
     share_met: float
     passed: bool
+    judged: bool = True
+    """False if the runs end before the time from which it applies. It has then not passed."""
 
     @property
     def margin(self) -> float:
@@ -43,6 +46,15 @@ class Requirement:
     at_most: bool
     limit: float
     share_of_runs: float
+    after: float = 0.0
+    """The time from which the metric is taken."""
+
+    @property
+    def is_on_the_state(self) -> bool:
+        return self.metric not in _OF_SPENDING
+
+    def asks_the_same_as(self, other: "Requirement") -> bool:
+        return replace(self, name=other.name) == other
 
     def met(self, metrics: Mapping[str, Any]) -> Flags:
         """Which runs meet the limit."""
@@ -62,7 +74,7 @@ class Requirement:
     def _excess(self, metrics: Mapping[str, Any]) -> Any:
         values = np.atleast_1d(metrics[self.metric]).astype(float)
         excess = values - self.limit if self.at_most else self.limit - values
-        if self.metric not in _FLAGS:  # A run that diverged early must not pass for having spent little.
+        if self.metric != "diverged":  # A run that diverged early must not pass for having spent little.
             excess[np.atleast_1d(metrics["diverged"])] = np.inf
         return np.where(np.isnan(excess), np.inf, excess)
 
@@ -83,7 +95,7 @@ def read_requirements(
                 Limit(metric, index_of(f"{key}.feature", entry.feature, features), entry.max, after)
             )
             name = f"{entry.feature} error ≤ {entry.max:g} for {100 * share_of_time:g}% of the time from {after:g} s"
-            requirements.append(Requirement(entry.name or name, metric, False, share_of_time, share))
+            requirements.append(Requirement(entry.name or name, metric, False, share_of_time, share, after))
         elif entry.metric is not None and not {"feature", "after", "share_of_time"} & given:
             metric = entry.metric
             index_of(f"{key}.metric", metric, list(METRIC_UNITS))
@@ -94,9 +106,10 @@ def read_requirements(
             ]
             if not bounds and metric != "held":
                 raise BadValueError(f"{key}: give {metric} a max or a min.")
+            after = settle if metric in _FROM_SETTLE_ON else 0.0
             for at_most, limit in bounds or [(False, 1.0)]:
                 name = f"{metric} {'≤' if at_most else '≥'} {limit:g}" if bounds else metric
-                requirements.append(Requirement(entry.name or name, metric, at_most, limit, share))
+                requirements.append(Requirement(entry.name or name, metric, at_most, limit, share, after))
         else:
             raise BadValueError(
                 f"{key}: give either a metric with max or min, or a feature with max "

@@ -1,7 +1,7 @@
 """A checked scenario: the names of its features, inputs and actions, and the world that the loop flies."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -12,16 +12,25 @@ import numpy as np
 
 from recognizer.arrays import name_features
 from recognizer.errors import InputError, suggest
-from recognizer.files import PathLike
+from recognizer.files import PathLike, user_path
 from scenarios import sections
 from scenarios.checking import BadValueError, bad_value, one_each, validated
 from scenarios.compiling import announce_compilations
 from scenarios.events import effects_of
-from scenarios.loader import Document, as_toml_value, locate, overridden, read_document
+from scenarios.loader import (
+    SHIPPED,
+    Document,
+    as_toml_value,
+    locate,
+    overridden,
+    read_with_bases,
+    shipped_names,
+)
 from scenarios.plants import built_in, checked_parameters, load_user_plant
+from scenarios.references import shareable, with_files_renamed
 from scenarios.requirements import read_requirements
 from scenarios.schema import VERSION, Event, Spec
-from scenarios.user_code import UserCode
+from scenarios.user_code import UserCode, split_reference
 from sim.world import World, step_at
 
 MOST_STEPS = 10**9
@@ -36,6 +45,7 @@ class Scenario:
 
     `source` is the name or path that it was loaded by, and `overrides` what was then changed. `folder` is where
     the files that it names are, and None for one that came out of a recorded run, which may name anything.
+    `read_from` are the files that the document came from.
     """
 
     def __init__(
@@ -45,7 +55,9 @@ class Scenario:
         folder: Path | None,
         overrides: Mapping[str, Any] | None = None,
         code: UserCode | None = None,
+        read_from: Sequence[Path] = (),
     ) -> None:
+        self._read_from = tuple(read_from)
         self.document, self.source, self.folder, self.code = document, source, folder, code
         self.overrides = dict(overrides or {})
         self.name = Path(source).name.removesuffix(".toml")
@@ -75,10 +87,11 @@ class Scenario:
 
     @property
     def files(self) -> list[Path]:
-        """The user's files that the scenario is made of."""
-        folder, table = self.folder or Path(), self.spec.synthesis.table
-        own = [folder / f"{self.name}.toml", folder / Path(self.source).name, folder / self.spec.controller]
-        return own + ([self.code.path] if self.code else []) + ([folder / table] if table else [])
+        """The files that the scenario is made of: its own, its bases, its plant, controller and table."""
+        spec, folder = self.spec, self.folder or Path()
+        named = filter(None, (spec.plant.model, spec.controller, spec.synthesis.table))
+        paths = (folder / user_path(split_reference(name)[0]) for name in named)
+        return list(dict.fromkeys([*self._read_from, *filter(os.path.isfile, paths)]))
 
     @property
     def timed_events(self) -> list[tuple[int, Event]]:
@@ -139,7 +152,18 @@ class Scenario:
                 raise InputError(f"{self.source}: unknown key {key}. {suggest(name, known)}")
         code = None if {"plant", "plant.model"} & set(overrides) else self.code
         changed = self.overrides | as_toml_value(overrides)
-        return Scenario(overridden(self.document, overrides), self.source, self.folder, changed, code)
+        document = overridden(self.document, overrides)
+        return Scenario(document, self.source, self.folder, changed, code, self.files)
+
+    def shareable(self) -> "Scenario":
+        """As a stored run or a report has it: with no absolute path, and so with no folder to find files in."""
+        source = shareable(self.source)
+        if source != self.source and source in shipped_names():
+            source += ".toml"
+        document, overrides = (
+            with_files_renamed(each, shareable) for each in (self.document, self.overrides)
+        )
+        return Scenario(document, source, None, overrides, self.code)
 
     @contextmanager
     def naming_file(self) -> Iterator[None]:
@@ -194,8 +218,12 @@ class Scenario:
 
 
 def scenario(source: Scenario | PathLike, overrides: Mapping[str, Any] | None = None) -> Scenario:
-    """Load a shipped scenario by name, or a TOML file by path, and set the dotted keys in `overrides`."""
+    """Load a TOML file by path, or else a shipped scenario by name, and set the dotted keys in `overrides`."""
     if not isinstance(source, Scenario):
         path = locate(os.fspath(source))
-        source = Scenario(read_document(path), os.fspath(source), path.parent.absolute())
+        document, files = read_with_bases(path)
+        name = path.stem if path.parent == SHIPPED else os.fspath(source)
+        if path.parent != SHIPPED and name in shipped_names():
+            name = path.name  # In messages and records, the bare name would stand for the shipped one.
+        source = Scenario(document, name, path.parent.absolute(), read_from=files)
     return source.with_overrides(overrides) if overrides else source

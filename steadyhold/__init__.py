@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     from scenarios.alarm import fault_alarm as fault_alarm
     from scenarios.companions import companion as companion
     from scenarios.design import precedents as precedents
-    from scenarios.design import synthesize as synthesize
     from scenarios.scenario import Scenario as Scenario
     from scenarios.scenario import scenario as scenario
+    from scenarios.trial import synthesize as synthesize
     from scenarios.tuning import tune as tune
     from sim.errors import PlantError as PlantError
     from steadyhold.export_c import to_c as to_c
@@ -65,7 +65,7 @@ _HOMES = {
     "Scenario": "scenarios.scenario",
     "scenario": "scenarios.scenario",
     "precedents": "scenarios.design",
-    "synthesize": "scenarios.design",
+    "synthesize": "scenarios.trial",
     "simulate": "steadyhold.runs.single",
     "propagate": "steadyhold.runs.single",
     "Run": "steadyhold.runs.run",

@@ -10,11 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from recognizer.confidence import percent_at_least, round_down, round_up
+from scenarios.judgement import Judgement, reaches_settle
 from scenarios.requirements import Verdict
 from scenarios.scenario import Scenario
 from sim.metrics import METRIC_UNITS
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.run import Run
+
+_DIGITS = 5
 
 
 def run_command(scenario: Scenario, controller: str, seed: int, index: int) -> str:
@@ -36,6 +40,15 @@ def run_command(scenario: Scenario, controller: str, seed: int, index: int) -> s
     return shlex.join(words)
 
 
+def judgement_data(judgement: Judgement) -> dict[str, Any]:
+    return {
+        "passed": judgement.passed,
+        "result": judgement.result,
+        "unjudged": judgement.unjudged,
+        "requirements": [asdict(verdict) for verdict in judgement.verdicts],
+    }
+
+
 def run_data(run: Run) -> dict[str, Any]:
     return {
         "scenario": run.scenario.name,
@@ -44,9 +57,8 @@ def run_data(run: Run) -> dict[str, Any]:
         "run": run.index,
         "steps": run.steps,
         "outcome": run.outcome,
-        "passed": run.passed,
+        **judgement_data(run.judgement),
         "metrics": run.metrics,
-        "requirements": [asdict(verdict) for verdict in run.verdicts],
         "events": [{"time": time, "event": text} for time, text in run.events],
     }
 
@@ -62,7 +74,7 @@ def run_text(run: Run) -> str:
     ]
     if run.events:
         lines += ["Events", *(f"  {time:>8g} s  {text}" for time, text in run.events)]
-    return "\n".join(lines + _verdict_lines(run.verdicts, one_run=True))
+    return "\n".join([*lines, *_verdict_lines(run.verdicts, one_run=True), str(run.judgement)])
 
 
 def campaign_data(campaign: Campaign) -> dict[str, Any]:
@@ -73,13 +85,12 @@ def campaign_data(campaign: Campaign) -> dict[str, Any]:
         "seed": campaign.seed,
         "runs": campaign.runs,
         "resumed": campaign.resumed,
-        "held": int(metrics["held"].sum()),
+        "held": int(metrics["held"].sum()) if reaches_settle(scenario) else None,
         "diverged": int(metrics["diverged"].sum()),
-        "passed": campaign.passed,
+        **judgement_data(campaign.judgement),
         "pass_rate": campaign.pass_rate,
         "pass_rate_bound": campaign.pass_rate_bound(),
         "metrics": {metric: _spread(metrics[metric]) for metric in _shown(metrics)},
-        "requirements": [asdict(verdict) for verdict in campaign.verdicts],
         "worst": [
             {
                 "run": index,
@@ -93,23 +104,25 @@ def campaign_data(campaign: Campaign) -> dict[str, Any]:
 
 
 def campaign_text(campaign: Campaign, data: dict[str, Any]) -> str:
+    runs, is_whole = f"{data['runs']:,} runs", not data["unjudged"]
+    held = f"{runs} too short to judge" if data["held"] is None else f"{data['held']:,} of {runs} held"
     lines = [
         f"{data['scenario']} under {data['controller']}, seed {data['seed']}: "
-        f"{data['held']:,} of {data['runs']:,} runs held, {data['diverged']:,} diverged",
-        f"Pass rate {100 * data['pass_rate']:.6g}%; at least {math.floor(1e6 * data['pass_rate_bound']) / 1e4:g}% "
-        "with 95% confidence",
-        f"  {'':<20}{'mean':>11}{'median':>11}{'95%':>11}{'largest':>11}",
+        f"{held}, {data['diverged']:,} diverged"
     ]
+    if is_whole:
+        rate, bound = (percent_at_least(data[key], 4) for key in ("pass_rate", "pass_rate_bound"))
+        lines.append(f"Pass rate {rate}; at least {bound} with 95% confidence")
+    lines.append(f"  {'':<20}{'mean':>11}{'median':>11}{'95%':>11}{'largest':>11}")
     for name, spread in data["metrics"].items():
         figures = "".join(f"{_number(spread[key]):>11}" for key in ("mean", "median", "p95", "max"))
         without = f"  ({spread['without']:,} runs have none)" if spread["without"] else ""
         lines.append(f"  {name:<20}{figures}  {METRIC_UNITS.get(name, '')}{without}".rstrip())
     lines += [*_verdict_lines(campaign.verdicts, one_run=False), "Worst runs"]
-    lines += [
-        f"  {'pass' if w['passed'] else 'FAIL'}  cost {_number(w['cost']):<9} {w['command']}"
-        for w in data["worst"]
-    ]
-    return "\n".join(lines)
+    for worst in data["worst"]:
+        mark = _mark(worst["passed"], is_whole or campaign.metrics["diverged"][worst["run"]])
+        lines.append(f"  {mark}  cost {_number(worst['cost']):<9} {worst['command']}")
+    return "\n".join([*lines, str(campaign.judgement)])
 
 
 def _shown(metrics: dict[str, Any]) -> list[str]:
@@ -130,17 +143,28 @@ def _spread(values: Any) -> dict[str, Any]:
 
 
 def _verdict_lines(verdicts: Sequence[Verdict], one_run: bool) -> list[str]:
-    lines = ["Requirements"] if verdicts else []
+    lines = ["Requirements"]
     for verdict in verdicts:
-        remarks = [] if verdict.metric == "held" else [f"measured {_number(verdict.measured)}"]
-        if not one_run:
-            remarks.append(
-                f"met in {100 * verdict.share_met:.6g}% of runs, {100 * verdict.share_required:g}% required"
-            )
-        lines.append(
-            f"  {'pass' if verdict.passed else 'FAIL'}  {verdict.name}{': ' * bool(remarks)}{'; '.join(remarks)}"
-        )
+        remarks = "; ".join(_remarks(verdict, one_run))
+        line = f"  {_mark(verdict.passed, verdict.judged)}  {verdict.name}"
+        lines.append(f"{line}: {remarks}" if remarks else line)
     return lines
+
+
+def _remarks(verdict: Verdict, one_run: bool) -> list[str]:
+    if not verdict.judged:
+        return ["not judged"]
+    # Toward the failing side, so that a miss never reads as the limit itself.
+    measured = (round_up if verdict.at_most else round_down)(verdict.measured, _DIGITS)
+    remarks = [] if verdict.metric == "held" else [f"measured {_number(measured)}"]
+    if not one_run:
+        met = percent_at_least(verdict.share_met, 4)
+        remarks.append(f"met in {met} of runs, {100 * verdict.share_required:.12g}% required")
+    return remarks
+
+
+def _mark(passed: bool, judged: bool) -> str:
+    return "pass" if passed else "FAIL" if judged else "----"
 
 
 def _metric(name: str, value: float) -> str:
@@ -150,7 +174,7 @@ def _metric(name: str, value: float) -> str:
 
 
 def _number(value: float) -> str:
-    return f"{value:.5g}" if math.isfinite(value) else "none"
+    return f"{value:.{_DIGITS}g}" if math.isfinite(value) else "none"
 
 
 def toml_value(value: Any) -> str:

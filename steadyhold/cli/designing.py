@@ -2,24 +2,29 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from recognizer.errors import InputError
 from steadyhold.cli.app import AsJson, app
-from steadyhold.cli.classifiers import show_fitted
+from steadyhold.cli.classifiers import _chance_terms, described
 from steadyhold.cli.console import FAILED, emit
 from steadyhold.cli.options import ScenarioName, Settings, check_output, open_scenario
+
+if TYPE_CHECKING:
+    from recognizer.classifier import Classifier
+    from recognizer.rule_list import Recognizer
+    from recognizer.tables.table import Table
 
 
 @app.command("list")
 def list_shipped(as_json: AsJson = False) -> None:
     """List the shipped scenarios and controllers."""
     from scenarios.catalog import CONTROLLERS
-    from scenarios.loader import locate, read_document, shipped_names
+    from scenarios.loader import read_document, shipped_names, shipped_path
 
-    documents = {name: read_document(locate(name)) for name in shipped_names()}
+    documents = {name: read_document(shipped_path(name)) for name in shipped_names()}
     scenarios = [
         {"name": name, "title": doc["title"], "expect": doc["expect"]} for name, doc in documents.items()
     ]
@@ -50,7 +55,7 @@ def new(
     scenario = user_path(name if name.suffix == ".toml" else f"{name}.toml")
     plant = scenario.with_name(f"{scenario.stem}_plant.py")
     for path in (scenario, plant):
-        if path.exists():
+        if path.exists() or path.is_symlink():
             raise InputError(f"{path} exists, and would be lost. Give another name.")
     start = files("scenarios") / "start"
     quoted = json.dumps(plant.name, ensure_ascii=False)
@@ -80,40 +85,70 @@ def synth(
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
-    """Synthesize a scenario's recognizer."""
+    """Synthesize a scenario's recognizer, and try it on fresh runs. Exits 1 unless they pass, all held."""
+    from recognizer.files import user_path
     from recognizer.settings import one_of
     from scenarios.companions import COMPANIONS, companion
     from scenarios.design import precedents, synthesize
-    from steadyhold.proofs.proving import synthesize_proved
+    from scenarios.trial import trial
+    from steadyhold.proofs.proving import learnt_from_proofs
 
     scenario = open_scenario(name, settings)
     if table:
-        scenario = scenario.with_overrides({"synthesis.table": table.absolute()})
+        scenario = scenario.with_overrides({"synthesis.table": user_path(table).absolute()})
     check_output(out, *scenario.files)
-    if one_of("--method", method, ("avo", *COMPANIONS)) != "avo":
-        if prove:
-            raise InputError(
-                f"--prove needs a rule list, and --method {method} makes none. Leave out one of them."
-            )
-        show_fitted(companion(scenario, method, seed), precedents(scenario, seed), None, out, as_json)
-        return
-    recognizer, proof = synthesize_proved(scenario, seed) if prove else (synthesize(scenario, seed), None)
+    proof = None
+    if one_of("--method", method, ("avo", *COMPANIONS)) == "avo":
+        model, proof = learnt_from_proofs(scenario, seed) if prove else (synthesize(scenario, seed), None)
+        data, lines = _of_rules(model)
+    elif prove:
+        raise InputError(
+            f"--prove needs a rule list, and --method {method} makes none. Leave out one of them."
+        )
+    else:
+        model = companion(scenario, method, seed)
+        data, lines = _of_companion(model, precedents(scenario, seed))
+        data["out"] = out and str(out)
     if out:
-        recognizer.save(out)
-    data: dict[str, Any] = {
+        model.save(out)
+        lines.append(f"Saved to {out}.")
+    if proof is not None:
+        data["proof"] = proof.to_dict()
+        lines.append(str(proof))
+    tried = trial(scenario, model)
+    result = tried.judgement.result if proof is None or proof.passed else "FAIL"
+    summary = tried.judgement.summary + ("" if proof is None or proof.passed else ", and it is not proved")
+    lines += [str(tried), " ".join([f"{result}: {summary}.", *tried.judgement.unjudged])]
+    data |= {"file": out and str(out), "trial": tried.to_dict(), "passed": result == "PASS", "result": result}
+    emit(data, "\n".join(lines), as_json)
+    if not data["passed"]:
+        sys.exit(FAILED)
+
+
+def _of_rules(recognizer: "Recognizer") -> tuple[dict[str, Any], list[str]]:
+    from recognizer.confidence import round_down
+
+    data = {
         "rules": len(recognizer.rules),
         "faces": recognizer.face_count,
         "precedents": len(recognizer.precedents),
         "classes": len(recognizer.labels),
         "least_radius": recognizer.least_radius,
-        "file": str(out) if out else None,
     }
-    text = (
-        "{rules} rules with {faces} faces, correct on {precedents} precedents in {classes} classes; "
-        "least stability radius {least_radius:.3g} half-widths."
-    ).format(**data)
-    if proof is not None:
-        data["proof"], text = proof.to_dict(), f"{text}\n{proof}"
-    emit(data, text + (f"\nSaved to {out}." if out else ""), as_json)
-    if proof is not None and not proof.holds:
-        sys.exit(FAILED)
+    size = "{rules} rules with {faces} faces, correct on {precedents} precedents in {classes} classes".format_map(
+        data
+    )
+    return data, [f"{size}; least stability radius {round_down(recognizer.least_radius, 3):g} half-widths."]
+
+
+def _of_companion(model: "Classifier", table: "Table") -> tuple[dict[str, Any], list[str]]:
+    errors, law = model.errors(table.states, table.actions), model.describe()
+    lines = law if len(law) > 1 else []  # A lone line only gives the size.
+    lines.append(f"{model.size}; {errors:,} errors on {len(table.states):,} precedents.")
+    guide = _chance_terms(model, table, errors)
+    if guide is not None and guide >= 1:
+        lines.append(
+            f"As a guide, so close a fit with under {guide:.0f} coefficients is unlikely to be chance."
+        )
+    fit = {"rows": len(table.states), "left_out": table.left_out, "errors": errors}
+    return described(model) | fit | {"held_out": None, "chance_terms": guide}, lines

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from recognizer.errors import InputError
+from recognizer.files import user_path
 from steadyhold.cli.app import AsJson, Seed, app
 from steadyhold.cli.console import FAILED, emit, tell
 from steadyhold.cli.options import (
@@ -33,7 +34,7 @@ def run(
     out: Annotated[Path | None, typer.Option(metavar="RUN", help="Record the run to this file.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Fly one run of each scenario. Exits 1 if one diverges or misses a requirement."""
+    """Fly one run of each scenario. Exits 1 unless each passes."""
     from steadyhold.runs.single import simulate
     from steadyhold.summaries import run_data, run_text
 
@@ -52,10 +53,10 @@ def run(
     if names == scenarios[:1]:
         emit(results[0], texts[0], as_json)
     else:
-        total = (
-            f"{len(names) - len(failed)} of {len(names)} scenarios passed."
-            + f" Failed: {', '.join(failed)}." * bool(failed)
-        )
+        total = f"{len(names) - len(failed)} of {len(names)} scenarios passed."
+        for word, heading in (("FAIL", "Failed"), ("NOT JUDGED", "Not judged")):
+            if some := [result["scenario"] for result in results if result["result"] == word]:
+                total += f" {heading}: {', '.join(some)}."
         emit({"passed": not failed, "runs": results}, "\n\n".join([*texts, total]), as_json)
     if failed:
         sys.exit(FAILED)
@@ -75,13 +76,14 @@ def replay(
 ) -> None:
     """Print a recorded run's summary and events.
 
-    Exits 1 if the run missed a requirement or, with --check, only if it differs when flown again.
+    Exits 1 if the run did not pass or, with --check, only if it differs when flown again.
     """
     from steadyhold.runs.replay import first_difference
     from steadyhold.runs.run_file import load_run
     from steadyhold.summaries import run_data, run_text
 
     recorded = load_run(file)
+    check_output(video, file, *code or (), *recorded.scenario.files)
     data, text, passed = run_data(recorded), run_text(recorded), recorded.passed
     if check:
         difference = first_difference(recorded, code or ())
@@ -91,7 +93,6 @@ def replay(
     if video:
         from steadyhold.window.film import write_video
 
-        check_output(video, file)
         write_video(recorded, video)
         data["video"], text = str(video), f"{text}\nWrote {video}."
     emit(data, text, as_json)
@@ -116,7 +117,10 @@ def campaign(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Fly many runs with dispersed starts and parameters. Interrupted, the same command resumes it."""
+    """Fly many runs with dispersed starts and parameters. Exits 1 unless they pass.
+
+    Interrupted, the same command resumes it.
+    """
     from steadyhold.runs import campaigns
     from steadyhold.summaries import campaign_data, campaign_text
 
@@ -136,11 +140,13 @@ def campaign(
 
 
 def _expanded(name: str) -> list[str]:
+    """A folder's scenarios; or the name, if it stands for one."""
     from scenarios.loader import shipped_names
 
-    if name in shipped_names() or not Path(name).is_dir():
+    folder = user_path(name)
+    if not folder.is_dir():
         return [name]
-    files = sorted(map(str, Path(name).glob("[!.]*.toml")))  # Hidden ones are editors' and scratch files.
-    if not files:
+    files = sorted(map(str, folder.glob("[!.]*.toml")))  # Hidden ones are editors' and scratch files.
+    if not (files or name in shipped_names() or Path(f"{folder}.toml").is_file()):
         raise InputError(f"{name}: this folder has no .toml scenarios.")
-    return files
+    return files or [name]

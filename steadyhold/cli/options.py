@@ -1,5 +1,6 @@
 """The arguments and options of the commands that fly a scenario."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from recognizer.errors import InputError
-from recognizer.files import check_writable, user_path
+from recognizer.files import PathLike, check_writable, user_path
 
 if TYPE_CHECKING:
     from scenarios.scenario import Scenario
 
 ScenarioName = Annotated[
-    str, typer.Argument(metavar="SCENARIO", help="A shipped scenario's name, or a TOML file.")
+    str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a shipped scenario's name.")
 ]
 Settings = Annotated[
     list[str] | None,
@@ -44,7 +45,16 @@ def check_output(out: Path | None, *inputs: object) -> None:
     if out is None:
         return
     check_writable(out)
-    for source in inputs:
-        with suppress(OSError):  # One of them does not exist.
-            if user_path(out).resolve().samefile(user_path(str(source))):
-                raise InputError(f"--out {out} would overwrite the input {source}. Give another name.")
+    for source in map(str, filter(None, inputs)):
+        # A function in a file is given as file.py:function.
+        for name in (source, source.rpartition(":")[0]):
+            if os.path.isfile(user_path(name)) and is_same_file(out, name):  # noqa: PTH113
+                raise InputError(f"{out} would overwrite the input {name}. Give another name.")
+
+
+def is_same_file(one: PathLike, other: PathLike) -> bool:
+    """By any spelling or link, and whether or not it exists yet."""
+    with suppress(OSError, RuntimeError):  # One of them does not exist, or is a loop of links.
+        first, second = user_path(one).resolve(), user_path(other).resolve()
+        return first == second or first.samefile(second)
+    return False

@@ -9,7 +9,14 @@ import typer
 from recognizer.errors import InputError
 from steadyhold.cli.app import AsJson, app
 from steadyhold.cli.console import FAILED, emit
-from steadyhold.cli.options import ControllerName, ScenarioName, Settings, check_output, open_scenario
+from steadyhold.cli.options import (
+    ControllerName,
+    ScenarioName,
+    Settings,
+    check_output,
+    is_same_file,
+    open_scenario,
+)
 
 
 @app.command()
@@ -37,7 +44,7 @@ def prove(
         raise InputError(
             "--check makes no search, so it takes none of --out, --escape, --budget and --no-reach."
         )
-    if out and escape and out.resolve() == escape.resolve():
+    if out and escape and is_same_file(out, escape):
         raise InputError(f"--out and --escape are both {out}. Give each a file of its own.")
     scenario = open_scenario(name, settings)
     for path in (out, escape):
@@ -48,14 +55,17 @@ def prove(
         proof = proving.prove(
             scenario, controller, budget=proving.BUDGET if budget is None else budget, reach=reach
         )
-    lines, files = [str(proof)], {"certificate": proof.holds and out, "escape_file": proof.escape and escape}
-    if out and proof.holds:
+    lines, files = (
+        [str(proof)],
+        {"certificate": proof.has_set and out, "escape_file": proof.escape and escape},
+    )
+    if out and proof.has_set:
         proof.save(out)
         lines.append(f"Saved the certificate to {out}.")
     if proof.escape and escape:
         proof.escape.save(escape)
         lines.append(f"Recorded the escaping run in {escape}, for `steadyhold replay` and `steadyhold view`.")
-    elif proof.escape:
+    elif proof.escape and not check:
         lines.append("Add --escape FILE to record the escaping run.")
     if proof.where and not proof.holds:
         lines.append("`steadyhold synth --prove` learns from such places, and often closes them.")
@@ -64,5 +74,5 @@ def prove(
         "\n".join(lines),
         as_json,
     )
-    if not proof.holds:
+    if not proof.passed:
         sys.exit(FAILED)

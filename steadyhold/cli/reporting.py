@@ -49,7 +49,7 @@ def report(
     code: CodeFiles = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a control-performance report. Exits 1 if a requirement is missed."""
+    """Write a control-performance report. Exits 1 unless its verdict is a pass."""
     from scenarios.scenario import Scenario
     from steadyhold.report import write_report
     from steadyhold.report.study import open_source
@@ -63,8 +63,9 @@ def report(
     source = open_scenario(name, settings) if settings else source
     scenario = source if isinstance(source, Scenario) else source.scenario
     paths = out or [Path(f"{Path(name).stem}-report.html")]
-    for path in paths:
-        check_output(path, name, controller, *compare or (), *scenario.files)
+    pictures = [path for path in plots.glob("*") if path.suffix == f".{plot_format}"] if plots else []
+    for path in (*paths, *pictures):
+        check_output(path, name, controller, *compare or (), *code or (), *scenario.files)
     written = write_report(
         source,
         paths,

@@ -1,6 +1,5 @@
 """What a proof showed, and what it assumed."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,12 +10,14 @@ from numpy.typing import ArrayLike
 from controllers.proof.certificate import Certificate
 from controllers.proof.claims import region_box, start_box
 from recognizer.arrays import as_states
+from recognizer.confidence import percent_at_least, round_up
 from recognizer.errors import InputError
 from recognizer.files import PathLike
 from scenarios.scenario import Scenario
 from sim.arrays import Flags, Floats
 from steadyhold.runs.run import Run
 
+ESCAPED = "a real run from the start box is not held"
 _PLACES_SHOWN = 6
 
 
@@ -39,12 +40,22 @@ class Proof:
     where: list[Place] = field(default_factory=list)
     """A chain of cells that may lead out, in order; or cells where the loop may linger."""
     escape: Run | None = None
-    """A real run that is not held, if the proof fell short and one was found."""
+    """A real run from the start box or the target that is not held, if one was found."""
+
+    @property
+    def has_set(self) -> bool:
+        """There is a set inside the stable region that the loop never leaves."""
+        return self.certificate is not None
 
     @property
     def holds(self) -> bool:
-        """There is a set inside the stable region that the loop never leaves."""
-        return self.certificate is not None
+        """There is such a set, and no real run was found that is not held."""
+        return self.has_set and self.escape is None
+
+    @property
+    def passed(self) -> bool:
+        """`holds`, under the name that runs, campaigns and reports have for it."""
+        return self.holds
 
     @cached_property
     def region_share(self) -> float:
@@ -85,25 +96,28 @@ class Proof:
 
     @property
     def verdict(self) -> str:
-        if not self.holds:
+        if not self.has_set:
             return f"Not proved: {self.reason}."
+        opening = "Proved:" if self.holds else f"Not proved: {ESCAPED}. Shown only:"
         stays = (
-            f"Proved: from {_percent(self.region_share)} of the stable region the loop never leaves that set, "
+            f"{opening} from {_percent(self.region_share)} of the stable region the loop never leaves that set, "
             "and stays in the region between decisions too."
         )
         if self.start_share is None:
             return stays
-        if not self.start_share:
+        if self.reach_time is None:
             return f"{stays} No start is proved to reach it."
         share = "All" if self.start_share == 1 else _percent(self.start_share).capitalize()
-        return f"{stays} {share} of the start box reaches it within {self.reach_time:g} s."
+        return f"{stays} {share} of the start box reaches it within {round_up(self.reach_time, 6):g} s."
 
     def to_dict(self) -> dict[str, Any]:
         run = self.escape
-        shown = ("controller", "holds", "reason", "region_share", "start_share", "reach_time", "assumptions")
+        shown = ["controller", "passed", "holds", "has_set", "reason"]
+        shown += ["region_share", "start_share", "reach_time", "assumptions"]
         return {
             "scenario": self.scenario.name,
             **{name: getattr(self, name) for name in shown},
+            "result": "PASS" if self.passed else "FAIL",
             "where": [vars(place) for place in self.where],
             "escape": run and {"seed": run.seed, "run": run.index, "start": run.features[0].tolist()},
         }
@@ -113,7 +127,7 @@ class Proof:
 
     def __str__(self) -> str:
         lines = [f"{self.scenario.name} under {self.controller}", self.verdict]
-        if self.holds and self.reason:
+        if self.has_set and self.reason and self.reason != ESCAPED:
             lines.append(f"Not proved for the rest: {self.reason}.")
         if self.where:
             rows = np.unique(np.linspace(0, len(self.where) - 1, _PLACES_SHOWN).round().astype(int))
@@ -140,4 +154,4 @@ class Proof:
 
 def _percent(share: float) -> str:
     """Rounded down, so that it never claims more than was shown."""
-    return f"{math.floor(1000 * share) / 10:g}%" if share >= 0.001 else "under 0.1%"
+    return percent_at_least(share) if share >= 0.001 else "under 0.1%"

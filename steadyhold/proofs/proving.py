@@ -30,11 +30,12 @@ from scenarios import design, proving
 from scenarios.catalog import controller_for, name_of
 from scenarios.scenario import Scenario
 from scenarios.scenario import scenario as load_scenario
+from scenarios.trial import TriedRecognizer, tried, undisturbed
 from sim.arrays import Floats
 from sim.batch import fly
 from sim.intervals import NotOnIntervalsError
 from sim.paving import Paving, shares_of
-from steadyhold.proofs.proof import Place, Proof
+from steadyhold.proofs.proof import ESCAPED, Place, Proof
 from steadyhold.runs.run import Run
 from steadyhold.runs.single import simulate
 
@@ -43,6 +44,7 @@ _LEAST_BUDGET = 1000
 _BUDGET_ONCE_REFUTED = 20_000  # Enough to show where.
 _ESCAPE_RUNS = 2048
 _ESCAPE_STEPS = 3_000_000
+_LONGEST_ESCAPE = 100_000
 _CYCLES_SHOWN = 50
 _MOST_ROUNDS = 8
 _PATIENCE = 3
@@ -54,8 +56,9 @@ def prove(
 ) -> Proof:
     """Prove that a rule list holds the scenario's plant, for every disturbance and sensor error within its bounds.
 
-    `.holds` says whether there is a set in the stable region that the loop never leaves. With `reach`, the part of
-    the start box that must get to that set is found too. Each of the two searches gives up at `budget` cells.
+    `.holds` says that there is a set in the stable region that the loop never leaves, and that no real run from the
+    start box was lost. With `reach`, the part of the start box that must get to that set is found too. Each of the
+    two searches gives up at `budget` cells.
     """
     return _attempt(load_scenario(scenario), controller, _checked_budget(budget), reach)[0]
 
@@ -63,55 +66,62 @@ def prove(
 def check_certificate(scenario: Scenario | PathLike, controller: Any, certificate: PathLike) -> Proof:
     """Verify a saved certificate for this scenario and controller (None for its own), with no search."""
     scenario, stored = load_scenario(scenario), load_certificate(certificate)
-    blank, _, rules = _subject(scenario, controller)
-    if rules is None:
+    blank, flown, rules = _subject(scenario, controller)
+    if flown is None or rules is None:
         return blank
     try:
         fault = fault_in(stored, scenario.world, rules)
     except NotOnIntervalsError as error:
         return replace(blank, reason=_not_on_intervals(error))
-    return (
-        replace(blank, reason=f"the certificate is rejected: {fault}")
-        if fault
-        else replace(blank, certificate=stored)
-    )
+    if fault:
+        return replace(blank, reason=f"the certificate is rejected: {fault}")
+    return _flown_from_the_starts(replace(blank, certificate=stored), flown)
 
 
 def synthesize_proved(
     scenario: Scenario | PathLike, seed: int | None = None, *, budget: int = BUDGET
-) -> tuple[Recognizer, Proof]:
+) -> tuple[TriedRecognizer, Proof]:
     """Synthesize, and learn from where the proof fails until it is whole. Gives the best, which may fall short.
 
     The states that fail join the control sample for a new synthesis. Once that has a proved set, its rules are
-    mended in place.
+    mended in place. The recognizer has a `trial`, as that of `synthesize` has.
     """
-    scenario, budget = load_scenario(scenario), _checked_budget(budget)
+    scenario = load_scenario(scenario)
+    recognizer, proof = learnt_from_proofs(scenario, seed, _checked_budget(budget))
+    return tried(scenario, recognizer), proof
+
+
+def learnt_from_proofs(
+    scenario: Scenario, seed: int | None, budget: int = BUDGET
+) -> tuple[Recognizer, Proof]:
     control, random = np.empty((0, len(scenario.feature_names))), np.random.default_rng(0)
     recognizer, probes = design.synthesize(scenario, seed), []
-    tried: list[tuple[Recognizer, Proof]] = []
+    attempts: list[tuple[Recognizer, Proof]] = []
     with task("Learning from the proof") as report:
         while True:
             proof, failure = _attempt(scenario, recognizer, budget, reach=True)
-            tried.append((recognizer, proof))
-            best = max(tried, key=lambda pair: (pair[1].start_share or 0.0, pair[1].region_share))
-            stalled = best[1].holds and best not in tried[-_PATIENCE:]
+            attempts.append((recognizer, proof))
+            best = max(
+                attempts, key=lambda pair: (pair[1].holds, pair[1].start_share or 0.0, pair[1].region_share)
+            )
+            stalled = best[1].has_set and best not in attempts[-_PATIENCE:]
             untaught = scenario.spec.synthesis.table is not None
             if (
                 failure is None
                 or not len(failure.suspects)
                 or untaught
                 or stalled
-                or len(tried) == _MOST_ROUNDS
+                or len(attempts) == _MOST_ROUNDS
             ):
                 return best
             teacher = design.teacher(scenario)
             probes.append(repair.probe(teacher, failure, random))
-            if proof.holds and len(tried) > 1:
+            if proof.has_set and len(attempts) > 1:
                 recognizer = mended(teacher, recognizer, probes, repair.PATCHES)
             else:
                 control = np.vstack([control, worst_decided(teacher, recognizer, probes[-1], _LESSONS)])
                 recognizer = with_proved_set(teacher, design.synthesize(scenario, seed, control), random)
-            report(len(tried) / _MOST_ROUNDS)
+            report(len(attempts) / _MOST_ROUNDS)
 
 
 def _attempt(scenario: Scenario, given: Any, budget: int, reach: bool) -> tuple[Proof, Found | None]:
@@ -138,19 +148,28 @@ def _attempt(scenario: Scenario, given: Any, budget: int, reach: bool) -> tuple[
         controller_digest(rules), scenario_digest(world), found.paving, None, APPROACH_STEPS
     )
     if not reach:
-        return replace(blank, certificate=certificate), None
+        return _flown_from_the_starts(replace(blank, certificate=certificate), controller), None
     try:
         found = proving.approach(scenario, rules, found.paving, budget)
     except NotOnIntervalsError as error:
         return replace(blank, reason=_not_on_intervals(error)), None
     proof = replace(blank, certificate=replace(certificate, approach=found.paving))
     if proof.start_share == 1:
-        return proof, None
-    escape = _escape(scenario, controller, _unproved_part(start_box(world), found.paving))
+        return _flown_from_the_starts(proof, controller), None
     reason = _shortfall(found, budget, "the surroundings of region.envelope")
     if len(found.way_out) and scenario.spec.region.envelope is None:
         reason += ". The rules were taught only within the default: state a wider region.envelope"
-    return replace(proof, reason=reason, where=_places(scenario, rules, found), escape=escape), found
+    proof = replace(proof, reason=reason, where=_places(scenario, rules, found))
+    return _flown_from_the_starts(proof, controller), found
+
+
+def _flown_from_the_starts(proof: Proof, controller: Controller) -> Proof:
+    """A set says nothing of the way to it, and a start that must reach it may still do so too late."""
+    scenario, starts = proof.scenario, start_box(proof.scenario.world)
+    escape = _escape(scenario, controller, starts[None])
+    if escape is None and proof.certificate and proof.certificate.approach and proof.start_share != 1:
+        escape = _escape(scenario, controller, _unproved_part(starts, proof.certificate.approach))
+    return replace(proof, escape=escape, reason=proof.reason or ESCAPED) if escape else proof
 
 
 def _subject(scenario: Scenario, given: Any) -> tuple[Proof, Controller | None, Boxes | None]:
@@ -208,10 +227,10 @@ def _unproved_part(box: Floats, paving: Paving) -> Floats:
 
 def _escape(scenario: Scenario, controller: Controller, boxes: Floats) -> Run | None:
     """Fly ordinary runs from within `boxes`, and record the first that is not held."""
+    scenario, _ = undisturbed(scenario, _LONGEST_ESCAPE)
     world, random = scenario.world, np.random.default_rng(0)
     runs = min(_ESCAPE_RUNS, _ESCAPE_STEPS // (world.steps * (world.substeps if world.is_compiled else 1000)))
-    if not runs:
-        return None
+    runs = max(runs, 1)
     drawn = boxes[random.integers(len(boxes), size=runs)]
     starts = random.uniform(drawn[:, 0], drawn[:, 1])
     lost = np.flatnonzero(~fly(world, controller.policy, 0, range(runs), starts)["held"])

@@ -12,10 +12,10 @@ from recognizer.files import PathLike, check_writable, replacing, write_text
 from recognizer.progress import task
 from recognizer.tables import write_table
 from steadyhold.report import formats
-from steadyhold.report.document import Plot, Section
+from steadyhold.report.document import Note, Plot, Section
 from steadyhold.report.drawing import Chart
 from steadyhold.report.sections import SECTIONS
-from steadyhold.report.sections.verdict import headline, result
+from steadyhold.report.sections.verdict import headline
 from steadyhold.report.study import Options, Source, Study
 from steadyhold.report.sweeps import planned_sweeps
 
@@ -90,7 +90,14 @@ class Report:
 
     @cached_property
     def _sections(self) -> dict[str, Section]:
-        return {key: section for key in self._keys if (section := SECTIONS[key](self._study))}
+        study = self._study
+        sections = {key: section for key in self._keys if (section := SECTIONS[key](study))}
+        for section in sections.values():  # Notes quote errors, which say where a file is.
+            section.blocks = [
+                Note(study.without_folders(block.text)) if isinstance(block, Note) else block
+                for block in section.blocks
+            ]
+        return sections
 
     @cached_property
     def _plots(self) -> dict[str, Plot]:
@@ -107,7 +114,8 @@ class Report:
             "controller": study.controller.name,
             "seed": study.seed,
             "passed": self.passed,
-            "result": result(study),
+            "result": study.judged.judgement.result,
+            "unjudged": study.judged.judgement.unjudged,
             "headline": headline(study),
             "findings": [finding for section in self._sections.values() for finding in section.findings],
         }

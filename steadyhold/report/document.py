@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
+from recognizer.confidence import round_down, round_up
+
 if TYPE_CHECKING:
     from steadyhold.report.drawing import Chart
 
@@ -23,12 +25,18 @@ class Cell:
     unit: str = ""
     tone: Literal["", "good", "bad", "code", "unit"] = ""
     signed: bool = False
+    bound: Literal["", "lower", "upper"] = ""
+    """The page rounds a bound outward. The JSON and the CSV have it exactly."""
 
     def __str__(self) -> str:
         if self.value is None or isinstance(self.value, str):
             return self.value or "–"
         sign = "+" if self.signed and self.value > 0 else ""
-        return sign + (percent(self.value) if self.unit == SHARE else amount(self.value, self.unit))
+        value = self.value
+        if self.bound:
+            digits = _share_digits(value) if self.unit == SHARE else _digits_shown(value)
+            value = (round_down if self.bound == "lower" else round_up)(value, digits)
+        return sign + (percent(value) if self.unit == SHARE else amount(value, self.unit))
 
 
 @dataclass(frozen=True)
@@ -107,8 +115,16 @@ def percent(share: float) -> str:
 
 def rounded_down(share: float) -> float:
     """A lower bound on a share, to the digits that `percent` shows."""
-    scale: int = 10 ** _share_digits(share)
-    return math.floor(share * scale) / scale
+    return round_down(share, _share_digits(share))
+
+
+def at_most(value: float, unit: str) -> str:
+    """An upper bound in words."""
+    return str(Cell(value, unit, bound="upper"))
+
+
+def _digits_shown(value: float) -> int:
+    return len(str(int(abs(value)))) if 1e3 <= abs(value) < 1e6 else 4
 
 
 def _share_digits(share: float) -> int:

@@ -20,7 +20,6 @@ from recognizer.templates.polynomials import PolynomialClassifier
 from scenarios import design
 from scenarios.catalog import CONTROLLERS, controller_for
 from scenarios.design import checked_seed
-from scenarios.loader import shipped_names
 from scenarios.scenario import Scenario
 from scenarios.scenario import scenario as load_scenario
 from scenarios.user_code import split_reference
@@ -31,7 +30,8 @@ from steadyhold.runs.campaign_file import load_run_or_campaign
 from steadyhold.runs.campaigns import MOST_RUNS, Campaign, campaign
 from steadyhold.runs.replay import revive
 from steadyhold.runs.run import ControllerRecord, Run
-from steadyhold.runs.single import MOST_RECORDED_STEPS, simulate
+from steadyhold.runs.single import simulate
+from steadyhold.runs.size import check_recordable
 from steadyhold.runs.workers import Job
 from steadyhold.summaries import run_command
 
@@ -45,6 +45,7 @@ USUAL_RUNS = 300
 _FEWEST_RUNS = 5
 _MOST_RECORDED_RUNS = 1000
 _MOST_RECORDED_NUMBERS = 12_000_000
+_COPIES_OF_A_RUN = 4  # The run that is drawn, the campaign's first, and the errors of each.
 # How many steps one job may take where the user gave no count. Counted, not timed, so that a report repeats.
 _STEPS_QUICK, _STEPS_SLOW, _STEPS_IN_PYTHON = 20_000_000, 400_000, 24_000
 _OUTCOMES_COMPILED, _OUTCOMES_IN_PYTHON = 100_000_000, 300_000
@@ -98,25 +99,28 @@ def open_source(source: Source) -> Scenario | Run | Campaign:
         raise InputError(
             f"A {type(source).__name__} cannot be reported on. Give a scenario, run or campaign."
         )
-    is_record = source not in shipped_names() and is_archive(source)
-    return load_run_or_campaign(source) if is_record else load_scenario(source)
+    return load_run_or_campaign(source) if is_archive(source) else load_scenario(source)
 
 
 def judged_from(scenario: Scenario) -> float:
-    """A run that ends before `region.settle` is judged on its last state."""
+    """Where the errors are taken from. A run that ends before `region.settle` has only its last state for them."""
     return min(scenario.region.settle, scenario.duration)
 
 
 class Study:
-    """`job` is None for a record that cannot be flown again, and `why_grounded` then says why."""
+    """`scenario` and `controller` are as the report names them, with no absolute path; `job` is what flies.
+
+    That is None for a record that cannot be flown again, and `why_grounded` then says why.
+    """
 
     def __init__(self, source: Source, options: Options) -> None:
         self.source, self.options = open_source(source), options
         self.why_grounded = ""
         if isinstance(self.source, Scenario):
-            self.scenario, self.seed = self.source, checked_seed(options.seed or 0)
+            self._given, self.seed = self.source, checked_seed(options.seed or 0)
         else:
-            self.scenario, self.seed = self.source.scenario, self.source.seed
+            self._given, self.seed = self.source.scenario, self.source.seed
+        self.scenario = self._given.shareable()
         self._check_options()
 
     @cached_property
@@ -139,9 +143,9 @@ class Study:
     @cached_property
     def controller(self) -> ControllerRecord:
         if not isinstance(self.source, Scenario):
-            return self.source.controller
+            return self.source.controller.shareable()
         assert self.job
-        return ControllerRecord.of(self.job.controller)
+        return ControllerRecord.of(self.job.controller).shareable()
 
     @property
     def model(self) -> Any:
@@ -247,13 +251,24 @@ class Study:
         loaded = f"sh.scenario({scenario.source!r}{f', {scenario.overrides!r}' * bool(scenario.overrides)})"
         return f"sh.simulate({loaded}, controller, seed={self.seed}, run={index})"
 
+    def without_folders(self, text: str) -> str:
+        """`text`, with the name alone of each file that the report draws on."""
+        given, options = self._given, self.options
+        spec = given.spec
+        named: list[Any] = [given.source, spec.plant.model, spec.controller, spec.synthesis.table]
+        named += [options.controller, *(options.compare or ()), *(options.code or ())]
+        if not isinstance(self.source, Scenario):
+            named.append(self.source.controller.name)
+        files = [(given.folder or Path()) / user_path(name) for name in named if isinstance(name, str | Path)]
+        files += [*given.files, *(user_path(name) for name in named if isinstance(name, str | Path))]
+        folders = {str(path.parent) for file in files for path in (file.absolute(), file.resolve())}
+        for folder in sorted(folders - {os.sep}, key=len, reverse=True):
+            text = text.replace(folder + os.sep, "")
+        return text
+
     def _check_options(self) -> None:
-        source, options, scenario = self.source, self.options, self.scenario
-        if scenario.steps > MOST_RECORDED_STEPS:
-            raise InputError(
-                f"{scenario.source}: a report records runs, and {scenario.steps:,} steps are too many; the limit "
-                f"is {MOST_RECORDED_STEPS:,}. Shorten duration."
-            )
+        source, options, scenario = self.source, self.options, self._given
+        check_recordable(scenario, _COPIES_OF_A_RUN)
         judged = scenario.duration - judged_from(scenario)
         if options.window and not scenario.dt <= options.window <= judged:
             raise InputError(

@@ -36,7 +36,7 @@ def is_archive(path: PathLike) -> bool:
 def save_archive(
     path: PathLike, kind: str, flown: "Run | Campaign", more: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
-    scenario = flown.scenario
+    scenario = flown.scenario.shareable()
     header = {
         "format": f"steadyhold-{kind}",
         "version": VERSION,
@@ -46,7 +46,7 @@ def save_archive(
             "overrides": scenario.overrides,
             "document": scenario.document,
         },
-        "controller": flown.controller.to_dict(),
+        "controller": flown.controller.shareable().to_dict(),
         "seed": flown.seed,
         "plant_sha256": flown.plant_sha256,
         **more,

@@ -13,6 +13,7 @@ from recognizer.files import PathLike
 from recognizer.progress import task
 from scenarios.catalog import controller_for
 from scenarios.design import checked_seed
+from scenarios.judgement import Judgement, judge
 from scenarios.requirements import Verdict
 from scenarios.scenario import Scenario
 from scenarios.scenario import scenario as load_scenario
@@ -47,10 +48,13 @@ class Campaign:
         return len(self.metrics["held"])
 
     @cached_property
+    def judgement(self) -> Judgement:
+        return judge(self.scenario, self.metrics)
+
+    @property
     def passing(self) -> Flags:
-        """Which runs met every requirement's limit or, where the scenario states none, were held."""
-        met = [requirement.met(self.metrics) for requirement in self.scenario.requirements]
-        return np.asarray(np.all(met or [self.metrics["held"]], axis=0) & ~self.metrics["diverged"])
+        """Which runs would pass if each were flown alone."""
+        return self.judgement.passing
 
     @property
     def pass_rate(self) -> float:
@@ -60,18 +64,14 @@ class Campaign:
         """The true pass rate is at least this (Clopper-Pearson, one-sided)."""
         return clopper_pearson(int(self.passing.sum()), self.runs, confidence)
 
-    @cached_property
+    @property
     def verdicts(self) -> list[Verdict]:
-        return [requirement.judge(self.metrics) for requirement in self.scenario.requirements]
+        return self.judgement.verdicts
 
     @property
     def passed(self) -> bool:
-        """Every requirement is met by its share of runs; where there are none, no run diverged."""
-        return (
-            all(verdict.passed for verdict in self.verdicts)
-            if self.verdicts
-            else not self.metrics["diverged"].any()
-        )
+        """Every requirement is met by its share of runs."""
+        return self.judgement.passed
 
     def worst(self, count: int = 5) -> Integers:
         """Run indices: those that failed first, and the costliest first. `simulate(..., run=index)` replays one."""

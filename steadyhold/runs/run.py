@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,8 @@ from recognizer.files import PathLike
 from recognizer.rule_list import Recognizer
 from scenarios.catalog import CONTROLLERS
 from scenarios.events import describe
+from scenarios.judgement import Judgement, judge, reaches_settle
+from scenarios.references import shareable
 from scenarios.requirements import Verdict
 from scenarios.scenario import Scenario
 from scenarios.user_code import UserCode
@@ -47,6 +49,9 @@ class ControllerRecord:
         if isinstance(model, Recognizer | Classifier | SwitchingLaw | FaultAlarm):
             return cls(name, copy.copy(model))  # The user may fit theirs again before the run is saved.
         return cls(name, by_name=model is None and name in CONTROLLERS)
+
+    def shareable(self) -> "ControllerRecord":
+        return replace(self, name=shareable(self.name))
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"model": None if self.model is None else self.model.to_dict()}
@@ -101,13 +106,17 @@ class Run:
         dt, timed = self.scenario.dt, self.scenario.timed_events
         return [(step * dt, describe(event)) for step, event in timed if step < self.steps]
 
+    @cached_property
+    def judgement(self) -> Judgement:
+        return judge(self.scenario, self.metrics)
+
     @property
     def verdicts(self) -> list[Verdict]:
-        return [requirement.judge(self.metrics) for requirement in self.scenario.requirements]
+        return self.judgement.verdicts
 
     @property
     def passed(self) -> bool:
-        return not self.metrics["diverged"] and all(verdict.passed for verdict in self.verdicts)
+        return self.judgement.passed
 
     @property
     def outcome(self) -> str:
@@ -115,6 +124,8 @@ class Run:
             values = zip(self.scenario.feature_names, self.features[-1], strict=True)
             last = ", ".join(f"{name} = {value:.4g}" for name, value in values)
             return f"diverged at step {self.steps} (t = {self.time[-1]:g} s), with {last}"
+        if not reaches_settle(self.scenario):
+            return "too short to judge"
         return "held" if self.metrics["held"] else "not held"
 
     def save(self, path: PathLike) -> None:

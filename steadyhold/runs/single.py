@@ -20,8 +20,9 @@ from sim.batch import Batch
 from sim.loop import Trace
 from sim.open_loop import propagate_world
 from steadyhold.runs.run import ControllerRecord, Run
+from steadyhold.runs.size import MOST_RECORDED_STEPS as MOST_RECORDED_STEPS
+from steadyhold.runs.size import check_recordable
 
-MOST_RECORDED_STEPS = 20_000_000
 _STEPS_BETWEEN_REPORTS = 200_000
 
 
@@ -39,11 +40,7 @@ def simulate(
     the starting features in place of drawn ones.
     """
     scenario, seed, run = load_scenario(scenario), checked_seed(seed), checked_seed(run, "run")
-    if scenario.steps > MOST_RECORDED_STEPS:
-        raise InputError(
-            f"{scenario.source}: {scenario.steps:,} steps are too many to record; the limit is "
-            f"{MOST_RECORDED_STEPS:,}. Shorten duration, or fly a campaign, which keeps only metrics."
-        )
+    check_recordable(scenario)
     first = None if start is None else checked_vector("start", start, scenario.feature_names)
     flown = controller_for(scenario, controller)
     batch = Batch(scenario.world, flown.policy, seed, [run], None if first is None else first[None])

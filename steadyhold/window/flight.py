@@ -59,6 +59,11 @@ class Flight(ABC):
 
     @property
     @abstractmethod
+    def has_stayed(self) -> bool:
+        """Whether it is known to have been inside all the time from `region.settle` until now."""
+
+    @property
+    @abstractmethod
     def has_ended(self) -> bool: ...
 
     @abstractmethod
@@ -84,6 +89,11 @@ class Flight(ABC):
     def is_inside(self) -> bool:
         return bool(self.scenario.region.contains(self.recent.features[-1]))
 
+    @property
+    def is_judged(self) -> bool:
+        """Whether `region.settle` has come."""
+        return self.step >= step_at(self.scenario.region.settle, self.scenario.dt)
+
     def in_force(self, topic: str) -> Event | None:
         return self.log.latest(topic, before=self.step)
 
@@ -104,6 +114,10 @@ class Recording(Flight):
         self._whole = History.of(
             run.scenario, Trace(run.state, run.features, run.measured, run.action_index, run.applied)
         )
+        settled = step_at(run.scenario.region.settle, run.scenario.dt)
+        outside = np.flatnonzero(~run.scenario.region.contains(self._whole.features[settled:]))
+        # A run that left only between decisions does not show when.
+        self._left_at = np.inf if run.metrics["held"] else settled + (outside[0] if len(outside) else 0)
         self.seek(0)
 
     def seek(self, step: int) -> None:
@@ -127,6 +141,10 @@ class Recording(Flight):
     @property
     def diverged(self) -> bool:
         return self.has_ended and bool(self.run.metrics["diverged"])
+
+    @property
+    def has_stayed(self) -> bool:
+        return self.is_judged and bool(self.step < self._left_at)
 
     @property
     def has_ended(self) -> bool:
@@ -188,6 +206,10 @@ class LiveFlight(Flight):
     @property
     def diverged(self) -> bool:
         return not self.track.batch.is_flying
+
+    @property
+    def has_stayed(self) -> bool:
+        return self.is_judged and bool(self.track.batch.metrics()["held"][0])
 
     @property
     def has_ended(self) -> bool:

@@ -1,10 +1,10 @@
 """The proved set, worked out behind the flight. Nothing waits for it."""
 
-import math
 from functools import partial
 
 import numpy as np
 
+from recognizer.confidence import percent_at_least
 from recognizer.errors import InputError
 from recognizer.rule_list import Recognizer
 from scenarios.scenario import Scenario
@@ -23,22 +23,23 @@ class ProvedSet:
     def __init__(self, scenario: Scenario, recognizer: Recognizer) -> None:
         from steadyhold.proofs.proving import prove
 
-        self._region, self._inside = scenario.region, None
+        self._region, self._inside, self.holds = scenario.region, None, False
         try:
             proof = prove(scenario, recognizer, reach=False)
         except (InputError, PlantError):  # Such as a recorded run of a plant whose file was not named.
             self.caption = ""
             return
-        share = math.floor(100 * proof.region_share)
-        self.caption = f"proved set: {share}% of the region" if proof.holds else "not proved"
-        if proof.holds:
+        self.holds, self.caption = proof.holds, "not proved"
+        if proof.has_set:
+            share = percent_at_least(proof.region_share, 0)
+            self.caption = (
+                f"proved set: {share} of the region"
+                if proof.holds
+                else f"not proved: a run escapes; set {share}"
+            )
             shape = (_SAMPLES_A_SIDE[len(self._region.target)],) * len(self._region.target)
             states = self._states(np.indices(shape).reshape(len(shape), -1).T, shape[0])
             self._inside = proof.contains(states).reshape(shape)
-
-    @property
-    def holds(self) -> bool:
-        return self._inside is not None
 
     def rim(self, through: Floats, axes: list[int]) -> Floats:
         """States along the set's edge, in the slice along `axes` through the state `through`."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from controllers.controller import Controller
 from recognizer.errors import InputError
 from scenarios.catalog import CONTROLLERS
 from scenarios.events import describe
-from scenarios.loader import locate, read_document, shipped_names
+from scenarios.loader import SHIPPED, read_document, shipped_names, shipped_path
 from scenarios.scenario import Scenario
 from scenarios.scenario import scenario as load_scenario
 from scenarios.schema import Event
@@ -210,7 +211,7 @@ class Session:
         self.menu = Menu("Inject a fault; it lasts until a reset", choices)
 
     def choose_scenario(self, flight: LiveFlight) -> None:
-        def switch(source: Scenario | str, controller: Any) -> None:
+        def switch(source: Scenario | Path, controller: Any) -> None:
             self._load(
                 "Preparing the scenario",
                 lambda: launch(load_scenario(source), controller, flight.seed),
@@ -221,10 +222,10 @@ class Session:
         # A controller that the user chose by name stays. Otherwise each scenario brings its own.
         kept = name if name in CONTROLLERS and name != flight.scenario.spec.controller else None
         choices = [
-            Choice(shipped, read_document(locate(shipped))["title"], partial(switch, shipped, kept))
-            for shipped in shipped_names()
+            Choice(path.stem, read_document(path)["title"], partial(switch, path, kept))
+            for path in map(shipped_path, shipped_names())
         ]
-        own = first.scenario.source not in shipped_names() or first.scenario.overrides
+        own = first.scenario.folder != SHIPPED or first.scenario.overrides
         if own and isinstance(first, LiveFlight):
             back = partial(switch, first.scenario, first.controller)
             choices.insert(0, Choice(first.scenario.name, "as first opened", back))

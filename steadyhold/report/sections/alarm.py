@@ -8,7 +8,18 @@ from controllers.alarm import FaultAlarm
 from recognizer.errors import InputError
 from recognizer.game import Gaussian
 from scenarios.alarm import alarm_errors
-from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Table, counted, percent
+from steadyhold.report.document import (
+    SHARE,
+    Block,
+    Cell,
+    Note,
+    Plot,
+    Section,
+    Table,
+    at_most,
+    counted,
+    percent,
+)
 from steadyhold.report.drawing import BLUE, INK, RED, Chart, styled
 from steadyhold.report.study import Study
 
@@ -27,7 +38,7 @@ def section(study: Study) -> Section | None:
         "Loss of thrust in a failure": " to ".join(map(percent, alarm.loss)),
         "A window, in weakest firings": alarm.window,
         "Alarm above an estimated loss of": Cell(alarm.threshold, SHARE),
-        "Worst-case error of a window": Cell(alarm.bound, SHARE),
+        "Worst-case error of a window": Cell(alarm.bound, SHARE, bound="upper"),
         "Alarms in a row to switch": alarm.confirm,
         "Rules before and after the switch": f"{len(alarm.nominal.rules)}, {len(alarm.degraded.rules)}",
         "Runs that switched": f"{np.count_nonzero(degraded):,} of {len(degraded):,}",
@@ -82,7 +93,7 @@ def _errors(study: Study, alarm: FaultAlarm) -> Block:
         "Misses",
         "Error",
         "Standard error",
-        f"Bound of {percent(alarm.bound)}",
+        f"Bound of {at_most(alarm.bound, SHARE)}",
     ]
     caption = "Fresh windows in which the thruster fired, in flights that never switch."
     return Table("alarm-errors", "Errors counted in flight", columns, rows, caption)

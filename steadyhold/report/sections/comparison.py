@@ -3,6 +3,7 @@
 import math
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from recognizer.progress import task
 from scenarios.cache import kept_arrays, key_of
 from scenarios.catalog import CONTROLLERS, controller_for
 from scenarios.logs import table_digest
+from scenarios.references import shareable
 from sim.arrays import Floats
 from sim.errors import PlantError
 from sim.metrics import Metrics
@@ -35,12 +37,8 @@ _MEASURES = {"cost": "Cost", "impulse": "Impulse", "settling_time": "Settling ti
 
 
 def section(study: Study) -> Section | None:
-    job, campaign, options, name = study.job, study.campaign, study.options, study.controller.name
-    names = {
-        os.fspath(rival) if isinstance(rival, str | os.PathLike) else f"rival {place}": rival
-        for place, rival in enumerate(RIVALS if options.compare is None else options.compare, 1)
-    }
-    names.pop(name, None)
+    job, campaign, options = study.job, study.campaign, study.options
+    names = _named(study, RIVALS if options.compare is None else options.compare)
     if not (job and campaign and names):
         return None
     usual = min(study.affordable(_USUAL_PAIRS, jobs=3), max(_MOST_PAIRED_STEPS // job.scenario.steps, 5))
@@ -58,6 +56,19 @@ def section(study: Study) -> Section | None:
         part.findings.append(f"Not compared: {listed([rival for rival in names if rival not in rivals])}.")
     part.blocks += notes
     return part
+
+
+def _named(study: Study, rivals: Sequence[Any]) -> dict[str, Any]:
+    """Each rival under a name of its own. Files in two folders may share theirs."""
+    names: dict[str, Any] = {}
+    seen = {study.job.controller.name if study.job else study.controller.name}
+    for place, rival in enumerate(rivals, 1):
+        given = os.fspath(rival) if isinstance(rival, str | os.PathLike) else f"rival {place}"
+        if given not in seen:
+            seen.add(given)
+            name = shareable(given)
+            names[f"{name} (rival {place})" if name in (*names, study.controller.name) else name] = rival
+    return names
 
 
 def _fly_rival(study: Study, job: Job, rival: str, given: Any, pairs: int) -> Metrics:
@@ -152,7 +163,12 @@ def _mean(metrics: Metrics, metric: str, unit: str) -> Cell:
 
 
 def _interval(difference: Difference, unit: str) -> list[Cell]:
-    return [Cell(None if math.isnan(value) else value, unit, signed=True) for value in difference[:3]]
+    mean, low, high = (None if math.isnan(value) else value for value in difference[:3])
+    return [
+        Cell(mean, unit, signed=True),
+        Cell(low, unit, signed=True, bound="lower"),
+        Cell(high, unit, signed=True, bound="upper"),
+    ]
 
 
 def _result(metric: str, difference: Difference) -> Cell:

@@ -20,6 +20,7 @@ from steadyhold.report.document import (
     Section,
     Table,
     amount,
+    at_most,
     counted,
     percent,
 )
@@ -97,7 +98,7 @@ def _add_recovery(study: Study, part: Section) -> None:
         times = times[np.isfinite(times)]
         which = f"{len(times):,} of {counted(len(flights), 'run')}" if len(flights) > 1 else "the run"
         if len(times):
-            outcome = f"recovered within {amount(times.max(), 's')}" if times.any() else "stayed inside"
+            outcome = f"recovered within {at_most(times.max(), 's')}" if times.any() else "stayed inside"
         else:
             outcome = "recovered" if len(flights) > 1 else "did not recover"
         part.findings.append(f"{name}: {which} {outcome}.")
@@ -128,7 +129,8 @@ def _pointing(study: Study) -> Block:
         for kind, own in bounds_of(drawn, feature).items():
             values = (own.temporal, *many.get(kind, ()))
             cells = [
-                Cell(value, unit) if value < np.inf else Cell("diverged", tone="bad") for value in values
+                Cell(value, unit, bound="upper") if value < np.inf else Cell("diverged", tone="bad")
+                for value in values
             ]
             rows.append([f"{name} {kind}", *cells])
     share = percent(probability)

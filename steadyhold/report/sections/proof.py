@@ -24,7 +24,7 @@ def section(study: Study) -> Section | None:
         return None
     # Reach from the start box takes many times as long as the rest of a report.
     proof = prove(study.job.scenario, study.job.controller, reach=False)
-    if not proof.holds:
+    if not proof.has_set:
         more = " The command steadyhold prove shows where it fails." * bool(proof.where)
         return Section("Proof", [Note(proof.verdict + more)])
     facts = {"Proved share of the stable region": Cell(rounded_down(proof.region_share), SHARE)}

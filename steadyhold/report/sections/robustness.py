@@ -48,8 +48,9 @@ def section(study: Study) -> Section | None:
         "Pass rate": Cell(campaign.pass_rate, SHARE),
         "Pass rate at least, with 95% confidence": Cell(rounded_down(campaign.pass_rate_bound()), SHARE),
     }
-    passing = "meets the limit of every requirement" if study.scenario.requirements else "is held"
-    caption = f"A run passes if it {passing}. The bound is Clopper and Pearson's, one-sided."
+    caption = "A run passes if it meets the limit of every requirement. The bound is Clopper and Pearson's, one-sided."
+    if campaign.judgement.unjudged:
+        caption = "No run can pass, since each ends too soon to be judged."
     part = Section("Robustness", [Table.of_facts("campaign", "The campaign", facts, caption)])
     if flights:
         left = " A run that diverges leaves the bands." * bool(flights.diverged.any())
@@ -70,6 +71,8 @@ def _worst(study: Study, campaign: Campaign) -> Table:
     for index in campaign.worst().tolist():
         result = Cell("pass", tone="good") if campaign.passing[index] else Cell("FAIL", tone="bad")
         diverged = campaign.metrics["diverged"][index]
+        if campaign.judgement.unjudged and not diverged:
+            result = Cell("not judged")
         cost = Cell("diverged", tone="bad") if diverged else Cell(campaign.metrics["cost"][index])
         rows.append([index, Cell(study.replay_command(index), tone="code"), cost, result])
     columns = ["Run", "To fly it again", "Cost", "Result"]

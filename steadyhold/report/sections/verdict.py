@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from scenarios.judgement import reaches_settle
 from scenarios.requirements import Verdict
 from scenarios.scenario import Scenario
 from sim.metrics import METRIC_UNITS
@@ -17,6 +18,7 @@ from steadyhold.report.document import (
     Section,
     Table,
     amount,
+    at_most,
     counted,
     percent,
     rounded_down,
@@ -33,30 +35,35 @@ def metric_unit(scenario: Scenario, metric: str) -> str:
     return METRIC_UNITS.get(metric, SHARE)  # The other metrics that are required are shares of time.
 
 
-def result(study: Study) -> str:
-    """With nothing required, nothing has been passed."""
-    return "FAIL" if not study.judged.passed else "PASS" if study.scenario.requirements else "NOT JUDGED"
-
-
 def headline(study: Study) -> str:
     judged = study.judged
-    scope = f"run {judged.index}" if isinstance(judged, Run) else counted(judged.runs, "run")
-    held = int(np.sum(judged.metrics["held"]))
-    scope += f" ({held:,} held)" if isinstance(judged, Campaign) else " (held)" if held else " (not held)"
-    met, stated = sum(verdict.passed for verdict in judged.verdicts), len(judged.verdicts)
-    diverged = "It diverged. " * (isinstance(judged, Run) and judged.metrics["diverged"])
-    if stated:
-        return f"{diverged}{met} of {counted(stated, 'requirement')} met, judged on {scope}"
-    return f"{diverged}No requirements are stated, so only divergence fails. Flown: {scope}"
+    if isinstance(judged, Run):
+        scope = f"run {judged.index} ({'diverged' if judged.metrics['diverged'] else judged.outcome})"
+    else:
+        held = (
+            f"{judged.metrics['held'].sum():,} held"
+            if reaches_settle(judged.scenario)
+            else "too short to judge"
+        )
+        scope = f"{counted(judged.runs, 'run')} ({held})"
+    return f"{judged.judgement.summary}, on {scope}"
 
 
 def section(study: Study) -> Section:
     judged, part = study.judged, Section("Verdict")
+    if judged.judgement.unjudged:
+        part.findings.append(" ".join(judged.judgement.unjudged))
     part.findings += _of_run(judged) if isinstance(judged, Run) else _of_campaign(judged)
     if isinstance(judged, Run) and study.campaign:
         part.findings.append(f"In a campaign of the same seed, {_of_campaign(study.campaign)[0]}")
-    if judged.verdicts:
-        part.blocks.append(_requirements(judged))
+    part.blocks.append(_requirements(judged))
+    if not reaches_settle(study.scenario):
+        part.blocks.append(
+            Note(
+                "The runs end before region.settle, so none is shown to be held. Where a later section counts "
+                "runs as held, it means only that they ended inside the region."
+            )
+        )
     if not study.job:
         left_out = "The comparison, the sweeps and all else that needs new flights are left out."
         part.blocks.append(Note(f"{study.why_grounded} {left_out}"))
@@ -89,7 +96,10 @@ def _requirements(judged: Run | Campaign) -> Table:
     rows = []
     for verdict in judged.verdicts:
         result = Cell("pass", tone="good") if verdict.passed else Cell("FAIL", tone="bad")
-        runs = [Cell(verdict.share_met, SHARE), Cell(verdict.share_required, SHARE)] * many
+        met = Cell(verdict.share_met, SHARE, bound="lower")
+        if not verdict.judged:
+            result, met = Cell("not judged"), Cell(None)
+        runs = [met, Cell(verdict.share_required, SHARE)] * many
         bound = "at most" if verdict.at_most else "at least"
         if verdict.metric in METRIC_UNITS and not verdict.name.startswith(verdict.metric):
             bound = f"{verdict.metric} {bound}"
@@ -109,24 +119,36 @@ def _requirements(judged: Run | Campaign) -> Table:
 
 def _figures(verdict: Verdict, judged: Run | Campaign) -> list[Cell]:
     """Limit, measured value and margin."""
+    is_flag = verdict.metric in ("held", "diverged")
+    unit = SHARE if is_flag else metric_unit(judged.scenario, verdict.metric)
+    if not verdict.judged:
+        return [Cell(verdict.limit, unit), Cell(None), Cell(None)]
     # These are true or false in each run, so the share of runs is the figure.
-    if verdict.metric in ("held", "diverged"):
+    if is_flag:
         if isinstance(judged, Run):
-            return [Cell(verdict.limit, SHARE), Cell(verdict.measured, SHARE), Cell(None)]
+            return [
+                Cell(verdict.limit, SHARE),
+                Cell(float(judged.metrics[verdict.metric]), SHARE),
+                Cell(None),
+            ]
         if verdict.at_most and verdict.limit < 1:
             limit, measured = 1 - verdict.share_required, 1 - verdict.share_met
         else:
             limit, measured = verdict.share_required, verdict.share_met
         margin = verdict.share_met - verdict.share_required
         return [Cell(limit, SHARE), Cell(measured, SHARE), Cell(round(margin, 12), SHARE, signed=True)]
-    unit = metric_unit(judged.scenario, verdict.metric)
     if math.isnan(verdict.measured):
         flown = 1 - np.mean(judged.metrics["diverged"]) >= verdict.share_required
         lacking = (
             "diverged" if not flown else "never settled" if verdict.metric == "settling_time" else "none"
         )
         return [Cell(verdict.limit, unit), Cell(lacking, tone="bad"), Cell(None)]
-    return [Cell(verdict.limit, unit), Cell(verdict.measured, unit), Cell(verdict.margin, unit, signed=True)]
+    # Rounded toward the failing side, so that a miss never reads as the limit itself.
+    return [
+        Cell(verdict.limit, unit),
+        Cell(verdict.measured, unit, bound="upper" if verdict.at_most else "lower"),
+        Cell(verdict.margin, unit, signed=True),
+    ]
 
 
 def _of_run(run: Run) -> list[str]:
@@ -134,6 +156,8 @@ def _of_run(run: Run) -> list[str]:
     if metrics["diverged"]:
         return [f"The run {run.outcome}."]
     inside = f"It was inside the stable region {percent(metrics['time_inside'])} of the time."
+    if not reaches_settle(run.scenario):
+        return [f"The run is too short to say whether it is held. {inside}"]
     if math.isnan(metrics["settling_time"]):
         return [f"The run never settled. {inside}"]
     held = "and was held" if metrics["held"] else f"but was not held: that means inside from {settle} on"
@@ -148,13 +172,17 @@ def _of_campaign(campaign: Campaign) -> list[str]:
     story = [
         f"{held:,} of {counted(campaign.runs, 'run')} held, staying in the stable region from {settle} on."
     ]
+    if not reaches_settle(campaign.scenario):
+        story = [f"{held:,} of {counted(campaign.runs, 'run')} ended inside the stable region."]
     if diverged:
         story.append(f"{diverged:,} diverged.")
     if unsettled:
         story.append(f"{unsettled:,} never settled.")
     if len(times):
         which = "All" if len(times) == campaign.runs else "The rest"
-        story.append(f"{which} had settled by {amount(times.max(), 's')}.")
+        story.append(f"{which} had settled by {at_most(times.max(), 's')}.")
+    if campaign.judgement.unjudged:
+        return [" ".join(story)]
     rate = (
         f"{percent(campaign.pass_rate)} of runs passed, so the true pass rate is at least "
         f"{percent(rounded_down(campaign.pass_rate_bound()))}, with 95% confidence."

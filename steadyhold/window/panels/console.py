@@ -19,6 +19,7 @@ _RESULTS = (
     ("time_inside", "Time inside", "{:.1%}"),
     ("switches", "Switches", "{:,}"),
 )
+_RESULT_COLOURS = {"PASS": theme.GOOD, "FAIL": theme.BAD, "NOT JUDGED": theme.WARNING}
 
 
 def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
@@ -76,8 +77,8 @@ def _slider(canvas: Canvas, area: FRect, session: Session, flight: LiveFlight, s
 
 
 def _result(canvas: Canvas, room: FRect, recording: Recording) -> None:
-    metrics = recording.run.metrics
-    rows = [("Outcome", "diverged" if metrics["diverged"] else recording.run.outcome)]
+    metrics, result = recording.run.metrics, recording.run.judgement.result
+    rows = [("Verdict", result), ("Outcome", "diverged" if metrics["diverged"] else recording.run.outcome)]
     rows += [
         (label, form.format(metrics[name]) if math.isfinite(metrics[name]) else "none")
         for name, label, form in _RESULTS
@@ -89,4 +90,4 @@ def _result(canvas: Canvas, room: FRect, recording: Recording) -> None:
         if row:
             canvas.rule((room.x + 2, y - pitch / 2), (room.right - 2, y - pitch / 2), theme.RAISED)
         write(label, (room.x + 2, y), theme.DIM)
-        write(value, (room.right - 2, y), theme.TEXT, align=1)
+        write(value, (room.right - 2, y), theme.TEXT if row else _RESULT_COLOURS[result], align=1)

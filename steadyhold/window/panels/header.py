@@ -3,11 +3,12 @@
 import numpy as np
 from pygame import FRect
 
+from recognizer.confidence import round_up
 from scenarios.events import describe
 from steadyhold.window import theme
 from steadyhold.window.canvas import Canvas
 from steadyhold.window.decisions import Rules
-from steadyhold.window.flight import Flight
+from steadyhold.window.flight import Flight, Recording
 from steadyhold.window.session import Session
 
 _STATUS_WIDTH, _CLOCK_WIDTH = 236, 150
@@ -52,9 +53,14 @@ def status(flight: Flight) -> tuple[str, str, theme.Colour]:
         return "✕ STOPPED", "by an error", theme.BAD
     if flight.diverged:
         return "✕ DIVERGED", f"{name} ran away at step {flight.step:,}", theme.BAD
-    if flight.is_inside:
+    if not flight.is_inside:
+        return "⚠ OUTSIDE", f"{name} at {round_up(worst, 3):g} times its limit", theme.WARNING
+    if flight.has_stayed:
         return "✓ HELD", f"{name} at {worst:.0%} of its limit", theme.GOOD
-    return "⚠ OUTSIDE", f"{name} at {worst:.3g} times its limit", theme.WARNING
+    settle = flight.scenario.region.settle
+    if flight.is_judged:
+        return "INSIDE", f"but not held since {settle:g} s", theme.WARNING
+    return "INSIDE", f"judged from {settle:g} s on", theme.ACCENT
 
 
 def _situation(session: Session) -> tuple[str, theme.Colour]:
@@ -62,6 +68,8 @@ def _situation(session: Session) -> tuple[str, theme.Colour]:
     scenario = flight.scenario
     if live and flight.has_ended:
         return "The flight has ended. R starts it again, and S saves it.", theme.WARNING
+    if isinstance(flight, Recording) and flight.run.judgement.unjudged:
+        return " ".join(flight.run.judgement.unjudged), theme.WARNING
     if live and session.pilot.mode == "hand":
         stick = ", ".join(
             f"{keys} {name}" for keys, name in zip(_STICK_KEYS, scenario.input_names, strict=False)

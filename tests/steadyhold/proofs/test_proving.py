@@ -59,7 +59,8 @@ def test_starts_beyond_recovery_are_left_out_and_one_is_flown(pendulum_proof):
     scenario, recognizer, _ = pendulum_proof
     # Past 0.54 rad gravity is stronger than the motor.
     proof = sh.prove(scenario.with_overrides({"region.start": [0.8, 0.3]}), recognizer, budget=30_000)
-    assert proof.holds
+    assert proof.has_set
+    assert not proof.holds
     assert 0.2 < proof.start_share < 0.54 / 0.8
     assert not proof.escape.metrics["held"]
     assert "30,000 cells" in proof.reason

@@ -130,9 +130,9 @@ def test_a_lost_run_is_reported_in_words(settings, words):
     assert (table(report, "holding", "pointing")["wx APE"]["Over both"] == "diverged") == bool(settings)
 
 
-def test_diverging_is_a_loss_and_no_requirement_is_no_pass(spinner, spinner_recognizer):
+def test_diverging_is_a_loss_and_so_is_a_lost_run_with_no_requirement(spinner, spinner_recognizer):
     free = spinner.with_overrides({"requirements": []})
-    assert sh.Report(free, controller="none", runs=2, sections=[]).data["result"] == "NOT JUDGED"
+    assert sh.Report(free, controller="none", runs=2, sections=[]).data["result"] == "FAIL"
     tight = free.with_overrides({"region.abort": 0.3})
     report = sh.Report(tight, controller="none", runs=20, compare=spinner_recognizer, sections="comparison")
     assert report.data["result"] == "FAIL" and "runs diverged (100% against 0%)" in str(report)
@@ -140,7 +140,7 @@ def test_diverging_is_a_loss_and_no_requirement_is_no_pass(spinner, spinner_reco
 
 def test_a_short_run_claims_no_more_than_it_flew(spinner):
     short = spinner.with_overrides({"duration": 30.0})
-    assert "staying in the stable region from 30 s on" in str(sh.Report(short, runs=2, sections=[]))
+    assert "2 of 2 runs ended inside the stable region" in str(sh.Report(short, runs=2, sections=[]))
     with pytest.raises(sh.InputError, match="values by key"):
         sh.Report(short, sweeps="plant.sink")
 
