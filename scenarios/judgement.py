@@ -41,7 +41,9 @@ class Judgement:
     def summary(self) -> str:
         stated = len(self.verdicts)
         met = sum(verdict.passed for verdict in self.verdicts)
-        return f"{met} of {stated} requirement{'' if stated == 1 else 's'} met"
+        open_count = sum(not verdict.judged for verdict in self.verdicts)
+        words = f"{met} of {stated} requirement{'' if stated == 1 else 's'} met"
+        return f"{words}, {open_count} not judged" if open_count else words
 
     def __str__(self) -> str:
         return " ".join([f"{self.result}: {self.summary}.", *self.unjudged])
@@ -51,8 +53,10 @@ def judge(scenario: Scenario, metrics: Mapping[str, Any], more: Sequence[Require
     """Judge the metrics of one run, or their arrays over many, by the scenario's requirements and `more`."""
     requirements, unjudged = [*requirements_in_force(scenario), *more], never_reached(scenario)
     met = np.all([requirement.met(metrics) for requirement in requirements], axis=0)
-    verdicts = [_verdict(scenario, requirement, metrics) for requirement in requirements]
-    return Judgement(verdicts, unjudged, met & (not unjudged))
+    if unjudged:
+        verdicts = [_of_short_runs(scenario, requirement, metrics) for requirement in requirements]
+        return Judgement(verdicts, unjudged, np.zeros_like(met))
+    return Judgement([requirement.judge(metrics) for requirement in requirements], [], met)
 
 
 def requirements_in_force(scenario: Scenario) -> list[Requirement]:
@@ -101,10 +105,12 @@ def never_reached(scenario: Scenario) -> list[str]:
     ]
 
 
-def _verdict(scenario: Scenario, requirement: Requirement, metrics: Mapping[str, Any]) -> Verdict:
+def _of_short_runs(scenario: Scenario, requirement: Requirement, metrics: Mapping[str, Any]) -> Verdict:
+    """They can miss a requirement, but not meet one: what they did not reach may have broken it."""
     verdict = requirement.judge(metrics)
     if reaches(scenario, requirement.after):
-        return verdict
-    # Runs that have diverged would miss it however long they were.
-    is_missed = np.mean(~np.atleast_1d(metrics["diverged"])) < requirement.share_of_runs
-    return replace(verdict, measured=math.nan, share_met=0.0, passed=False, judged=bool(is_missed))
+        is_missed = not verdict.passed
+    else:  # Runs that have diverged would miss it however long they were.
+        is_missed = bool(np.mean(~np.atleast_1d(metrics["diverged"])) < requirement.share_of_runs)
+        verdict = replace(verdict, measured=math.nan, share_met=0.0)
+    return replace(verdict, passed=False, judged=is_missed)

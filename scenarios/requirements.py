@@ -29,7 +29,7 @@ class Verdict:
     share_met: float
     passed: bool
     judged: bool = True
-    """False if the runs end before the time from which it applies. It has then not passed."""
+    """False if the runs end too soon to tell. It has then not passed."""
 
     @property
     def margin(self) -> float:

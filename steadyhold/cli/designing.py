@@ -135,10 +135,11 @@ def _of_rules(recognizer: "Recognizer") -> tuple[dict[str, Any], list[str]]:
         "classes": len(recognizer.labels),
         "least_radius": recognizer.least_radius,
     }
-    size = "{rules} rules with {faces} faces, correct on {precedents} precedents in {classes} classes".format_map(
-        data
+    text = (
+        "{rules} rules with {faces} faces, correct on {precedents} precedents in {classes} classes; "
+        "least stability radius {radius:g} half-widths."
     )
-    return data, [f"{size}; least stability radius {round_down(recognizer.least_radius, 3):g} half-widths."]
+    return data, [text.format(**data, radius=round_down(recognizer.least_radius, 3))]
 
 
 def _of_companion(model: "Classifier", table: "Table") -> tuple[dict[str, Any], list[str]]:

@@ -49,6 +49,7 @@ _CYCLES_SHOWN = 50
 _MOST_ROUNDS = 8
 _PATIENCE = 3
 _LESSONS = 40
+_ARITHMETIC = "The system's sin, exp and the like err by under 100 units in the last place."
 
 
 def prove(
@@ -184,7 +185,8 @@ def _subject(scenario: Scenario, given: Any) -> tuple[Proof, Controller | None, 
             None,
             None,
         )
-    return Proof(scenario, controller.name, assumptions=proving.assumptions(scenario)), controller, rules
+    assumptions = [*proving.assumptions(scenario), _ARITHMETIC]
+    return Proof(scenario, controller.name, assumptions=assumptions), controller, rules
 
 
 def _checked_budget(budget: Any) -> int:

@@ -1,10 +1,12 @@
 """The sliders and buttons of a live flight, or the result of a recorded one; and the toolbar."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 from pygame import FRect
 
+from recognizer.confidence import percent_at_least
 from steadyhold.window import commands, theme
 from steadyhold.window.canvas import Canvas, Hotspot, Point
 from steadyhold.window.flight import LiveFlight, Recording
@@ -12,12 +14,12 @@ from steadyhold.window.interventions import FACTORS, Slider
 from steadyhold.window.session import Session
 from steadyhold.window.widgets import button, button_width, panel
 
-_RESULTS = (
-    ("cost", "Cost", "{:.4g}"),
-    ("impulse", "Thruster impulse", "{:.4g}"),
-    ("settling_time", "Settling time", "{:.4g} s"),
-    ("time_inside", "Time inside", "{:.1%}"),
-    ("switches", "Switches", "{:,}"),
+_RESULTS: tuple[tuple[str, str, Callable[[float], str]], ...] = (
+    ("cost", "Cost", "{:.4g}".format),
+    ("impulse", "Thruster impulse", "{:.4g}".format),
+    ("settling_time", "Settling time", "{:.4g} s".format),
+    ("time_inside", "Time inside", percent_at_least),
+    ("switches", "Switches", "{:,}".format),
 )
 _RESULT_COLOURS = {"PASS": theme.GOOD, "FAIL": theme.BAD, "NOT JUDGED": theme.WARNING}
 
@@ -80,8 +82,8 @@ def _result(canvas: Canvas, room: FRect, recording: Recording) -> None:
     metrics, result = recording.run.metrics, recording.run.judgement.result
     rows = [("Verdict", result), ("Outcome", "diverged" if metrics["diverged"] else recording.run.outcome)]
     rows += [
-        (label, form.format(metrics[name]) if math.isfinite(metrics[name]) else "none")
-        for name, label, form in _RESULTS
+        (label, worded(metrics[name]) if math.isfinite(metrics[name]) else "none")
+        for name, label, worded in _RESULTS
     ]
     pitch = min(room.h / len(rows), 34)
     for row, (label, value) in enumerate(rows):

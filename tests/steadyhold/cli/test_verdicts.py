@@ -76,6 +76,10 @@ def test_a_short_run_is_never_called_held(command, rules):
     assert command("run", *short, "--json").json["outcome"] == "too short to judge"
     assert command("campaign", *short, "--runs", 5, "--json").json["held"] is None
     assert "runs held" not in command("campaign", *short, "--runs", 5).out
+    # It settles in time only because the kicks never come.
+    assert not any(
+        each.passed for each in sh.simulate(sh.scenario("spinner-kick", {"duration": 100.0})).verdicts
+    )
     assert command("run", "spinner-kick", *short).out.endswith("Not judged: spinner-kick, spinner.\n")
 
 
