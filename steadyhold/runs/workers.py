@@ -1,5 +1,6 @@
 """Sharing a campaign's runs among threads, or among the workers of a Dask cluster."""
 
+import logging
 import math
 import pickle
 import random
@@ -9,6 +10,7 @@ import warnings
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from threading import Event
@@ -144,7 +146,7 @@ def on_cluster(job: Job, runs: Integers, address: str) -> Iterator[Finished]:
         ) from error
     batches = int(np.clip(len(runs) // (job.batch_size * _TASKS_WANTED), 1, _BATCHES_A_TASK))
     tasks = list(_parts(runs, batches * job.batch_size))
-    with client:
+    with _without_logged_tracebacks(), client:
         try:
             # A task, unlike scattered data, is made again if the worker that holds it is lost.
             shared = client.submit(bytes, packed, pure=False)
@@ -162,6 +164,21 @@ def on_cluster(job: Job, runs: Integers, address: str) -> Iterator[Finished]:
                 f"The Dask cluster at {address} could not fly the runs: {type(error).__name__}: {error}\n"
                 f"Its scheduler and workers need {_installation()}, and whatever your own code imports."
             ) from error
+
+
+@contextmanager
+def _without_logged_tracebacks() -> Iterator[None]:
+    """Dask's client logs one when it is closed while it looks for a lost scheduler."""
+
+    def is_plain(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(is_plain)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_plain)
 
 
 def _results(client: "Client", futures: list[Any], address: str) -> Iterator[Finished]:

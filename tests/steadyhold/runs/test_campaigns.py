@@ -1,5 +1,7 @@
 import csv
+import os
 import shlex
+import signal
 import tracemalloc
 from concurrent.futures import Future
 from pathlib import Path
@@ -109,11 +111,11 @@ def test_a_dask_cluster_gives_the_same_results_though_a_worker_is_lost(short, sp
     expected = sh.campaign(short, spinner_recognizer, runs=30_000).metrics
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options, silence_logs=50) as cluster:
-        victims = [cluster.workers[0].process.process]
+        victims = [cluster.workers[0].pid]
 
         def kill_a_worker(title, share):
             if title.startswith("Flying") and share and victims:
-                victims.pop().kill()
+                os.kill(victims.pop(), signal.SIGKILL)
 
         with listening(kill_a_worker):
             many = sh.campaign(short, spinner_recognizer, runs=30_000, scheduler=cluster.scheduler_address)

@@ -1,3 +1,4 @@
+import logging
 import threading
 import warnings
 
@@ -38,9 +39,14 @@ def test_a_cluster_with_no_workers_is_named_and_waited_for(cluster):
     assert many.metrics["cost"].tolist() == sh.campaign("spinner", "none", runs=3).metrics["cost"].tolist()
 
 
-def test_a_scheduler_that_closes_is_named(cluster):
+def test_a_scheduler_that_closes_is_named(cluster, caplog):
+    logging.getLogger("distributed.client").addHandler(caplog.handler)
     with pytest.raises(sh.InputError, match=r"scheduler at tcp://127.0.0.1.* closed"):
         fly_on(cluster, at_notice=cluster.close)
+    logging.getLogger("distributed.client").removeHandler(caplog.handler)
+    assert not [
+        record for record in caplog.records if record.name == "distributed.client" and record.exc_info
+    ]
 
 
 def test_a_worker_on_another_python_is_named_before_it_reads_the_job(cluster, monkeypatch):
