@@ -59,7 +59,9 @@ def _sweep(heap: Integers, size: int, near: Integers, limit: Integers) -> int:
 def _distance(bounds: Integers, item: int, core: Integers, weights: Integers) -> int:
     distance = 0
     for face in each_lane(face_count(core)):
-        distance = max(distance, np.int32(bounds[uint64(item), face] - core[face]) * weights[face])
+        # Compiled code widens a product unasked, but NumPy, which runs this if numba is off, does not.
+        gap = np.int64(np.int32(bounds[uint64(item), face] - core[face]))
+        distance = max(distance, gap * weights[face])
     return distance
 
 

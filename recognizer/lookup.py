@@ -12,7 +12,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
+from numba.extending import overload
 from numpy import uint64
 from numpy.typing import NDArray
 
@@ -83,7 +84,7 @@ def _bucket(value: float, origin: float, gain: float, top: float) -> Any:
 
 @inline
 def _find_buckets(axis: Any, values: Floats, homes: Words) -> None:
-    start, origin, gain, top = axis.buckets, axis.origin, axis.gain, axis.top
+    start, origin, gain, top = axis["buckets"], axis["origin"], axis["gain"], axis["top"]
     for lane in each_lane(len(values)):
         homes[lane] = start + _bucket(values[lane], origin, gain, top)
 
@@ -109,7 +110,9 @@ def _by_grid(index: Index, columns: Floats, out: Found) -> None:
         cells, doubts = out[first : first + _BLOCK], uint64(0)
         for position in range(len(axes)):
             axis = axes[position]
-            _find_buckets(axis, columns[axis.feature][first : first + _BLOCK], homes[position % AXES_A_PASS])
+            _find_buckets(
+                axis, columns[axis["feature"]][first : first + _BLOCK], homes[position % AXES_A_PASS]
+            )
             if (position + 1) % AXES_A_PASS == 0 and position + 1 < len(axes):
                 for lane in range(len(cells)):
                     cells[lane] = _moved_on(cells, offsets, homes, lane)
@@ -124,9 +127,9 @@ def _by_grid(index: Index, columns: Floats, out: Found) -> None:
             lane, cell = doubtful[doubt], uint64(0)
             for position in range(len(axes)):
                 axis = axes[position]
-                value = columns[axis.feature, uint64(first + lane)]
-                bucket = axis.buckets + _bucket(value, axis.origin, axis.gain, axis.top)
-                cell += (_row(buckets, index.cuts, bucket, value) - buckets[axis.buckets]) * axis.stride
+                value = columns[axis["feature"], uint64(first + lane)]
+                bucket = axis["buckets"] + _bucket(value, axis["origin"], axis["gain"], axis["top"])
+                cell += (_row(buckets, index.cuts, bucket, value) - buckets[axis["buckets"]]) * axis["stride"]
             cells[lane] = index.rules[cell]
 
 
@@ -145,9 +148,9 @@ def _descend(forks: NDArray[Any], columns: Floats, places: Found) -> None:
         descending = False
         for lane in range(len(places)):
             fork = forks[np.uint32(places[lane])]
-            onward = fork.next + (columns[fork.feature, lane] > fork.threshold)
-            places[lane] = onward if fork.next >= 0 else places[lane]
-            descending |= fork.next >= 0
+            onward = fork["next"] + (columns[fork["feature"], lane] > fork["threshold"])
+            places[lane] = onward if fork["next"] >= 0 else places[lane]
+            descending |= fork["next"] >= 0
 
 
 @inline
@@ -160,14 +163,22 @@ def _by_pages(index: Index, columns: Floats, out: Found) -> None:
     for first in range(0, len(out), block):
         found = out[first : first + block]
         for position in range(len(axes)):
-            values = columns[axes[position].feature][first : first + block]
+            values = columns[axes[position]["feature"]][first : first + block]
             _find_buckets(axes[position], values, homes)
             for lane in range(len(values)):
                 states[lane, position] = value = values[lane]
                 words[lane, position] = _row(buckets, cuts, homes[lane], value) * uint64(PAGE // 64)
         for lane in range(len(found)):
-            page = uint64(~index.forks[np.uint32(found[lane])].next)
+            page = uint64(~index.forks[np.uint32(found[lane])]["next"])
             found[lane] = index.rules[_first_slot(index, page, words[lane], states[lane])]
+
+
+def trailing_zeros(word: Any) -> Any:
+    """One instruction in compiled code. This body runs only if numba is off."""
+    return uint64((int(word) & -int(word)).bit_length() - 1 if word else 64)
+
+
+overload(trailing_zeros, inline="always")(lambda word: lambda word: numbers.trailing_zeros(word))
 
 
 @inline

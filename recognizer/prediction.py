@@ -55,7 +55,7 @@ def _look_up(
         for position in range(count * len(columns)):
             finite &= abs(values[first_value + uint64(position)]) < np.inf
         for position in range(len(index.axes)):
-            feature = index.axes[position].feature
+            feature = index.axes[position]["feature"]
             for lane in range(count):
                 columns[feature, lane] = values[first_value + uint64(lane * len(columns)) + feature]
         first_rules(index, columns, rules)

@@ -37,22 +37,23 @@ def nearest_wrong(boxes: Boxes, search: Search, scale: Floats) -> tuple[Floats, 
     distances, states = np.full(len(low), np.inf), np.empty_like(low)
     # A piece loses each box at most once, and leaves at most two pieces a feature on the stack when it does.
     pieces = np.empty((2 * low.shape[1] * len(first) + 2, 2, low.shape[1]))
-    _search(
-        first,
-        last,
-        boxes.actions[near],
-        np.array(search.origins, order="C"),
-        low,
-        high,
-        search.set_of.astype(np.int64),
-        search.sets,
-        np.array(scale),
-        pieces,
-        np.empty(len(first), np.int64),
-        np.empty(len(first)),
-        distances,
-        states,
-    )
+    with np.errstate(over="ignore"):  # For when numba is off, and NumPy runs the kernel.
+        _search(
+            first,
+            last,
+            boxes.actions[near],
+            np.array(search.origins, order="C"),
+            low,
+            high,
+            search.set_of.astype(np.int64),
+            search.sets,
+            np.array(scale),
+            pieces,
+            np.empty(len(first), np.int64),
+            np.empty(len(first)),
+            distances,
+            states,
+        )
     return distances, states
 
 
