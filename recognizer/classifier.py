@@ -25,7 +25,7 @@ from recognizer.arrays import (
 from recognizer.errors import InputError
 from recognizer.files import PathLike
 from recognizer.held_out import HeldOut, hold_out
-from recognizer.precedents import Precedents, gather
+from recognizer.precedents import Precedents, count_errors, gather
 from recognizer.stored_arrays import damaged, read_arrays
 
 Chooser = Callable[[Any, Floats, Integers], None]
@@ -72,12 +72,9 @@ class Classifier(ABC):
         return self.labels[code]
 
     def errors(self, states: ArrayLike, actions: ArrayLike) -> int:
-        """Count the distinct states that get an action that none of their rows has."""
-        table, _, labels, codes = as_training_table(self._checked(states), actions, self.feature_names)
-        known = _gathered(table, codes)
-        places = {label: code for code, label in enumerate(labels)}
-        answers = np.array([places.get(label, -1) for label in self.labels])[self._codes(known.states)]
-        return int((~known.admit(answers) | (answers < 0)).sum())
+        """Count a log's rows that get another action; if no row repeats, the states that get none of theirs."""
+        table = self._checked(states)
+        return count_errors(table, actions, self.predict(table))
 
     def held_out_accuracy(
         self, states: ArrayLike, actions: ArrayLike, share: float = 0.2, confidence: float = 0.95
@@ -217,7 +214,7 @@ class Classifier(ABC):
 
 
 def one_label_each(states: Floats, codes: Integers) -> tuple[Floats, Integers]:
-    """The distinct states. One listed with several actions takes that of the nearest state that has only one, or
+    """The distinct states. One that admits several actions takes that of the nearest state that has only one, or
     else, if it does not admit that, the one that most states admit."""
     known = _gathered(states, codes)
     admitting = np.bincount(known.set_of) @ known.sets

@@ -7,6 +7,7 @@ import numpy as np
 from recognizer.boxes import Boxes
 from recognizer.cover import cover
 from recognizer.field import lay_out
+from recognizer.grid import on_cell_borders
 from recognizer.poll import Poll
 from recognizer.precedents import Precedents
 from recognizer.progress import task
@@ -20,6 +21,11 @@ _MOST_POLLED_RULES = 128
 
 
 def fit_boxes(precedents: Precedents, seed: int) -> Boxes:
+    boxes = _short_and_wide(precedents, seed)
+    return boxes if precedents.cell is None else on_cell_borders(boxes, precedents.states, precedents.cell)
+
+
+def _short_and_wide(precedents: Precedents, seed: int) -> Boxes:
     random = np.random.default_rng(seed)
     with task("Fitting rules") as report:
         field = lay_out(precedents)

@@ -32,9 +32,18 @@ def are_generated(names: Sequence[Any]) -> bool:
     return all(re.fullmatch(f"(x|Column_)?{place}", str(name)) for place, name in enumerate(names))
 
 
+def is_generated(name: str) -> bool:
+    return bool(re.fullmatch(r"x\d+", name))
+
+
 def name_key(name: str) -> str:
     """Give what is common to all the ways of writing a name."""
     return _parts(name)[0].casefold()
+
+
+def is_action_word(name: str) -> bool:
+    """Tell whether a column's name says only that it holds the action, and not what quantity that is."""
+    return bool(re.fullmatch("actions?|label|class|decision|действие|класс", name_key(name)))
 
 
 def places_named(name: str, offered: Sequence[str]) -> list[int]:

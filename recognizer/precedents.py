@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from recognizer.arrays import Flags, Floats, Integers
+from recognizer.arrays import Flags, Floats, Integers, encode_labels, label_array
 from recognizer.errors import InputError
+from recognizer.grid import grid_steps, reach_to_centres
 from recognizer.kdtree import Tree, build_tree
 from recognizer.separation import nearest_other
 
 MAX_STATES = 10_000_000
 MAX_ACTIONS = 10_000
 _LEAST_GUARD_BOOST = 7
+_MOST_MARGIN_ON_A_GRID = 0.5  # From here on, the guard cubes of rival actions may enter one cell.
 LARGEST = float(np.finfo(np.float64).max)
 
 
@@ -31,6 +35,8 @@ class Precedents:
     scale: Floats
     """What distances divide each feature by."""
     margin: float
+    overruled: int = 0
+    """How many rows had an action that was outnumbered at their state, and is not admitted there."""
 
     def __len__(self) -> int:
         return len(self.states)
@@ -59,6 +65,11 @@ class Precedents:
         return self.states.min(axis=0), self.states.max(axis=0)
 
     @cached_property
+    def cell(self) -> Floats | None:
+        """The size of the cell around each state, if they lie on a grid and whole cells can be decided rightly."""
+        return grid_steps(self.states) if self.margin < _MOST_MARGIN_ON_A_GRID else None
+
+    @cached_property
     def tree(self) -> Tree:
         return build_tree(self.states)
 
@@ -84,7 +95,7 @@ class Precedents:
     @cached_property
     def cubes(self) -> tuple[Floats, Floats]:
         """The least and greatest doubles in each guard cube, in the user's units, cut to the range."""
-        return self._cubes(self.guard)
+        return self._cubes(self._reach(self.guard))
 
     @property
     def aims(self) -> tuple[Floats, Floats]:
@@ -93,12 +104,18 @@ class Precedents:
         Those few set the least radius, so this raises it several times at almost no cost in rules.
         """
         boost = min(_LEAST_GUARD_BOOST, 0.9 / self.margin) if self.margin else 0
-        return self._cubes(np.maximum(self.guard, boost * self.guard.min()))
+        reach = self._reach(np.maximum(self.guard, boost * self.guard.min()))
+        if self.cell is not None:  # A cell is decided as its centre is, though no precedent lies there.
+            reach = np.maximum(reach, reach_to_centres(self._reach(self.guard), self.cell))
+        return self._cubes(reach)
 
-    def _cubes(self, half_widths: Floats) -> tuple[Floats, Floats]:
+    def _reach(self, half_widths: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.asarray(np.nextafter(half_widths[:, None] * self.scale, 0))
+
+    def _cubes(self, reach: Floats) -> tuple[Floats, Floats]:
         states, (least, most) = self.states, self.range
         with np.errstate(over="ignore"):
-            reach = np.nextafter(half_widths[:, None] * self.scale, 0)
             low, high = states - reach, states + reach
             low = np.where(states - low > reach, np.nextafter(low, np.inf), low)
             high = np.where(high - states > reach, np.nextafter(high, -np.inf), high)
@@ -106,7 +123,7 @@ class Precedents:
 
 
 def gather(states: Floats, codes: Integers, training: int, scale: Floats | None, margin: float) -> Precedents:
-    """Merge the rows of each state. The first `training` rows are training objects."""
+    """Merge the rows of each state, which admits its commonest actions. The first `training` rows train."""
     labels = int(codes.max()) + 1
     if labels > MAX_ACTIONS:
         raise InputError(
@@ -118,6 +135,11 @@ def gather(states: Floats, codes: Integers, training: int, scale: Floats | None,
         raise InputError(
             f"There are {len(first_rows):,} states, and the limit is {MAX_STATES:,}. Fit a sample."
         )
+    state_of, codes, counts = _count_pairs(state_of, codes, labels)
+    most = np.zeros(len(first_rows), np.int64)
+    np.maximum.at(most, state_of, counts)
+    won = counts == most[state_of]
+    state_of, codes, overruled = state_of[won], codes[won], int(counts[~won].sum())
     packed = np.zeros((len(first_rows), (labels + 63) // 64), "<u8")
     np.bitwise_or.at(packed, (state_of, codes // 64), np.uint64(1) << (codes % 64).astype(np.uint64))
     sets, set_of = distinct_sets(packed, labels)
@@ -128,7 +150,28 @@ def gather(states: Floats, codes: Integers, training: int, scale: Floats | None,
             scale = np.where(span > 0, span, 1.0)
         elif (span / scale > 1e150).any():
             raise InputError(f"scale = {scale.tolist()} is too small for features that span {span.tolist()}.")
-    return Precedents(distinct, sets, set_of, int((first_rows < training).sum()), scale, margin)
+    return Precedents(distinct, sets, set_of, int((first_rows < training).sum()), scale, margin, overruled)
+
+
+def count_errors(states: Floats, actions: ArrayLike, answers: NDArray[Any]) -> int:
+    """Count where the `answers` to a table's rows go against it.
+
+    A table that repeats a row is a log, and each row that gets another action than its own is an error.
+    One that lists each pair once says what is admissible: an error is a state that gets none of its actions.
+    """
+    labels, codes = encode_labels(actions, len(states))
+    right = label_array(labels)[codes] == answers
+    if right.all():
+        return 0
+    first_rows, state_of = _distinct_rows(states)
+    is_log = _count_pairs(state_of, codes, len(labels))[2].max() > 1
+    return (len(states) if is_log else len(first_rows)) - int(right.sum())
+
+
+def _count_pairs(state_of: Integers, codes: Integers, labels: int) -> tuple[Integers, Integers, Integers]:
+    """Give the state and the action of each distinct pair, and how many rows list it."""
+    pairs, counts = np.unique(state_of.astype(np.int64) * labels + codes, return_counts=True)
+    return pairs // labels, pairs % labels, counts
 
 
 def distinct_sets(packed: Integers, labels: int) -> tuple[Flags, Integers]:

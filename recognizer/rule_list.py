@@ -29,7 +29,7 @@ from recognizer.files import PathLike
 from recognizer.fitting import fit_boxes
 from recognizer.index import build_index, single_look_up
 from recognizer.lookup import Index
-from recognizer.precedents import Precedents, gather
+from recognizer.precedents import Precedents, count_errors, gather
 from recognizer.prediction import look_up
 from recognizer.radius import least_radius, state_radii
 from recognizer.settings import whole
@@ -77,8 +77,9 @@ class Recognizer:
     ) -> Self:
         """Learn from `states` (rows, features) and a label for each row.
 
-        A state listed with several actions admits any of them. The first `training` rows (default: all) are
-        the training objects and the rest the control sample; the rules are correct on both.
+        A state admits the actions that it is listed with most often, so all of them if each is listed once;
+        `overruled` counts the other rows. The first `training` rows (default: all) are the training objects
+        and the rest the control sample; the rules are correct on both.
         """
         table, names, labels, codes = as_training_table(states, actions, feature_names)
         training = len(table) if training is None else whole("training", training, 1, len(table))
@@ -111,6 +112,11 @@ class Recognizer:
         if not (plain and len(values) == len(self.feature_names)):
             values = as_one_state(state, self.feature_names)[0].tolist()
         return self.rules[self._single_look_up(values)].action
+
+    def errors(self, states: ArrayLike, actions: ArrayLike) -> int:
+        """Count a log's rows that get another action; if no row repeats, the states that get none of theirs."""
+        table = as_states(states, self.feature_names)
+        return count_errors(table, actions, self.predict(table))
 
     def radius(self, states: ArrayLike) -> Floats:
         """Give each row's Euclidean distance, in scaled units, to the nearest state with another action."""
@@ -156,6 +162,11 @@ class Recognizer:
         return least_radius(self.boxes, self.precedents)
 
     @property
+    def overruled(self) -> int:
+        """How many rows of the table had an action that was outnumbered at their state."""
+        return self.precedents.overruled
+
+    @property
     def face_count(self) -> int:
         return int(np.isfinite(self.boxes.lower).sum() + np.isfinite(self.boxes.upper).sum())
 
@@ -189,7 +200,8 @@ class Recognizer:
         if "boxes" not in vars(self):
             return "<Recognizer: not fitted>"
         size = f"{len(self.rules)} rules, {self.face_count} faces"
-        return f"<Recognizer: {size}, {len(self.precedents)} precedents>"
+        overruled = f", {self.overruled} rows overruled" if self.overruled else ""
+        return f"<Recognizer: {size}, {len(self.precedents)} precedents{overruled}>"
 
     if not TYPE_CHECKING:  # A type checker would accept any name at all.
 

@@ -35,6 +35,7 @@ class _Precedents(_Record):
     count: _Count
     training: _Count
     set_count: _Count
+    overruled: int = Field(0, ge=0)
     states: str
     sets: str
     set_of: str
@@ -78,6 +79,7 @@ def write(recognizer: "Recognizer") -> dict[str, Any]:
             "count": len(known),
             "training": known.training_count,
             "set_count": len(known.sets),
+            **({"overruled": known.overruled} if known.overruled else {}),
             "states": _pack(known.states.T, "<f8"),
             "sets": _pack(known.sets, "u1"),
             "set_of": _pack(known.set_of, "<u4"),
@@ -108,7 +110,9 @@ def _read(stored: _Document) -> Stored:
     require_finite(states, names)
     if set_of.max() >= len(sets) or not sets.any(axis=1).all() or packed.training > packed.count:
         raise InputError("precedents: the counts and the admissible sets do not agree.")
-    known = Precedents(states, sets, set_of, packed.training, np.array(stored.scale), stored.margin)
+    known = Precedents(
+        states, sets, set_of, packed.training, np.array(stored.scale), stored.margin, packed.overruled
+    )
     rules = [
         Rule(_bounds(rule.lower, -np.inf), _bounds(rule.upper, np.inf), rule.action) for rule in stored.rules
     ]
@@ -121,7 +125,10 @@ def _read(stored: _Document) -> Stored:
 def _checksum(labels: tuple[Label, ...], names: tuple[str, ...], known: Precedents, boxes: Boxes) -> str:
     """Hash values, not text, so that reformatting the file does no harm. zlib checks the packed arrays."""
     words = [int(label) if isinstance(label, float) and label.is_integer() else label for label in labels]
-    digest = hashlib.sha256(json.dumps([words, names, known.training_count]).encode())
+    counts = [known.training_count]
+    if known.overruled:
+        counts.append(known.overruled)
+    digest = hashlib.sha256(json.dumps([words, names, *counts]).encode())
     for values in (*boxes, known.scale, np.array(known.margin)):
         digest.update((values + 0.0).astype("<f8").tobytes())
     return digest.hexdigest()[:16]

@@ -8,7 +8,7 @@ import numpy as np
 
 from recognizer.errors import InputError
 from recognizer.files import user_path
-from recognizer.names import action_indices
+from recognizer.names import action_indices, is_action_word, is_generated
 from recognizer.tables.table import Table
 from scenarios.scenario import Scenario
 
@@ -28,14 +28,16 @@ def table_digest(scenario: Scenario) -> str | None:
 
 def logged_precedents(scenario: Scenario) -> Table:
     """The log's rows, in the scenario's features and with the names of its actions."""
-    from recognizer.tables.columns import is_action_word
     from recognizer.tables.read import read_log
 
     path, features = _table_path(scenario), scenario.feature_names
     table = read_log(path, features, scenario.spec.synthesis.action_column, scenario.input_names)
+    if table.doubt:
+        raise InputError(f"{path}: {table.doubt}")
     labels, rows = np.unique(table.actions, return_inverse=True)
-    # A column named for a quantity, such as heater, holds its values. One named "action" may hold places.
-    are_values = not any(map(is_action_word, table.action_names))
+    # A column named for a quantity, such as heater, holds its values. Any other may hold places.
+    column = table.action_names[0]
+    are_values = not (is_action_word(column) or is_generated(column))
     giver = f"{path} does not fit {scenario.name}. Its column {', '.join(table.action_names)}"
     places = action_indices(labels.tolist(), scenario.actions, giver, are_values=are_values)
     return replace(table, actions=np.array(list(scenario.actions))[places][rows], feature_names=features)

@@ -30,7 +30,7 @@ class Sample:
 
     @classmethod
     def of(cls, states: ArrayLike, actions: ArrayLike) -> Self:
-        """Make a sample from a table. A state listed with several actions is one object."""
+        """Make a sample from a table. A state listed with several actions is one object, in its commonest classes."""
         table, _, labels, codes = as_training_table(states, actions, None)
         merged = gather(table, codes, len(table), None, 0.0)
         return cls(merged.states, merged.admissible, labels)

@@ -31,7 +31,7 @@ class Groups(NamedTuple):
 class Problem:
     """Training objects to measure from, and a labelled control sample to be correct on.
 
-    A state listed with several actions is one object, in each of those classes.
+    A state listed with several actions is one object, in each class that it is listed with most often.
     """
 
     def __init__(

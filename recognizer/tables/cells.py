@@ -3,8 +3,9 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,11 @@ def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
 
 
+def is_value(cell: str) -> bool:
+    """Tell whether `cell` is a number, a date or a time of day."""
+    return is_number(cell) or re.match(r"\s*\d+(:|[-/.]\w+[-/.])\d", cell) is not None
+
+
 def is_gap(cell: str) -> bool:
     """Tell whether `cell` is empty, or holds what programs write in place of a value."""
     return _GAP.fullmatch(cell.strip()) is not None
@@ -54,15 +60,17 @@ def decimal_mark(cells: Iterable[str], otherwise: str = ".") -> str:
     return otherwise
 
 
-def refuse_thousands_points(column: Sequence[str]) -> None:
-    """Refuse a column such as 950, 1.250, where the point may part thousands."""
-    cells = [cell.strip() for cell in column]
-    unsure = [cell for cell in cells if "." in cell and _EITHER_MARK.fullmatch(cell)]
-    if unsure and any(cell.isdigit() and len(cell) == 3 for cell in cells):
-        raise InputError(
-            f"the point in {unsure[0]!r} may be decimal or part thousands. Remove the thousands separators, "
-            "or give --decimal '.'."
-        )
+def file_decimal_mark(columns: Sequence[Sequence[str]], delimiter: str) -> str:
+    """As `decimal_mark`, but refuse 950 above 1.250 where semicolons hint that a point may part thousands."""
+    mark = decimal_mark(chain(*columns), otherwise="")
+    for cells in columns if delimiter == ";" and not mark else ():
+        unsure = [cell for cell in cells if "." in cell and _EITHER_MARK.fullmatch(cell)]
+        if unsure and any(cell.isdigit() and len(cell) == 3 for cell in cells):
+            raise InputError(
+                f"the point in {unsure[0]!r} may be decimal or part thousands. Remove the thousands "
+                "separators, or give --decimal '.'."
+            )
+    return mark or "."
 
 
 def read_number(cell: str, decimal: str) -> float:
@@ -89,8 +97,8 @@ def check_label(cell: str) -> None:
         raise InputError(f"{found}. Put the action there, or remove the row.")
 
 
-def read_labels(cells: Sequence[str], lines: Sequence[int], decimal: str) -> NDArray[Any]:
-    """Turn a column's distinct cells, first seen on `lines`, into integers, floats or else text."""
+def read_labels(cells: Sequence[str], line_of: Callable[[str], int], decimal: str) -> NDArray[Any]:
+    """Turn a column's distinct cells into integers, floats or else text."""
     texts = [cell.strip() for cell in cells]
     decimal = decimal_mark(texts, decimal)
     if all(_NUMBER[decimal].fullmatch(text) and not _CODE.fullmatch(text) for text in texts):
@@ -106,15 +114,13 @@ def read_labels(cells: Sequence[str], lines: Sequence[int], decimal: str) -> NDA
             return floats
 
     labels = [read_text(cell) for cell in cells]
-    spellings: dict[str, tuple[str, int]] = {}
-    for cell, label, line in zip(cells, labels, lines, strict=True):
-        if not _is_marked(cell):
-            other, other_line = spellings.setdefault(spelling_key(label), (label, line))
-            if other != label:
-                raise InputError(
-                    f"line {line}: the action {quoted(label)} is spelt {quoted(other)} on line {other_line}. "
-                    f"Spell it one way or, if these are two actions, put {TEXT_MARK} before one of them."
-                )
+    spellings: dict[str, str] = {}
+    for label in (label for cell, label in zip(cells, labels, strict=True) if not _is_marked(cell)):
+        if (other := spellings.setdefault(spelling_key(label), label)) != label:
+            raise InputError(
+                f"line {line_of(label)}: the action {quoted(label)} is spelt {quoted(other)} on line "
+                f"{line_of(other)}. Spell it one way or, if these are two actions, put {TEXT_MARK} before one."
+            )
     return np.array(labels)
 
 

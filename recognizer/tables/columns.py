@@ -1,101 +1,101 @@
 """Which columns are the features, and which the action."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from recognizer.errors import InputError, suggest
-from recognizer.names import places_named
-from recognizer.tables.cells import decimal_mark, is_gap, is_number, quoted, read_number
-from recognizer.tables.layout import Layout, default_names
+from recognizer.names import are_generated, is_action_word, name_key, places_named
+from recognizer.tables.cells import decimal_mark, is_number, is_value, quoted, read_number
+from recognizer.tables.layout import Layout
 
-Names = str | Sequence[str]
-
-_UNIT = r"([ _,]*(\[.*\]|\(.*\))|[ _,]+([mnuµ]?s|sec|seconds|utc|с))?"
-_ACTION = re.compile(r"actions?|label|class|decision|действие|класс")
 _CLOCK = re.compile(
-    rf"((sim|elapsed|date|unix|wall)?[ _]?time([ _]?(stamp|step))?|date|utc|elapsed|время|дата){_UNIT}"
+    r"((sim|elapsed|date|unix|wall)?time(stamp|step)?|date|utc|elapsed|время|дата),?(.?s|sec)?"
 )
-_COUNTER = re.compile(
-    rf"(t|seconds|step|tick|frame|sample|row|index|id|no\.?|№|#|episode|run|epoch|iteration){_UNIT}"
-)
-_REMARK = re.compile(r"|unnamed: \d+|notes?|comments?|remarks?|description|примечание|комментарий")
+_COUNTER = re.compile(r"step|tick|frame|sample|row|index|id|episode|run|epoch|iteration|seconds")
+_REMARK = re.compile(r"unnamed:\d+|notes?|comments?|remarks?|description|примечание|комментарий")
 _PICK = "Name the columns to use with --features (features= in Python)."
+# Fewer rows than these may by chance rise evenly, rise at all, or all differ in their actions.
+_EVEN_ROWS, _RISING_ROWS, _VARIED_ROWS = 5, 20, 16
 
 
-@dataclass(frozen=True)
-class Columns:
+class Request(NamedTuple):
+    """The columns that a caller names. None leaves them to be found, and `action` is empty if none is needed."""
+
+    features: Sequence[str] | None
+    action: Sequence[str] | None
+    inputs: Sequence[str] = ()
+    """A plant's inputs, whose columns hold the action if none is named so."""
+    may_go_by_place: bool = False
+
+
+class Columns(NamedTuple):
     features: list[int]
     actions: list[int]
     left_out: list[int]
+    is_action_guessed: bool
 
 
-def choose(layout: Layout, features: Names | None, action: Names | None) -> Columns:
-    """Pick the columns to learn from: those named, or else the usual ones."""
-    picked = None if features is None else _find_all(layout, features)
-    actions = _usual_actions(layout, picked or []) if action is None else _find_all(layout, action)
-    if picked is None:
-        picked, left_out = _usual_features(layout, actions)
-    else:
-        left_out = []
+def choose(layout: Layout, request: Request) -> Columns:
+    names, wanted = layout.names, request.features
+    actions = _find_all(layout, request.action) if request.action else _declared_actions(layout, request)
+    others = [index for index in range(len(names)) if index not in actions]
+    by_place = wanted is not None and request.may_go_by_place and _lacks_names(layout, others, wanted)
+    picked = [] if wanted is None or by_place else _find_all(layout, wanted)
+    # Where no action is asked for, a last column of text can still be nothing else.
+    if is_guessed := not actions and (request.action is None or not any(map(is_number, layout.cells(-1)))):
+        actions = [
+            it for it in others if not (it in picked or _is_remark(layout, it) or _is_clock(names[it]))
+        ][-1:]
+    left_out = []
+    if not picked:
+        others = [index for index in others if index not in actions]
+        left_out = [] if len(others) == len(wanted or ()) else _bookkeeping(layout, others)
+        picked = [index for index in others if index not in left_out]
+    actions = [] if request.action == () else actions
     for index in set(picked) & set(actions):
-        raise InputError(f"column {layout.names[index]!r} cannot be both a feature and the action.")
-    if not picked or not actions:
+        raise InputError(f"column {names[index]!r} cannot be both a feature and the action.")
+    if not picked or (request.action is None and not actions):
         raise InputError(
-            f"it needs a column for each feature and one for the action, but has: {', '.join(layout.names)}."
+            f"it needs a column for each feature and one for the action, but has: {', '.join(names)}."
         )
     for index in picked:
-        if not layout.names[index]:
+        if not names[index]:
             raise InputError(f"column {index + 1} has no name in the first row. Give it one. {_PICK}")
-        _find(layout, layout.names[index])  # Refuses two features of one name.
-    return Columns(picked, actions, left_out)
-
-
-def match(layout: Layout, feature_names: Sequence[str]) -> Columns:
-    """Pick the columns that a recognizer asks for: by name or, where either side has none, by position."""
-    count = len(feature_names)
-    unnamed = list(feature_names) == default_names(count)
-    if layout.named and (not unnamed or any(_matches(layout, name) for name in feature_names)):
-        return Columns([_find(layout, name) for name in feature_names], [], [])
-    if layout.named:
-        actions = [index for index, name in enumerate(layout.names) if _ACTION.fullmatch(_key(name))]
-        found = _usual_features(layout, actions)[0]
-    else:
-        found = list(range(len(layout.names) - layout.inputs))
-        if not layout.inputs and len(found) == count + 1 and _ends_in_action(layout, unnamed):
-            found.pop()
-    if len(found) != count:
+        _find(layout, names[index])  # Refuses two features of one name.
+    if wanted and request.may_go_by_place and len(picked) != len(wanted):
         raise InputError(
-            f"it has {len(found)} columns of features where {count} are needed. "
-            f"Start it with a row of column names that has {', '.join(feature_names)}."
+            f"it has {len(picked)} columns of features where {len(wanted)} are needed. "
+            f"Start it with a row of column names that has {', '.join(wanted)}."
         )
-    return Columns(found, [], [])
+    return Columns(picked, actions, left_out, is_guessed)
 
 
-def _ends_in_action(layout: Layout, fitted_without_names: bool) -> bool:
-    """Tell whether the one spare column of a table with no names must be the last."""
-    if not any(is_number(row[-1]) for row in layout.sample):
-        return True
-    decimal_commas = all(is_number(layout.delimiter.join(row)) for row in layout.sample)
-    return fitted_without_names and not decimal_commas
+def doubt_about(layout: Layout, columns: Columns, labels: int, rows: int) -> str:
+    """Say why a column with so many different `labels` is unlikely to hold the action, if it is."""
+    too_many = max(2 * rows / 3, _EVEN_ROWS - 1 if columns.is_action_guessed else _VARIED_ROWS)
+    if not columns.actions or 1 < labels <= too_many:
+        return ""
+    kinds = {name: len(set(layout.cells(index))) for index, name in enumerate(layout.names)}
+    likely = [
+        it for it in sorted(kinds, key=kinds.__getitem__) if 1 < kinds[it] <= max(len(layout.sample) / 2, 2)
+    ]
+    return (
+        f"the action's column, {layout.names[columns.actions[0]]}, has {labels:,} different value(s) in {rows:,} "
+        f"rows, and rules choose among a few. Likelier columns: {', '.join(likely[:3]) or 'none'}. "
+        "Name the action's with --action (synthesis.action_column in a scenario), or round it to a few levels."
+    )
 
 
-def is_action_word(name: str) -> bool:
-    return bool(_ACTION.fullmatch(_key(name)))
-
-
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
-
-
-def _matches(layout: Layout, name: str) -> list[int]:
-    return places_named(name, layout.names)
+def _lacks_names(layout: Layout, columns: list[int], wanted: Sequence[str]) -> bool:
+    if are_generated(wanted):  # They may be the file's own, beside an action that has no name either.
+        return len(columns) > len(wanted) + 1 or not all(places_named(it, layout.names) for it in wanted)
+    return are_generated([layout.names[index] for index in columns])
 
 
 def _find(layout: Layout, name: str) -> int:
-    found = _matches(layout, name)
+    found = places_named(name, layout.names)
     if not found:
         raise InputError(f"no column is named {name!r}. {suggest(name, layout.names)}")
     if len(found) > 1:
@@ -103,59 +103,61 @@ def _find(layout: Layout, name: str) -> int:
     return found[0]
 
 
-def _find_all(layout: Layout, names: Names) -> list[int]:
+def _find_all(layout: Layout, names: Sequence[str]) -> list[int]:
     """Look up a list of names, each of which may itself list several with commas."""
-    found = []
-    for name in map(str, [names] if isinstance(names, str) else names):
-        found += [_find(layout, part) for part in ([name] if _matches(layout, name) else name.split(","))]
-    return list(dict.fromkeys(found))
+    parts = (part for it in names for part in ([it] if places_named(it, layout.names) else it.split(",")))
+    return list(dict.fromkeys(_find(layout, part) for part in parts))
 
 
-def _usual_actions(layout: Layout, features: list[int]) -> list[int]:
-    width = len(layout.names)
+def _declared_actions(layout: Layout, request: Request) -> list[int]:
+    names = layout.names
     if layout.inputs:
-        return list(range(width - layout.inputs, width))
-    free = [index for index in range(width) if index not in features]
-    named = [index for index in free if _ACTION.fullmatch(_key(layout.names[index]))]
-    named = [index for index in named if _key(layout.names[index]) == "action"] or named
-    if len(named) > 1:
+        return list(range(len(names) - layout.inputs, len(names)))
+    named = [
+        at for at, name in enumerate(names) if is_action_word(name) and name not in (request.features or ())
+    ]
+    named = [index for index in named if name_key(names[index]) == "action"] or named
+    if len(named) > 1 and request.action is None:
         raise InputError(
             f"columns {named[0] + 1} and {named[1] + 1} could both be the action. "
             "Name one with --action (action= in Python)."
         )
-    return named or [index for index in free if not _is_aside(layout.names[index])][-1:]
+    has_inputs = all(places_named(name, names) for name in request.inputs)
+    return _find_all(layout, request.inputs) if has_inputs and not named else named
 
 
-def _is_aside(name: str) -> bool:
-    return bool(_REMARK.fullmatch(_key(name)) or _CLOCK.fullmatch(_key(name)))
+def _is_remark(layout: Layout, index: int) -> bool:
+    is_empty = layout.sample and not any(row[index].strip() for row in layout.sample)
+    return bool(is_empty or _REMARK.fullmatch(name_key(layout.names[index])))
 
 
-def _usual_features(layout: Layout, actions: list[int]) -> tuple[list[int], list[int]]:
-    others = [index for index in range(len(layout.names)) if index not in actions]
-    left_out = [index for index in others if len(others) > 1 and _is_bookkeeping(layout, index)]
-    return [index for index in others if index not in left_out], left_out
+def _is_clock(name: str) -> bool:
+    return bool(_CLOCK.fullmatch(name_key(name)))
 
 
-def _is_bookkeeping(layout: Layout, index: int) -> bool:
-    """Tell a log's clock, row number or remarks from a feature, and refuse where it could be either."""
-    name = layout.names[index]
-    cells = [row[index] for row in layout.sample if not is_gap(row[index])]
-    numbers = [cell for cell in cells if is_number(cell)]
-    clock, counter = _CLOCK.fullmatch(_key(name)), _COUNTER.fullmatch(_key(name))
-    if _REMARK.fullmatch(_key(name)) and (name or index == 0 or not numbers):
+def _bookkeeping(layout: Layout, columns: list[int]) -> list[int]:
+    """Give the remarks, clocks and counters. The last column left is a feature, even if it only rises."""
+    rest = [index for index in columns if not _is_remark(layout, index)]
+    return [it for it in columns if it not in rest or (len(rest) > 1 and _counts_rows(layout, it))]
+
+
+def _counts_rows(layout: Layout, index: int) -> bool:
+    """Tell a clock or a row number from a feature, and refuse where it could be either."""
+    name, cells, is_clock = layout.names[index], layout.cells(index), _is_clock(layout.names[index])
+    is_counter = _COUNTER.fullmatch(name_key(name)) or re.match(r"t(\b|_m?s$)", name)  # T is a temperature.
+    values = [read_number(it, decimal_mark([it], "," if "," in it else ".")) for it in cells if is_number(it)]
+    if cells and not values and name and not (is_clock or is_counter or all(map(is_value, cells))):
+        raise InputError(f"column {name!r} holds text, such as {quoted(cells[0])}, not numbers. {_PICK}")
+    if (cells and not values) or (not name and index == 0):
         return True
-    if cells and not numbers:
-        if clock or counter:
-            return True
-        raise InputError(
-            f"column {name!r} holds text, such as {quoted(cells[0])}, but features are numbers. {_PICK}"
-        )
-    if not (clock or counter):
-        return False
-    values = [read_number(cell, decimal_mark([cell], "," if "," in cell else ".")) for cell in numbers]
     steps = [after - before for before, after in pairwise(values)]
-    if all(step > 0 for step in steps):
+    rises, first_steps = all(step > 0 for step in steps), steps[: _EVEN_ROWS - 1]
+    is_even = rises and len(values) >= _EVEN_ROWS and max(first_steps) < 1.5 * min(first_steps)
+    if rises and (is_clock or is_counter or (is_even and index == 0 and values[:2] in ([0, 1], [1, 2]))):
         return True
-    if clock or sum(step >= 0 for step in steps) > 0.75 * len(steps):
+    # A counter falls only to start again, where a measurement falls for a while.
+    restarts = not any(one < 0 and other < 0 for one, other in pairwise(steps))
+    counts = is_counter and restarts and sum(step >= 0 for step in steps) > 0.75 * len(steps)
+    if is_clock or counts or is_even or (rises and len(values) >= _RISING_ROWS):
         raise InputError(f"column {name!r} may be the log's clock or counter, or else a feature. {_PICK}")
     return False

@@ -4,24 +4,20 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from itertools import chain, islice
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Sequence
 
 from recognizer.errors import InputError
 from recognizer.files import PathLike, user_path
-from recognizer.progress import task
+from recognizer.names import generated_names
 from recognizer.tables import scots
-from recognizer.tables.columns import Columns, Names, choose, match
+from recognizer.tables.columns import Request, choose, doubt_about
 from recognizer.tables.delimited import RowReader
-from recognizer.tables.layout import Layout, default_names, find_layout
-from recognizer.tables.table import Table
+from recognizer.tables.layout import Layout, find_layout
+from recognizer.tables.table import Table, check_size
 
-_HEAD_LINES = 300
-_LARGE_BYTES = 2_000_000
+Names = str | Sequence[str]
+
+_MOST_CHARACTERS = 2**32
 _GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -41,90 +37,75 @@ def read_table(
     `encoding` is needed only for text that is not Unicode, and `decimal` ("." or ",") where the numbers
     do not show it.
     """
-    return _read(path, lambda layout: choose(layout, features, action), encoding, decimal)
+    return _read(path, Request(_listed(features), _listed(action)), encoding, decimal)
 
 
 def read_states(
-    path: PathLike, feature_names: Sequence[str], *, encoding: str | None = None, decimal: str | None = None
-) -> NDArray[np.float64]:
-    """Read the columns `feature_names`, in that order, from any file that `read_table` takes."""
-    return _read(path, lambda layout: match(layout, feature_names), encoding, decimal).states
-
-
-def read_log(path: PathLike, features: Sequence[str], action: Names | None, inputs: Sequence[str]) -> Table:
-    """Read a log of a plant with these features and inputs."""
-    return _read(path, lambda layout: choose(layout, features if layout.named else None, action), None, None)
-
-
-def _read(
-    path: PathLike, pick: Callable[[Layout], Columns], encoding: str | None, decimal: str | None
+    path: PathLike, features: Sequence[str], *, encoding: str | None = None, decimal: str | None = None
 ) -> Table:
+    """Read the columns `features`, in that order and with no actions, from any file that `read_table` takes."""
+    return _read(path, Request(features, (), may_go_by_place=True), encoding, decimal)
+
+
+def read_log(path: PathLike, features: Sequence[str], action: str | None, inputs: Sequence[str]) -> Table:
+    """Read a log of a plant with these features and inputs."""
+    return _read(path, Request(features, _listed(action), inputs, may_go_by_place=True), None, None)
+
+
+def _listed(names: Names | None) -> list[str] | None:
+    return list(map(str, [names] if isinstance(names, str) else () if names is None else names)) or None
+
+
+def _read(path: PathLike, request: Request, encoding: str | None, decimal: str | None) -> Table:
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark is '.' or ',', not {decimal!r}.")
-    with _opened(path, encoding) as lines:
-        head = list(islice(lines, _HEAD_LINES))
-        if head and head[0].startswith(scots.SIGNATURE):
-            states, actions = scots.read_scots(chain(head, lines))
-            layout = Layout(" ", [*default_names(states.shape[1]), "action"], False, 0, [], inputs=1)
-            columns = pick(layout)
+    try:
+        lines = _lines(path, encoding)
+        if lines and lines[0].startswith(scots.SIGNATURE):
+            states, actions = scots.read_scots(lines)
+            layout = Layout(" ", [*generated_names(states.shape[1]), "action"], 0, [], inputs=1)
+            columns, doubt = choose(layout, request), ""
             if columns.actions not in ([], [states.shape[1]]):
                 raise InputError("a SCOTS controller's action is its input. Leave out --action.")
-            if columns.features != list(range(states.shape[1])):
-                states = states.take(columns.features, axis=1)
+            states = states.take(columns.features, axis=1)
         else:
-            layout = find_layout(head)
-            columns = pick(layout)
-            states, actions = RowReader(layout, columns, decimal).read(
-                chain(head[layout.lines_above :], lines)
-            )
-        if not len(states):
-            raise InputError("it has no rows of data.")
-    names = (
-        tuple(layout.names[index] or f"column {index + 1}" for index in indices)
-        for indices in (columns.features, columns.actions, columns.left_out)
-    )
-    return Table(states, actions, *names)
-
-
-@contextmanager
-def _opened(path: PathLike, encoding: str | None) -> Iterator[Iterator[str]]:
-    """Give the file's lines, and turn whatever goes wrong with it into an error that names it."""
-    try:
-        with ExitStack() as stack:
-            source = user_path(path)
-            file = stack.enter_context(source.open("rb"))
-            if file.peek(4).startswith(_WORKBOOKS):
-                raise InputError("this is a workbook or a ZIP archive. Save the sheet as CSV UTF-8.")
-            data = stack.enter_context(gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == _GZIP else file
-            text = stack.enter_context(_decoded(data, encoding))
-            size = source.stat().st_size
-            if size < _LARGE_BYTES:
-                yield text
-            else:
-                report = stack.enter_context(task(f"Reading {source.name}"))
-                yield chain.from_iterable(_batches(text, lambda: report(file.tell() / size)))
+            layout = find_layout(lines, [*(request.features or ()), *(request.action or ())])
+            columns = choose(layout, request)
+            check_size(len(lines) - layout.lines_above, len(columns.features))
+            states, labels, codes = RowReader(lines, layout, columns, decimal).read()
+            actions, doubt = labels[codes], doubt_about(layout, columns, len(set(labels)), len(codes))
+        if not len(states) or (doubt and columns.is_action_guessed and len(states) > 2):
+            raise InputError(doubt if len(states) else "it has no rows of data.")
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    features, action_names, left_out = (
+        tuple(layout.names[index] or f"column {index + 1}" for index in indices) for indices in columns[:3]
+    )
+    return Table(states, actions, features, action_names, left_out, tuple(layout.passed_over), doubt)
+
+
+def _lines(path: PathLike, encoding: str | None) -> list[str]:
+    try:
+        with user_path(path).open("rb") as file:
+            if file.peek(4).startswith(_WORKBOOKS):
+                raise InputError("this is a workbook or a ZIP archive. Save the sheet as CSV UTF-8.")
+            data = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP else file
+            # The json module's call tells the Unicode encodings apart by their first bytes.
+            with io.TextIOWrapper(data, encoding or json.detect_encoding(data.peek(4)), newline="") as text:
+                lines = text.readlines(_MOST_CHARACTERS)
+                if text.read(1):
+                    raise InputError(f"it has over {_MOST_CHARACTERS:,} characters. Take fewer rows.")
+            while lines and lines[-1].isspace():
+                lines.pop()
+            return lines
+    except LookupError:
+        raise InputError(f"{encoding!r} is no text encoding. Try utf-8, cp1251 or cp1252.") from None
     except UnicodeError as error:
         raise InputError(
-            f"{path}: its encoding is not {encoding or 'UTF-8 or UTF-16'}. Save it as CSV UTF-8, or name the "
+            f"its encoding is not {encoding or 'UTF-8 or UTF-16'}. Save it as CSV UTF-8, or name the "
             "encoding with --encoding (encoding= in Python): cp1251 for Cyrillic, cp1252 for Western text."
         ) from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path}: the gzip file is damaged or cut short. Copy or save it again.") from error
+        raise InputError("the gzip file is damaged or cut short. Copy or save it again.") from error
     except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror or error}.") from error
-
-
-def _decoded(data: io.BufferedReader | gzip.GzipFile, encoding: str | None) -> io.TextIOWrapper:
-    try:
-        # The json module's call tells the Unicode encodings apart by their first bytes.
-        return io.TextIOWrapper(data, encoding or json.detect_encoding(data.peek(4)), newline="")
-    except LookupError:
-        raise InputError(f"{encoding!r} is no text encoding. Try utf-8, cp1251 or cp1252.") from None
-
-
-def _batches(text: io.TextIOWrapper, report: Callable[[], None]) -> Iterator[list[str]]:
-    while batch := text.readlines(1 << 20):
-        report()
-        yield batch
+        raise InputError(f"cannot read it: {error.strerror or error}.") from error

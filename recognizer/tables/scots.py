@@ -15,9 +15,10 @@ from recognizer.tables.table import check_size
 SIGNATURE = "#SCOTS:"
 
 Lines = Iterator[tuple[int, str]]
+Vectors = dict[tuple[str, str], list[float]]
 
 
-def read_scots(text: Iterator[str]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+def read_scots(text: list[str]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """Give a row for each state and allowed input: the cell's centre, and the input's index."""
     lines = enumerate(map(str.strip, text), start=1)
     vectors = _read_vectors(lines)
@@ -33,8 +34,8 @@ def read_scots(text: Iterator[str]) -> tuple[NDArray[np.float64], NDArray[np.int
     return states, inputs
 
 
-def _read_vectors(lines: Lines) -> dict[tuple[str, str], list[float]]:
-    vectors: dict[tuple[str, str], list[float]] = defaultdict(list)
+def _read_vectors(lines: Lines) -> Vectors:
+    vectors: Vectors = defaultdict(list)
     space = vector = ""
     for number, line in lines:
         if line == "#MATRIX:DATA":
@@ -51,9 +52,7 @@ def _read_vectors(lines: Lines) -> dict[tuple[str, str], list[float]]:
     raise InputError("it has no '#MATRIX:DATA' line. Give a SCOTS static controller, not a grid or a BDD.")
 
 
-def _grid(
-    vectors: dict[tuple[str, str], list[float]], space: str
-) -> tuple[list[float], list[float], list[int]]:
+def _grid(vectors: Vectors, space: str) -> tuple[list[float], list[float], list[int]]:
     steps, lowers, uppers = (vectors[space, name] for name in ("ETA", "LOWER_LEFT", "UPPER_RIGHT"))
     if steps and len(steps) == len(lowers) == len(uppers) and min(steps) > 0:
         spans = [(upper - lower) / step for step, lower, upper in zip(steps, lowers, uppers, strict=True)]

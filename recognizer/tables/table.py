@@ -13,7 +13,7 @@ MAX_VALUES = 200_000_000
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """One row for each state and admissible action."""
+    """One row for each state and action."""
 
     states: NDArray[np.float64]
     """Shape (rows, features)."""
@@ -24,6 +24,10 @@ class Table:
     """The columns that the actions came from."""
     left_out: tuple[str, ...] = ()
     """Columns that were passed over unasked, such as a log's clock."""
+    passed_over: tuple[str, ...] = ()
+    """Lines that might have been data but were not read, such as a last one that was cut short."""
+    doubt: str = ""
+    """Why the actions do not look like any, if they are all the same or nearly all different."""
 
 
 def check_size(rows: int, features: int) -> None:

@@ -46,7 +46,6 @@ def show_fitted_rules(
 
     known = recognizer.precedents
     held = None if holdout is None else held_out_accuracy(recognizer, holdout)
-    answers = recognizer.boxes.actions[recognizer.rule_of(known.states)]
     result: dict[str, Any] = {
         "rows": len(table.states),
         "states": len(known),
@@ -54,10 +53,12 @@ def show_fitted_rules(
         "features": table.feature_names,
         "action_columns": table.action_names,
         "left_out": table.left_out,
+        "passed_over": table.passed_over,
         "actions": len(recognizer.labels),
         "rules": len(recognizer.rules),
         "faces": recognizer.face_count,
-        "errors": int((~known.admit(answers)).sum()),
+        "errors": recognizer.errors(table.states, table.actions),
+        "overruled": recognizer.overruled,
         "least_radius": recognizer.least_radius,
         "capacity": asdict(capacity(recognizer)),
         "held_out": held and asdict(held),
@@ -70,6 +71,9 @@ def show_fitted_rules(
         "Features": ", ".join(table.feature_names),
         "Actions": f"{len(recognizer.labels):,}, from column {', '.join(table.action_names)}",
         "Left out": ", ".join(table.left_out),
+        "Passed over": "; ".join(table.passed_over),
+        "Overruled": recognizer.overruled
+        and f"{recognizer.overruled:,} rows, whose action is outnumbered at their state",
         "Rules": "{rules:,}, with {faces:,} faces and {errors:,} errors on the table".format_map(result),
         "Least radius": f"{recognizer.least_radius:.3g}, with each feature scaled by {scale}",
         "Capacity": "at most {rule_list_at_most:,} for lists of this size; at least {model_at_least:,} for "
@@ -93,6 +97,8 @@ def show_fitted(
     )
     if table.left_out:
         lines.append(f"Left out: {', '.join(table.left_out)}.")
+    if table.passed_over:
+        lines.append(f"Passed over: {'; '.join(table.passed_over)}.")
     if held:
         lines.append(f"Held out: {held}.")
     guide = _chance_terms(model, table, errors)
@@ -104,8 +110,21 @@ def show_fitted(
         model.save(out)
         lines.append(f"Saved to {out}.")
     result = described(model) | {"rows": len(table.states), "left_out": table.left_out, "errors": errors}
+    result["passed_over"] = table.passed_over
     result |= {"held_out": held and asdict(held), "chance_terms": guide, "out": out and str(out)}
     emit(result, "\n".join(lines), as_json)
+
+
+def log_evidence(recognizer: "Recognizer", log: "Table") -> tuple[dict[str, Any], str]:
+    """How rules stand to the log that they were made from: as data, and in words."""
+    errors = recognizer.errors(log.states, log.actions)
+    data = {"rows": len(log.states), "errors": errors, "overruled": recognizer.overruled}
+    text = "{errors:,} errors on the log's {rows:,} rows; {overruled:,} rows were overruled by a majority.".format_map(
+        data
+    )
+    if log.passed_over:
+        text += f" Passed over: {'; '.join(log.passed_over)}."
+    return data | {"passed_over": log.passed_over}, text
 
 
 def described(model: "Classifier") -> dict[str, Any]:

@@ -59,13 +59,15 @@ def fit(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Learn rules from a table of states and actions. They make no error on it; --method picks another learner."""
+    """Learn rules from a table of states and actions. Where rows disagree, the majority wins."""
     from recognizer.rule_list import Recognizer
     from recognizer.tables import read_table
 
     check_output(out, table)
     recognizer = unfitted(method, settings, margin=margin, seed=seed)
     data = read_table(table, features=features, action=action, encoding=encoding, decimal=decimal)
+    if data.doubt:
+        raise InputError(f"{table}: {data.doubt}")
     recognizer.fit(data.states, data.actions, feature_names=data.feature_names)
     show = show_fitted_rules if isinstance(recognizer, Recognizer) else show_fitted
     show(recognizer, data, holdout, out, as_json)
@@ -90,7 +92,10 @@ def predict(
         check_output(out, controller, table)
     recognizer = load(controller)
     names, (least, most) = recognizer.feature_names, recognizer.range
-    states = read_states(table, names, encoding=encoding, decimal=decimal)
+    data = read_states(table, names, encoding=encoding, decimal=decimal)
+    states = data.states
+    if data.passed_over:
+        tell(f"Passed over: {'; '.join(data.passed_over)}.")
     actions = recognizer.predict(states).tolist()
     outside = int(((states < least) | (states > most)).any(axis=1).sum())
     if outside:

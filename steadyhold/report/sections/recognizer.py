@@ -54,6 +54,8 @@ def section(study: Study) -> Section | None:
         "Rules": len(model.rules),
         "Faces": model.face_count,
     }
+    if model.overruled:
+        facts["Rows of the log overruled by a majority"] = model.overruled
     part = Section(
         "The recognizer", [_origin(study, model), Table.of_facts("size", "Size and correctness", facts)]
     )
@@ -61,6 +63,10 @@ def section(study: Study) -> Section | None:
         f"The recognizer has {counted(len(model.rules), 'rule')}, and makes {counted(errors, 'error')} on its "
         f"{counted(len(known), 'precedent')}."
     )
+    if model.overruled:
+        part.findings.append(
+            f"It goes against {counted(model.overruled, 'row')} of its log, which a majority overruled."
+        )
     sample = random.choice(len(measured), min(len(measured), _SAMPLE), replace=False)
     part.blocks.append(accuracy(study, model, measured[sample], random))
     part.blocks += _radii(study, model, true[sample], measured[sample], random)
@@ -96,7 +102,7 @@ def _origin(study: Study, model: Recognizer) -> str:
             "came from."
         )
     if table:
-        return f"The precedents are the distinct states of the log {table}, with the actions logged there."
+        return f"The precedents are the distinct states of the log {table}, each with its commonest action there."
     added = " The control precedents were added in synthesis, at states where the rules went wrong."
     near = " A precedent admits the teacher's near-best actions as well as its best."
     return (

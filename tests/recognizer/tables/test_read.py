@@ -68,7 +68,7 @@ REFUSED = [
     (CLEAN.replace("2,right", ",right"), r"line 3, column 2 \(rate\): the cell is empty"),
     (CLEAN.replace("0.125", "NaN"), r"line 2, column 1 \(angle\): 'NaN' is not a finite"),
     (CLEAN.replace("0.125,-1.5", "n/a,n/a"), "line 2, column 1"),
-    (CLEAN.replace("0.125,-1.5", "low,high"), "line 2, column 1"),
+    (CLEAN.replace("1250.5,2", "low,high"), "line 3, column 1"),
     (CLEAN.replace("0.125", "#DIV/0!"), "line 2, column 1"),
     (CLEAN.replace("0.125", "1e999"), "too large"),
     (CLEAN.replace("right", ""), "line 3, column 3 .* empty"),
@@ -77,15 +77,15 @@ REFUSED = [
     (CLEAN.replace("left", '"left'), "line 2: .* quotes"),
     (CLEAN.replace("2,right", "right"), "line 3 has 2 cell"),
     (CLEAN.replace(".", ","), "decimal commas"),
-    (CLEAN + CLEAN, "line 5, column 1"),
+    (CLEAN + CLEAN.replace("angle,rate", "rate,angle"), "line 5, column 1"),
     (CLEAN.replace("rate", "angle"), "both named 'angle'"),
     (CLEAN.encode("cp1251"), "--encoding.*cp1251"),
     (gzip.compress(CLEAN.encode())[:-9], "cut short"),
     (EUROPEAN.replace("1250,5", "1.250"), "line 3, column 1 .* thousands"),
     ("x;action\n1,250;a\n2,500;b\n", "--decimal"),
     ("x;action\n950;a\n1.250;b\n", "'1.250' may be decimal or part thousands"),
-    (",left\n1,right\n", "column 1 has no name"),
-    ("0.5\n1,2,a\n3,4,b\n", "line 1 has 1 cell"),
+    (",left\n1,right\n", "line 1, column 1 .* empty"),
+    ("1,2,a\n0.5\n3,4,b\n", "line 2 has 1 cell"),
     ("0,1,2\n0.5,0.25,1\n0.1,0.2,0\n", "may number the columns"),
     (with_column("time", 0, 1, 0), "'time' may be the log's clock"),
     (with_column("gear", "low", "high", "low"), "'gear' holds text"),
@@ -188,7 +188,7 @@ def test_scots_indices_run_fastest_along_the_first_axis(saved):
     found = read_table(saved(SCOTS))
     assert found.states.tolist() == [[0, 10], [0, 10], [-0.3, 12], [0.1, 14]]
     assert found.actions.tolist() == [0, 2, 1, 2]
-    assert_array_equal(read_states(saved(SCOTS), ["a", "b"]), found.states)
+    assert_array_equal(read_states(saved(SCOTS), ["a", "b"]).states, found.states)
 
 
 @pytest.mark.parametrize(
@@ -207,10 +207,10 @@ def test_a_damaged_scots_file_is_refused(saved, old, new, message):
 
 
 def test_states_are_matched_by_name_or_else_by_position(saved):
-    assert_array_equal(read_states(saved(CLEAN), ["RATE", "angle"]), np.fliplr(STATES))
-    assert read_states(saved(CLEAN), ["x0", "x1"]).tolist() == STATES
-    assert read_states(saved("1,2\n3,4\n"), ["a", "b"]).tolist() == [[1, 2], [3, 4]]
-    assert read_states(saved("x\n0,5\n1,5\n"), ["x"]).tolist() == [[0.5], [1.5]]
+    assert_array_equal(read_states(saved(CLEAN), ["RATE", "angle"]).states, np.fliplr(STATES))
+    assert read_states(saved(CLEAN), ["x0", "x1"]).states.tolist() == STATES
+    assert read_states(saved("1,2\n3,4\n"), ["a", "b"]).states.tolist() == [[1, 2], [3, 4]]
+    assert read_states(saved("x\n0,5\n1,5\n"), ["x"]).states.tolist() == [[0.5], [1.5]]
     with pytest.raises(InputError, match="no column is named 'speed'"):
         read_states(saved(CLEAN), ["angle", "speed"])
     with pytest.raises(InputError, match="2 columns of features where 3"):
