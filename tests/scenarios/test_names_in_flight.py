@@ -82,3 +82,11 @@ def test_a_log_with_no_names_goes_by_place(short):
 def test_a_log_that_could_be_misread_is_refused(short, text, said):
     with pytest.raises(sh.InputError, match=said):
         logged(short, text)
+
+
+def test_a_logs_overruled_rows_are_counted_in_the_rules_and_the_report(short):
+    Path("log.csv").write_text("angle,rate,action\n" + "0.01,0,left\n-0.01,0,right\n" * 3 + "0.01,0,right\n")
+    scenario = short.with_overrides({"synthesis.table": "log.csv"})
+    rules = sh.synthesize(scenario)
+    assert (rules.overruled, rules.decide([0.01, 0])) == (1, "left")
+    assert "1 row of its log" in str(sh.Report(scenario, runs=2, sections="recognizer").data)
