@@ -5,8 +5,10 @@ It stands beside the packages because `recognizer` and `sim` both need it and ma
 
 import hashlib
 import inspect
+import operator
 import pickle
 import sys
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -23,10 +25,11 @@ from numba.core.analysis import compute_cfg_from_blocks
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import register_pass
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.ir_utils import build_definitions
 from numba.core.lowering import Lower
 from numba.core.runtime import rtsys
-from numba.core.typed_passes import NativeLowering
+from numba.core.typed_passes import NativeLowering, NopythonTypeInference
 from numba.extending import lower_builtin, register_jitable, type_callable
 from numba.np.arrayobj import populate_array
 
@@ -74,6 +77,20 @@ def kernel(function: Function, *, signature: Any = None, key: str = "", allocate
 def inline(function: Function) -> Function:
     """Leave `function` plain Python, and let kernels call it at no cost."""
     register_jitable(forceinline=True, error_model="numpy", pipeline_class=_InlineCompiler)(function)
+    return function
+
+
+def subroutine(function: Function) -> Function:
+    """As `inline`, for a function that is long or called from many places."""
+    register_jitable(error_model="numpy", _nrt=False, pipeline_class=_InlineCompiler)(function)
+    return function
+
+
+def as_python_computes(function: Function) -> Function:
+    """As `inline`, for a user's function: a bad index raises, and whole numbers never wrap round."""
+    register_jitable(forceinline=True, error_model="numpy", boundscheck=True, pipeline_class=_UserCompiler)(
+        function
+    )
     return function
 
 
@@ -218,6 +235,24 @@ class _LaneLower(Lower):  # type: ignore[misc]
         super().lower_block(block)
         self._emitted[first] = [first, *self.function.blocks[known:]]
 
+    def lower_binop(self, result_type: Any, expression: Any, operation: Any) -> Any:
+        kinds = self.fndesc.calltypes[expression].args
+        is_product = operation in (operator.mul, operator.imul)
+        if (
+            self.context.enable_boundscheck
+            and is_product
+            and all(isinstance(k, types.Integer) for k in kinds)
+        ):
+            factors = (
+                self.context.cast(self.builder, self.loadvar(side.name), self.typeof(side.name), types.int64)
+                for side in (expression.lhs, expression.rhs)
+            )
+            with self.builder.if_then(
+                self.builder.extract_value(self.builder.smul_with_overflow(*factors), 1)
+            ):
+                self.return_exception(OverflowError)
+        return super().lower_binop(result_type, expression, operation)
+
     def _is_over(self, name: str, loop: Any) -> bool:
         return any(
             isinstance(statement.value, ir.Global) and statement.value.name == name
@@ -271,3 +306,70 @@ class _KernelCompiler(CompilerBase):  # type: ignore[misc]
 
 class _InlineCompiler(_KernelCompiler):
     library_class = _InlinedLibrary
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _WholeNumbers(FunctionPass):  # type: ignore[misc]
+    """Has Python work out arithmetic on constant whole numbers, and takes all other powers in floats."""
+
+    _name = "steadyhold_whole_numbers"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        blocks = state.func_ir.blocks
+        found = [
+            (blocks[label], item) for label in sorted(blocks) for item in blocks[label].find_insts(ir.Assign)
+        ]
+        counts, known = Counter(statement.target.name for _, statement in found), dict[str, Any]()
+        for block, statement in found:
+            expression, place = statement.value, statement.loc
+            try:
+                value = _constant(expression, known)
+            except (LookupError, AttributeError, ArithmeticError, TypeError, ValueError):
+                if _operation(expression) in (operator.pow, operator.ipow):
+                    one, base = block.scope.make_temp(place), block.scope.make_temp(place)
+                    at = block.body.index(statement)
+                    block.body[at:at] = (
+                        ir.Assign(ir.Const(1.0, place), one, place),
+                        ir.Assign(ir.Expr.binop(operator.mul, expression.lhs, one, place), base, place),
+                    )
+                    expression.lhs = base
+                continue
+            if counts[statement.target.name] == 1:
+                known[statement.target.name] = value
+            if type(value) in (int, float):
+                statement.value = ir.Const(value if abs(value) < 2**63 else float(value), place)
+        state.func_ir._definitions = build_definitions(blocks)
+        return True
+
+
+def _operation(expression: Any) -> Any:
+    is_binary = isinstance(expression, ir.Expr) and expression.op in ("binop", "inplace_binop")
+    return expression.fn if is_binary else None
+
+
+def _constant(expression: Any, known: dict[str, Any]) -> Any:
+    if isinstance(expression, ir.Const | ir.Global | ir.FreeVar):
+        return expression.value
+    if isinstance(expression, ir.Var):
+        return known[expression.name]
+    if expression.op == "getattr":
+        return getattr(known[expression.value.name], expression.attr)
+    if expression.op == "static_getitem" and isinstance(known[expression.value.name], tuple):
+        return known[expression.value.name][expression.index]
+    operands = [expression.value] if expression.op == "unary" else [expression.lhs, expression.rhs]
+    values = [known[operand.name] for operand in operands]
+    if any(type(value) is not int for value in values):
+        raise TypeError
+    return expression.fn(*values)
+
+
+class _UserCompiler(_InlineCompiler):
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        place = [step for step, _ in pipeline.passes].index(NopythonTypeInference)
+        pipeline.passes.insert(place, (_WholeNumbers, "whole numbers as in Python"))
+        pipeline.finalize()
+        return [pipeline]

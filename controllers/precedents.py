@@ -9,7 +9,7 @@ from sim.batch import Batch
 from sim.world import World
 
 _SMALLEST_SCALE = 0.05
-_SETTLED_RUNS = 16
+_SETTLED_RUNS, _MOST_SETTLED_STEPS = 16, 20_000
 _SEARCHED_FOR_RARE_ACTIONS = 30
 _LEAST_OF_AN_ACTION = 2
 
@@ -47,5 +47,7 @@ def _settled_states(teacher: Teacher, seed: int) -> Floats:
     batch = Batch(world, teacher.policy(), OFF_SEEDS + seed, range(_SETTLED_RUNS if world.is_compiled else 2))
     settling = min(world.step_at(region.settle), world.steps // 2)
     batch.advance(settling)
-    seen = batch.record(world.steps - settling).measured.reshape(-1, len(region.target))
+    seen = batch.record(min(world.steps - settling, _MOST_SETTLED_STEPS)).measured.reshape(
+        -1, len(region.target)
+    )
     return np.unique(seen[(np.abs(seen - region.target) <= region.envelope).all(axis=1)], axis=0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recognizer.arrays import Floats, Integers
-from recognizer.confidence import clopper_pearson
+from recognizer.confidence import clopper_pearson, percent_at_least
 from recognizer.errors import InputError
 from recognizer.precedents import Precedents
 
@@ -23,8 +23,8 @@ class HeldOut:
 
     def __str__(self) -> str:
         return (
-            f"{self.right:,} of {self.states:,} states right ({self.accuracy:.1%}); "
-            f"at least {self.at_least:.1%} with {self.confidence:.0%} confidence"
+            f"{self.right:,} of {self.states:,} states right ({percent_at_least(self.accuracy)}); "
+            f"at least {percent_at_least(self.at_least)} with {self.confidence:.0%} confidence"
         )
 
 

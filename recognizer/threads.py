@@ -16,7 +16,8 @@ _unwanted: ContextVar[Event | None] = ContextVar("unwanted", default=None)
 
 
 def core_count() -> int:
-    return os.cpu_count() or 1
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def on_threads(

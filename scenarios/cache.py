@@ -32,6 +32,14 @@ def key_of(*inputs: Any) -> str:
     return hashlib.sha256(json.dumps([code_digest(), *inputs], default=str).encode()).hexdigest()[:32]
 
 
+def file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}.") from error
+
+
 @cache
 def code_digest() -> str:
     """Hash all the code that results depend on: every package but the front ends."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from recognizer.rule_list import Recognizer
 from scenarios import design, peers
 from scenarios.alarm import fault_alarm
 from scenarios.companions import companion
+from scenarios.imports import Imports
 from scenarios.scenario import Scenario
 from scenarios.user_code import UserCode, names_python_file
 from sim.loop import Policy
@@ -96,8 +97,13 @@ def bind(scenario: Scenario, name: str, model: Any) -> Controller:
     if isinstance(model, UserCode):
 
         def reloaded() -> Policy:
-            function = model.load("decide")
-            return callable_policy(function() if isinstance(function, type) else function, name, actions)
+            imports = Imports(model.path)
+            function = model.load("decide", imports)
+            with imports:
+                policy = callable_policy(
+                    function() if isinstance(function, type) else function, name, actions
+                )
+            return replace(policy, decide=imports.serving(policy.decide))
 
         return Controller(name, reloaded(), model, fresh=reloaded, is_users_code=True)
     if callable(model):

@@ -1,6 +1,5 @@
 """A scenario's `synthesis.table`: a log that takes the teacher's place."""
 
-import hashlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,20 +9,17 @@ from recognizer.errors import InputError
 from recognizer.files import user_path
 from recognizer.names import action_indices, is_action_word, is_generated
 from recognizer.tables.table import Table
+from scenarios.cache import file_digest
 from scenarios.scenario import Scenario
 
 
 def table_digest(scenario: Scenario) -> str | None:
     if scenario.spec.synthesis.table is None:
         return None
-    path = _table_path(scenario)
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(
-            f"{scenario.source}: cannot read synthesis.table, {path}: {error.strerror}."
-        ) from error
+        return file_digest(_table_path(scenario))
+    except InputError as error:
+        raise InputError(f"{scenario.source}: synthesis.table = {error}") from error
 
 
 def logged_precedents(scenario: Scenario) -> Table:

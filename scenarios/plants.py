@@ -2,17 +2,20 @@
 
 import keyword
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from recognizer.errors import InputError, suggest
+from scenarios.cache import file_digest, key_of
 from scenarios.checking import bad_value, validated
+from scenarios.imports import Imports
 from scenarios.schema import Positive, Section, Size
 from scenarios.user_code import UserCode, names_python_file
 from sim.arrays import Floats
+from sim.goal import Region
 from sim.plant import Parameters, Plant
 from sim.plants.attitude import ATTITUDE
 from sim.plants.pointing import POINTING
@@ -109,10 +112,21 @@ def checked_parameters(model: BuiltIn | None, given: Parameters) -> Parameters:
 
 
 def load_user_plant(
-    code: UserCode, parameters: Parameters, features: Sequence[str], target: Floats, command: Floats
+    code: UserCode, parameters: Parameters, features: Sequence[str], region: Region, commands: Floats
 ) -> Plant:
-    """Load the function, and call it once so that a slip shows before anything is compiled."""
-    plant = user_plant(code.label, code.load("derivative"), code.source, tuple(features))
+    imports = Imports(code.path)
+    function = code.load("derivative", imports)
+    plant = Plant(code.label, code.label, imports.serving(function), tuple(features))
+    with imports.watching():
+        _try_out(plant, code, parameters, region.target, commands[0])
+        plant = user_plant(plant, function, parameters, region, commands)
+    files = imports.files()
+    return replace(plant, key=key_of(plant.key, code.sha256, *map(file_digest, files)), files=files)
+
+
+def _try_out(plant: Plant, code: UserCode, parameters: Parameters, target: Floats, command: Floats) -> None:
+    """Call the function once, so that a slip shows before anything is compiled."""
+    features = plant.states
     try:
         slope = plant.slope(target.copy(), command.copy(), parameters)
     except Exception as error:
@@ -132,7 +146,6 @@ def load_user_plant(
             f"{code.label} returned {slope.tolist()}. Return a tuple of {len(features)}: "
             f"the rates of change of {', '.join(features)}."
         )
-    return plant
 
 
 def _retyped(value: Any, old: type, new: type) -> Any:

@@ -18,6 +18,7 @@ from recognizer.rule_list import Recognizer
 from scenarios.cache import Arrays, kept_arrays
 from scenarios.design import design_key
 from scenarios.scenario import Scenario
+from sim.flow import enclosure_steps
 from sim.paving import Paving
 from sim.plant import same
 
@@ -31,7 +32,7 @@ _COVERED: dict[str, set[str] | None] = {
     "actuators": {"names", "wheels", "gain", "thrust_error", "arm", "specific_impulse"},
     "region": {"target", "half_width", "start", "start_centre", "envelope", "abort", "settle", "dwell"},
     "features": {"names", "units"},
-    **dict.fromkeys(("dt", "substeps", "plant", "dispersion", "actions")),
+    **dict.fromkeys(("dt", "substeps", "tolerance", "plant", "dispersion", "actions")),
     # These change nothing about how a given rule list flies.
     **dict.fromkeys(("version", "title", "expect", "controller", "duration", "cost", "requirements")),
     **dict.fromkeys(("switching", "teacher", "synthesis", "partitions", "potential", "template", "alarm")),
@@ -59,8 +60,10 @@ def uncovered(scenario: Scenario) -> str | None:
         )
     elif not reasons and scenario.world.plant.features is not same:
         reasons.append("its features are not the plant's whole state")
-    elif not reasons and (substeps := scenario.world.substeps) > _MOST_SUBSTEPS:
-        reasons.append(f"a period takes {substeps} RK4 steps, and a proof takes up to {_MOST_SUBSTEPS}")
+    elif not reasons and (substeps := enclosure_steps(scenario.world)) > _MOST_SUBSTEPS:
+        reasons.append(
+            f"its fastest motion needs {substeps} steps a period, and a proof takes up to {_MOST_SUBSTEPS}"
+        )
     elif not reasons and (np.diff(claims.region_box(scenario.world), axis=0) <= 0).any():
         reasons.append("region.half_width is lost in the rounding of region.target")
     return "; ".join(reasons) or None

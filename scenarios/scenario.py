@@ -94,6 +94,11 @@ class Scenario:
         return list(dict.fromkeys([*self._read_from, *filter(os.path.isfile, paths)]))
 
     @property
+    def files_drawn_on(self) -> list[Path]:
+        """Those, and the modules and data of a user's plant, which is loaded to find them."""
+        return [*self.files, *(self.world.plant.files if self.code else ())]
+
+    @property
     def timed_events(self) -> list[tuple[int, Event]]:
         """Each event with the step at which it acts, in order."""
         timed = ((step_at(event.time, self.dt), event) for event in self.spec.events)
@@ -105,9 +110,7 @@ class Scenario:
         if self.built_in is not None:
             plant = self.built_in.plant
         elif self.code is not None:
-            plant = load_user_plant(
-                self.code, self.parameters, self.feature_names, self.region.target, commands[0]
-            )
+            plant = load_user_plant(self.code, self.parameters, self.feature_names, self.region, commands)
         else:
             raise InputError(
                 f"This run flew the plant {self.spec.plant.model}, and opening a run never executes code. "
@@ -128,6 +131,7 @@ class Scenario:
             sensors=self.sensors,
             actuators=self.actuators,
             events=self._effects,
+            tolerance=self.spec.tolerance,
             limits=self._limits,
         )
 
@@ -141,7 +145,9 @@ class Scenario:
                 f"{_MOST_DESIGN_STEPS:,} steps of dt = {self.dt:g} s. Give a shorter synthesis.duration; its default "
                 f"is {_DESIGN_FLIGHT_IN_SETTLE_TIMES} times region.settle."
             )
-        return replace(self.world, events=(), limits=(), steps=max(step_at(duration, self.dt), 1))
+        return replace(
+            self.world, events=(), limits=(), is_for_design=True, steps=max(step_at(duration, self.dt), 1)
+        )
 
     def with_overrides(self, overrides: Mapping[str, Any]) -> "Scenario":
         """The same scenario with dotted keys, such as `plant.sink`, set to other values."""

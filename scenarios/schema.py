@@ -184,6 +184,7 @@ class Spec(Section):
     dt: Positive
     duration: Positive
     substeps: Annotated[int, Field(ge=1, le=1000)] = 1
+    tolerance: Annotated[float, Field(ge=1e-13, le=1e-5)] | None = None
     plant: Plant
     features: Features = Field(default_factory=Features)
     region: Region

@@ -11,8 +11,9 @@ from typing import Any
 
 from recognizer.errors import InputError, suggest
 from recognizer.files import user_path
+from scenarios.imports import Imports
 
-# numba's cache and `dataclasses` look a function's module up by name. An empty one serves for every user's file.
+# `dataclasses` looks a function's module up by name. An empty one serves for every user's file.
 _MODULE = "steadyhold_user_code"
 sys.modules[_MODULE] = ModuleType(_MODULE)
 
@@ -46,21 +47,15 @@ class UserCode:
         # Git may rewrite line ends on another machine, and that changes no code.
         return hashlib.sha256(self.source.replace(b"\r\n", b"\n")).hexdigest()
 
-    def load(self, usual_name: str) -> Callable[..., Any]:
-        """Run the file afresh and return the function: the named one, else `usual_name`, else the only one.
-
-        The file's folder stays off `sys.path`, where a user's `sim.py` would shadow Steadyhold's own package.
-        """
+    def load(self, usual_name: str, imports: Imports) -> Callable[..., Any]:
+        """Run the file afresh and return the function: the named one, else `usual_name`, else the only one."""
         module = ModuleType(_MODULE)
         module.__file__ = str(self.path.resolve())
         try:
-            exec(compile(self.source, module.__file__, "exec", dont_inherit=True), vars(module))
+            with imports.watching():
+                exec(compile(self.source, module.__file__, "exec", dont_inherit=True), vars(module))
         except (Exception, SystemExit) as error:
             problem = f"{self.locate(error)}: loading it raised {type(error).__name__}: {error}"
-            if isinstance(error, ModuleNotFoundError) and (self.path.parent / f"{error.name}.py").exists():
-                problem += (
-                    f". Its own folder is not searched for imports; add {self.path.parent} to PYTHONPATH."
-                )
             raise InputError(problem) from error
         defined = [
             name

@@ -1,4 +1,4 @@
-"""Two operations that compile to one instruction each. Uncompiled, they work on arrays too."""
+"""Operations that compile to one instruction each. Uncompiled, they work on arrays too."""
 
 from typing import Any
 
@@ -17,10 +17,16 @@ def greater(one: Any, other: Any) -> Any:
     return np.where(one > other, one, other)
 
 
+def lesser(one: Any, other: Any) -> Any:
+    """The lesser of two numbers, or `other` if either is NaN."""
+    return np.where(one < other, one, other)
+
+
 type_callable(multiply_add)(
     lambda _context: lambda factor, other, addend: types.float64(*[types.float64] * 3)
 )
 type_callable(greater)(lambda _context: lambda one, other: types.float64(*[types.float64] * 2))
+type_callable(lesser)(lambda _context: lambda one, other: types.float64(*[types.float64] * 2))
 
 
 @lower_builtin(multiply_add, types.float64, types.float64, types.float64)  # type: ignore[untyped-decorator]
@@ -31,3 +37,8 @@ def _multiply_add(_context: Any, builder: Any, _signature: Any, arguments: Any) 
 @lower_builtin(greater, types.float64, types.float64)  # type: ignore[untyped-decorator]
 def _greater(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+
+@lower_builtin(lesser, types.float64, types.float64)  # type: ignore[untyped-decorator]
+def _lesser(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", *arguments), *arguments)

@@ -1,6 +1,5 @@
 """A batch of runs in flight. A single run is a batch of one."""
 
-import math
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sim.arrays import EVERY, Chosen, Floats, aligned
+from sim.arrays import EVERY, Chosen, Floats, Integers, aligned
 from sim.errors import PlantError
 from sim.events import Correct
 from sim.loop import UNRECORDED, Lanes, Loop, Policy, Trace
@@ -29,41 +28,47 @@ class Batch:
     """The runs numbered `runs` of `seed`, from their drawn starts or from the (runs, features) array `starts`."""
 
     def __init__(
-        self, world: World, policy: Policy, seed: int, runs: ArrayLike, starts: Floats | None = None
+        self,
+        world: World,
+        policy: Policy,
+        seed: int | Integers,
+        runs: ArrayLike,
+        starts: Floats | None = None,
     ):
         self.world, self.policy, self.seed = world, policy, seed
         self.runs = np.array(runs, np.int64)
         count, keys, region = len(self.runs), run_keys(seed, self.runs), world.region
         if starts is None:
             starts = region.start_centre + region.start * draw_once(keys, START, len(region.start)).T
-        state = aligned(np.asarray(world.plant.state_of(starts.T), float))
-        features = aligned(np.asarray(world.plant.features(state)))
+        actuators, tally = world.actuators.start(world.commands, keys, world.dt), start_tally(world, count)
+        state = np.asarray(world.plant.state_of(starts.T), float)
+        self._integration = world.integrator.start(state, actuators.forcing, tally.alive)
+        motion = self._integration.motion
+        motion.features[:] = world.plant.features(state)
+        self.faults: dict[int, str] = {}
+        """For each lane whose run ended where the plant's equations do not hold, the step and the cause."""
         self.nominal = np.empty(count, object)
         """Each lane's parameters, before its dispersion."""
         self._pending = deque(world.events)
         self.memory = aligned(np.zeros((policy.memory_rows, count)))
         self.lanes = Lanes(
-            dt=float(world.dt),
             step=np.zeros(1, np.int64),
-            substeps=np.ones(1, np.int64),
             may_be_overridden=np.zeros(1, bool),
             counters=aligned(keys),
             override=np.full(count, -1, np.int32),
-            state=state,
-            features=features,
+            motion=motion,
             spread=spread(world.dispersion, keys, DISPERSION),
-            parameters=aligned(np.empty((len(world.dispersion), count))),
-            measured=aligned(features),
+            measured=aligned(motion.features),
             action=np.full(count, world.idle, np.int32),
             applied=aligned(np.zeros((world.inputs, count))),
             disturbance=world.disturbance.start(count),
-            sensors=world.sensors.start(features, world.dt),
-            actuators=world.actuators.start(world.commands, keys, world.dt),
-            tally=start_tally(world, count),
+            sensors=world.sensors.start(motion.features, world.dt),
+            actuators=actuators,
+            tally=tally,
         )
         self.set_parameters(world.parameters)
         self.packed: Any = Packed(self.lanes)
-        self._loop = Loop(policy, world.integrator, self.memory, self.packed)
+        self._loop = Loop(policy, self._integration, self.memory, self.packed)
 
     @property
     def step(self) -> int:
@@ -80,13 +85,10 @@ class Batch:
 
     def set_parameters(self, parameters: Parameters, chosen: Chosen = EVERY) -> None:
         """Change the plant's nominal parameters; each run keeps its own dispersion about them."""
-        world = self.world
-        substeps = (
-            world.substeps if parameters is world.parameters else world.substeps_for(parameters, world.dt)
-        )
         self.nominal[chosen] = parameters
-        self.lanes.parameters[:, chosen] = flattened(parameters)[:, None] * self.lanes.spread[:, chosen]
-        self.lanes.substeps[0] = math.ceil(substeps / len(self.lanes.actuators.forcing))
+        self.lanes.motion.parameters[:, chosen] = (
+            flattened(parameters)[:, None] * self.lanes.spread[:, chosen]
+        )
 
     def advance(self, steps: int) -> None:
         """Fly `steps` more steps, or until every run has diverged."""
@@ -94,14 +96,14 @@ class Batch:
 
     def finish(self, should_stop: Callable[[], object] = lambda: False) -> None:
         """Fly to the world's last step. A thread, which Ctrl-C does not reach, breaks off by `should_stop`."""
-        steps, stride = self.world.steps, max(_STEPS_A_CALL // self.world.substeps, 1)
+        steps = self.world.steps
         while self.step < steps and self.is_flying and not should_stop():
-            self.advance(min(stride, steps - self.step))
+            self._fly(min(self._stride, steps - self.step), UNRECORDED, should_stop=should_stop)
 
     def record(self, steps: int, report: Callable[[float], None] | None = None) -> Trace:
         """Fly as `advance` does, and return what happened, from the present state on."""
         trace, first = self._blank_trace(steps), self.step
-        trace.state[:, 0], trace.features[:, 0] = self.lanes.state.T, self.lanes.features.T
+        trace.state[:, 0], trace.features[:, 0] = self.lanes.motion.state.T, self.lanes.motion.features.T
         self._fly(steps, Packed(trace), report)
         unflown = steps - (self.step - first)
         return Trace(*(rows[:, : rows.shape[1] - unflown] for rows in trace))  # type: ignore[arg-type]
@@ -111,34 +113,39 @@ class Batch:
         metrics = read_metrics(self.packed, self.world, lanes)
         for row, name in enumerate(self.policy.counters):
             metrics[name] = self.memory[row, chosen].astype(np.int64)
+        if self.world.plant.snapshot is not None:
+            metrics["plant_failed"] = np.isin(lanes, list(self.faults)).astype(np.int64)
         return metrics
 
-    def blame_plant(self, state: Floats, steps_ago: int = 0, suspects: Chosen = EVERY) -> None:
-        """Compiled code cannot say where it failed, so take the last step again in Python, from `state`."""
-        lanes, integrate = self.lanes, self.world.plain_integrator
-        for lane in np.arange(len(self.runs))[suspects]:
-            start, forcing, parameters, features = (
-                array[..., [lane]]
-                for array in (state, lanes.actuators.forcing, lanes.parameters, lanes.features)
-            )
-            try:
-                integrate(start, forcing, parameters, np.ones(1, bool), lanes.dt, lanes.substeps[0], features)
-            except PlantError as error:
-                step = int(lanes.tally.clock[lane]) - steps_ago
-                raise PlantError(f"At step {step} (t = {step * lanes.dt:g} s), {error}.") from error
+    @property
+    def _stride(self) -> int:
+        return max(_STEPS_A_CALL // self.lanes.motion.substeps, 1)
 
-    def _fly(self, steps: int, trace: Packed, report: Callable[[float], None] | None = None) -> None:
+    def _fly(
+        self,
+        steps: int,
+        trace: Packed,
+        report: Callable[[float], None] | None = None,
+        should_stop: Callable[[], object] = lambda: False,
+    ) -> None:
         first, last = self.step, self.step + steps
         while (step := self.step) < last and self.is_flying:
-            next_event = self._apply_events()
-            stop = min(last, next_event, step + max(_STEPS_A_CALL // int(self.lanes.substeps[0]), 1))
-            try:
-                self._loop.run(trace, step - first, stop - step)
-            except Exception:
-                self.blame_plant(self.lanes.state, suspects=np.flatnonzero(self.lanes.tally.alive))
-                raise
+            stop = min(last, self._apply_events(), step + self._stride)
+            is_within_step = self._loop.run(trace, step - first, stop - step, False)
+            while is_within_step:
+                self._move_rejected()
+                if should_stop():  # These steps can be slow.
+                    stop = last = self.step + 1
+                is_within_step = self._loop.run(trace, self.step - first, stop - self.step, True)
             if report:
                 report((self.step - first) / steps)
+
+    def _move_rejected(self) -> None:
+        for fault in self._integration.finish():
+            text = fault.at(int(self.lanes.tally.clock[fault.lane]), self.world.dt)
+            if not (fault.is_physical or self.world.is_for_design):
+                raise PlantError(f"{text}.")
+            self.faults[fault.lane] = text
 
     def _apply_events(self) -> int:
         """Apply those that are due, and give the step at which to look again."""
@@ -147,7 +154,11 @@ class Batch:
         return self._pending[0][0] if self._pending else self.step + _STEPS_A_CALL
 
     def _blank_trace(self, steps: int) -> Trace:
-        lanes, states, features = len(self.runs), len(self.lanes.state), len(self.lanes.features)
+        lanes, states, features = (
+            len(self.runs),
+            len(self.lanes.motion.state),
+            len(self.lanes.motion.features),
+        )
         return Trace(
             state=np.empty((lanes, steps + 1, states)),
             features=np.empty((lanes, steps + 1, features)),

@@ -7,6 +7,7 @@ import numpy as np
 
 from sim.arrays import EVERY, Chosen, Floats
 from sim.plant import Parameters
+from sim.tally import see_jump
 
 if TYPE_CHECKING:
     from sim.batch import Batch
@@ -25,9 +26,11 @@ class Kick:
 
     def apply(self, batch: "Batch", chosen: Chosen = EVERY) -> None:
         lanes, plant = batch.lanes, batch.world.plant
-        state = lanes.state[:, chosen]
+        state = lanes.motion.state[:, chosen]
         kicked = plant.state_of(np.array(plant.features(state)) + self.change[:, None])
-        lanes.state[:, chosen] = np.where(lanes.tally.alive[chosen], kicked, state)
+        lanes.motion.state[:, chosen] = np.where(lanes.tally.alive[chosen], kicked, state)
+        lanes.motion.features[:, chosen] = plant.features(lanes.motion.state[:, chosen])
+        see_jump(lanes.tally, chosen, lanes.motion.features[:, chosen])
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
-"""Where one period can take a box of states: an enclosure of the continuous flow, and of RK4's steps along it.
+"""Where one period can take a box of states: an enclosure of the continuous flow.
 
-Each substep of length h starts by finding a tube Z that holds X + [0, h] f(Z), so that neither the flow nor a
-stage of RK4 can leave it. On Z the plant is linear but for a bounded rest: f(x) = c + A (x − z) ± r. RK4 then
-gives the first four terms of that linear system's series, and the flow differs by at most h⁵/5! |A|⁴ max|f|.
+Each substep of length h starts by finding a tube Z that holds X + [0, h] f(Z), so that the flow cannot leave it.
+On Z the plant is linear but for a bounded rest: f(x) = c + A (x − z) ± r. The first four terms of that linear
+system's series then differ from the flow by at most h⁵/5! |A|⁴ max|f|.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -30,6 +31,7 @@ _TUBE_TRIES = 12
 _TUBE_ROOM = 0.1
 _LANES_AT_ONCE = 4096
 _STATES_COMPARED = 32
+_LONGEST_STEP_IN_TIME_CONSTANTS = 0.6
 
 Rates = Callable[[Sequence[Interval]], list[Interval]]
 
@@ -50,15 +52,39 @@ class Flows(NamedTuple):
 
 def enclose_flows(world: World, lower: Floats, upper: Floats, commands: Floats) -> Flows:
     """Enclose a period from each box under its command (all in rows), for every disturbance and dispersion."""
-    parts, few = [], slice(None, None, 1 + len(lower) // _STATES_COMPARED)
+    parts, substeps, few = [], enclosure_steps(world), slice(None, None, 1 + len(lower) // _STATES_COMPARED)
     _compare_with_numbers(world, (lower[few] + upper[few]) / 2, commands[few])
     for first in range(0, len(lower), _LANES_AT_ONCE):
         lanes = slice(first, first + _LANES_AT_ONCE)
         with np.errstate(all="ignore"):
             parts.append(
-                _enclose(world, _rates_under(world, commands[lanes].T), lower[lanes].T, upper[lanes].T)
+                _enclose(
+                    world, substeps, _rates_under(world, commands[lanes].T), lower[lanes].T, upper[lanes].T
+                )
             )
     return Flows(*(np.ascontiguousarray(np.concatenate(part)) for part in zip(*parts, strict=True)))
+
+
+def enclosure_steps(world: World) -> int:
+    """How many steps a period is enclosed in. Too few would only make the enclosure wide."""
+    region = world.region
+    faces = region.start_centre + np.vstack([np.diag(region.start), -np.diag(region.start)])
+    fastest = max(
+        _fastest_rate(world, state, command)
+        for state in (region.target, *faces)
+        for command in world.commands
+    )
+    return max(math.ceil(world.dt * fastest / _LONGEST_STEP_IN_TIME_CONSTANTS), world.least_substeps)
+
+
+def _fastest_rate(world: World, state: Floats, command: Floats) -> float:
+    # Wide differences, so that a jump in the function does not read as stiffness.
+    sizes, slope = world.region.half_width / 2, partial(world.plant.slope, parameters=world.parameters)
+    try:
+        changes = [slope(state + nudge, command) - slope(state - nudge, command) for nudge in np.diag(sizes)]
+        return float(np.abs(np.linalg.eigvals(np.array(changes).T / (2 * sizes))).max())
+    except Exception:  # The enclosure will be undefined there.
+        return 0.0
 
 
 def _compare_with_numbers(world: World, states: Floats, commands: Floats) -> None:
@@ -103,10 +129,10 @@ def _rates_under(world: World, commands: Floats) -> Rates:
     )
 
 
-def _enclose(world: World, rates: Rates, lower: Floats, upper: Floats) -> Flows:
-    state, step = variables(lower, upper), as_interval(world.dt) / world.substeps
+def _enclose(world: World, substeps: int, rates: Rates, lower: Floats, upper: Floats) -> Flows:
+    state, step = variables(lower, upper), as_interval(world.dt) / substeps
     slowest, fastest = np.zeros_like(lower), np.zeros_like(lower)
-    for _ in range(world.substeps):
+    for _ in range(substeps):
         state, (least, most) = _substep(rates, state, step, lower.shape)
         slowest, fastest = np.minimum(slowest, least), np.maximum(fastest, most)
     middle, radius = middle_and_radius(lower, upper)

@@ -30,6 +30,15 @@ class Region:
     def contains(self, features: Floats) -> Flags:
         return np.asarray((np.abs(self.errors(features)) <= 1).all(axis=-1))
 
+    def spread(self, count: int, half_widths: Floats) -> Floats:
+        """States all over a box round the target, in rows, and always the same."""
+        return self.target + half_widths * np.random.default_rng(0).uniform(-1, 1, (count, len(self.target)))
+
+    def typical(self, count: int) -> Floats:
+        """States such as runs meet: most in the stable region, and a quarter in the start box."""
+        starts = self.spread(count // 4, self.start) + (self.start_centre - self.target)
+        return np.vstack([self.spread(count - len(starts), self.half_width), starts])
+
 
 class Cost(NamedTuple):
     """Weights of the cost per second: `impulse` and `effort` for each input, the rest for each feature."""

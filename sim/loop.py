@@ -15,10 +15,11 @@ import numba
 import numpy as np
 from numba.extending import is_jitted
 
-from sim import integrator
 from sim.actuators import ActuatorLanes, actuate
 from sim.arrays import Flags, Floats, Indices, Integers, LaneFloats, LaneIndices, LaneWords
-from sim.integrator import Integrator
+from sim.integration import rk4
+from sim.integration.integrator import Integration, in_python
+from sim.integration.motion import Motion
 from sim.noise import NoiseLanes, next_step
 from sim.packing import Packed, Pointer
 from sim.sensors import SensorLanes, measure
@@ -88,16 +89,12 @@ UNRECORDED: Any = Packed(
 class Lanes(NamedTuple):
     """The whole state of a batch in flight, but for its controller's memory."""
 
-    dt: float
-    step: Integers  # This and the next two hold one value for all lanes.
-    substeps: Integers
+    step: Integers  # This and the next hold one value for all lanes.
     may_be_overridden: Flags
     counters: LaneWords
     override: LaneIndices
-    state: LaneFloats
-    features: LaneFloats
+    motion: Motion
     spread: LaneFloats
-    parameters: LaneFloats
     measured: LaneFloats
     action: LaneIndices
     applied: Floats
@@ -110,23 +107,31 @@ class Lanes(NamedTuple):
 def _loop(
     decide: Decide,
     act: Callable[[Lanes, Trace, int], None],
-    integrate: Integrator,
+    integrate: Callable[[rk4.Steps, Motion, Motion, Indices], int],
     observe: Callable[[Lanes, Trace, int], int],
+    plant: rk4.Steps,
     params: Any,
     memory: Floats,
     lanes: Lanes,
+    motion: Motion,
+    spare: Motion,
+    places: Indices,
     trace: Trace,
     first_row: int,
     steps: int,
-) -> None:
-    forcing, alive = lanes.actuators.forcing, lanes.tally.alive
+    resumes: bool,
+) -> bool:
+    """True if it broke off within a step, for lanes that RK4 rejected. Once they are moved, it `resumes` there."""
     for row in range(first_row, first_row + steps):
-        decide(params, memory, lanes.measured, lanes.action)
-        act(lanes, trace, row)
-        integrate(lanes.state, forcing, lanes.parameters, alive, lanes.dt, lanes.substeps[0], lanes.features)
+        if row > first_row or not resumes:
+            decide(params, memory, lanes.measured, lanes.action)
+            act(lanes, trace, row)
+            if integrate(plant, motion, spare, places):
+                return True
         lanes.step[0] += 1
         if observe(lanes, trace, row + 1) == 0:
             break
+    return False
 
 
 @cache
@@ -151,17 +156,19 @@ def _acting(inputs: int) -> Callable[[Lanes, Trace, int], None]:
 def _observing(features: int) -> Callable[[Lanes, Trace, int], int]:
     def observe(lanes: Lanes, trace: Trace, row: int) -> int:
         """Judge, measure and record the state just reached. Returns how many runs go on."""
-        tally, measured = lanes.tally, lanes.measured
-        flying = watch(tally, features, lanes.features)
+        tally, motion, measured = lanes.tally, lanes.motion, lanes.measured
+        flying = watch(tally, features, motion.features, motion.swing)
         next_step(lanes.counters)
-        measure(lanes.sensors, features, lanes.counters, lanes.step[0], tally.clock, lanes.features, measured)
+        measure(
+            lanes.sensors, features, lanes.counters, lanes.step[0], tally.clock, motion.features, measured
+        )
         if flying < len(lanes.action):
             for lane in range(len(lanes.action)):
                 if not tally.alive[lane]:
                     for feature in range(len(measured)):
                         measured[feature, lane] = np.nan
-        _record(lanes.state, trace.state, row)
-        _record(lanes.features, trace.features, row)
+        _record(motion.state, trace.state, row)
+        _record(motion.features, trace.features, row)
         return flying
 
     return _stage(observe, key=str(features))
@@ -177,36 +184,56 @@ def _record(values: Floats, record: Floats, row: int) -> None:
 class Loop:
     """The loop round one controller, plant and batch. Making it observes the start."""
 
-    def __init__(self, policy: Policy, integrate: Integrator, memory: Floats, packed: Any) -> None:
-        act, observe = _acting(len(packed.applied)), _observing(len(packed.features))
+    def __init__(self, policy: Policy, integration: Integration, memory: Floats, packed: Any) -> None:
+        act, observe = _acting(len(packed.applied)), _observing(len(packed.measured))
         observe(packed, UNRECORDED, 0)
-        self._parts = act, integrate, observe, memory, packed
+        self._parts = act, integration, observe, memory, packed
         self.set_policy(policy)
 
     def set_policy(self, policy: Policy) -> None:
-        act, integrate, observe, memory, packed = self._parts
-        self._run: Callable[..., None] = _loop
+        act, integration, observe, memory, packed = self._parts
+        self._run: Callable[..., bool] = _loop
+        integrator = integration.integrator
+        plant, integrate = integrator.dynamics.steps, rk4.advance
+        if not integrator.is_compiled:
+            integrate = in_python(rk4.advance)
         stages: tuple[Any, ...] = policy.decide, act, integrate, observe
-        if policy.is_compiled and is_jitted(integrate):
-            self._run, stages = _compiled(stages, policy.params_type, packed._numba_type_)
-        self._arguments = (*stages, policy.params, memory, packed)
+        if policy.is_compiled and integrator.is_compiled:
+            kinds = numba.typeof(plant), policy.params_type, packed._numba_type_
+            self._run, stages = _compiled(stages, *kinds, integration.spare._numba_type_)
+        room = integration.packed, integration.spare, integration.places
+        self._arguments = (*stages, plant, policy.params, memory, packed, *room)
 
-    def run(self, trace: Packed, first_row: int, steps: int) -> None:
-        self._run(*self._arguments, trace, first_row, steps)
+    def run(self, trace: Packed, first_row: int, steps: int, resumes: bool) -> bool:
+        return self._run(*self._arguments, trace, first_row, steps, resumes)
 
 
 @cache
 def _compiled(
-    stages: tuple[Any, ...], params: Any, lanes: Any
-) -> tuple[Callable[..., None], tuple[Any, ...]]:
-    matrix, passed = numba.float64[:, ::1], (lanes, numba.typeof(UNRECORDED), numba.int64)
-    arguments = (params, matrix, matrix, numba.int32[::1]), passed, integrator.SIGNATURE.args, passed
+    stages: tuple[Any, ...], plant: Any, params: Any, lanes: Any, motion: Any
+) -> tuple[Callable[..., bool], tuple[Any, ...]]:
+    matrix, indices, trace = numba.float64[:, ::1], numba.int32[::1], numba.typeof(UNRECORDED)
+    passed = lanes, trace, numba.int64
+    arguments = (params, matrix, matrix, indices), passed, (plant, motion, motion, indices), passed
     pointers = tuple(map(Pointer, stages, arguments))
-    return _compiled_loop((*map(numba.typeof, pointers), params, matrix, *passed, numba.int64)), pointers
+    rest = (
+        plant,
+        params,
+        matrix,
+        lanes,
+        motion,
+        motion,
+        indices,
+        trace,
+        numba.int64,
+        numba.int64,
+        numba.boolean,
+    )
+    return _compiled_loop((*map(numba.typeof, pointers), *rest)), pointers
 
 
 @cache
-def _compiled_loop(arguments: tuple[Any, ...]) -> Callable[..., None]:
+def _compiled_loop(arguments: tuple[Any, ...]) -> Callable[..., bool]:
     # The types are known to fit, so a call need not go through the dispatcher.
-    loop: Any = _stage(_loop, signature=numba.void(*arguments))
+    loop: Any = _stage(_loop, signature=numba.boolean(*arguments))
     return loop.get_overload(arguments)  # type: ignore[no-any-return]

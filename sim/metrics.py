@@ -42,7 +42,7 @@ def read_metrics(packed: Lanes, world: "World", chosen: Integers) -> Metrics:
 @partial(kernel, allocates=False)
 def _fill(lanes: Lanes, chosen: Integers, steps: int, dwell: int, per_impulse: float, table: Floats) -> None:
     """The rows are in the order of `METRIC_UNITS`, then one for each limit."""
-    tally, dt = lanes.tally, lanes.dt
+    tally, dt = lanes.tally, lanes.motion.dt
     for column in range(len(chosen)):
         lane = chosen[column]
         alive, step, entered = tally.alive[lane], tally.clock[lane], tally.outside_until[lane]

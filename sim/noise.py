@@ -46,8 +46,9 @@ class NoiseLanes(NamedTuple):
     depths: Floats  # Room for Gaussian draws half made.
 
 
-def run_keys(seed: int, runs: Integers) -> Words:
-    mixed_seed = _split_mix(np.array([seed], np.uint64) + _GOLDEN)
+def run_keys(seed: int | Integers, runs: Integers) -> Words:
+    """`seed` is one for all runs, or one for each."""
+    mixed_seed = _split_mix(np.array(seed, np.uint64, ndmin=1) + _GOLDEN)
     return np.asarray(_split_mix(mixed_seed + runs.astype(np.uint64) * _GOLDEN))
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from inspect import get_annotations
-from itertools import accumulate
 from typing import Any, get_args
 
 import numpy as np
@@ -24,9 +23,16 @@ class StaggeredBatch(Batch):
     """Each lane meets the world's events by its own clock."""
 
     def __init__(
-        self, world: World, policy: Policy, seed: int, runs: ArrayLike, starts: Floats | None = None
+        self,
+        world: World,
+        policy: Policy,
+        seed: int | Integers,
+        runs: ArrayLike,
+        starts: Floats | None = None,
     ):
-        super().__init__(_for_all_phases(world) if np.size(runs) > 1 else world, policy, seed, runs, starts)
+        if np.size(runs) > 1 and any(isinstance(effect, SetParameters) for _, effect in world.events):
+            world = replace(world, lanes_differ=True)
+        super().__init__(world, policy, seed, runs, starts)
 
     def __getstate__(self) -> dict[str, Any]:
         """Copies of views would no longer be views."""
@@ -35,7 +41,7 @@ class StaggeredBatch(Batch):
     def take_over(self, lanes: Integers, fresh: "StaggeredBatch") -> None:
         """Have `lanes` fly the runs that they have in `fresh`, which is a batch like this that has not flown."""
         self.runs[lanes], self.nominal[lanes] = fresh.runs[lanes], fresh.nominal[lanes]
-        self.lanes.substeps[:] = fresh.lanes.substeps
+        self.faults = {lane: fault for lane, fault in self.faults.items() if lane not in lanes}
         _copy_lanes(lanes, fresh._lane_bytes, self._lane_bytes)
 
     @cached_property
@@ -50,16 +56,6 @@ class StaggeredBatch(Batch):
             if len(due := np.flatnonzero((tally.clock == step) & tally.alive)):
                 effect.apply(self, due)
         return self.step + 1
-
-
-def _for_all_phases(world: World) -> World:
-    """Lanes share a count of RK4 steps, so it must do before and after each change of parameters."""
-    changes = [effect.values for _, effect in world.events if isinstance(effect, SetParameters)]
-    if not changes:
-        return world
-    phases = accumulate(changes, lambda before, change: {**before, **change}, initial=world.parameters)
-    substeps = max(world.substeps_for(parameters, world.dt) for parameters in phases)
-    return replace(world, least_substeps=substeps, lanes_differ=True)
 
 
 def _lane_arrays(record: Any) -> Iterator[NDArray[Any]]:

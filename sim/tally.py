@@ -6,6 +6,7 @@ import numpy as np
 
 from sim.arithmetic import greater, multiply_add
 from sim.arrays import (
+    Chosen,
     Floats,
     Indices,
     Integers,
@@ -39,6 +40,7 @@ class Tally(NamedTuple):
     alive: LaneFlags
     diverged_at: LaneIntegers
     within_limit: LaneIntegers
+    was_within_limit: LaneFlags
     switches: LaneIndices
     previous_action: LaneIndices
     clock: LaneFloats  # The step last watched.
@@ -68,6 +70,7 @@ def start_tally(world: "World", lanes: int) -> Tally:
         np.ones(lanes, bool),
         np.full(lanes, -1, np.int64),
         np.zeros((len(limits), lanes), np.int64),
+        np.zeros((len(limits), lanes), bool),
         np.zeros(lanes, np.int32),
         np.full(lanes, world.idle, np.int32),
         aligned(np.full(lanes, -1.0)),
@@ -75,16 +78,25 @@ def start_tally(world: "World", lanes: int) -> Tally:
     )
 
 
+def see_jump(tally: Tally, chosen: Chosen, features: Floats) -> None:
+    """Take in features that were put in place just after a step, and may be gone by the next."""
+    worst = (np.abs(features.T - tally.target) * tally.per_half_width).max(axis=1)
+    step, until, peak = tally.clock[chosen], tally.outside_until[chosen], tally.peak[chosen]
+    tally.outside_until[chosen] = np.where(worst > 1, step + 1, until)
+    tally.peak[chosen] = np.where(step >= tally.settle_step, np.fmax(peak, worst), peak)
+
+
 @inline
-def watch(tally: Tally, rows: int, features: Floats) -> int:
-    """Take in the true features of the next step, end the runs that have diverged, and count those that go on."""
+def watch(tally: Tally, rows: int, features: Floats, swing: Floats) -> int:
+    """Take in the true features of the next step and their `swing` on the way, and count the runs that go on."""
     alive, clock, weights, lanes, safe = tally.alive, tally.clock, tally.weights, len(tally.clock), 0
     for lane in each_lane(lanes):
-        cost = squares = worst = 0.0
+        cost = squares = worst = on_way = 0.0
         for row in unrolled(rows):
             size = abs(features[row, lane] - tally.target[row]) * tally.per_half_width[row]
             cost = error_cost(size, weights.error[row], weights.edge[row], weights.edge_from[row], cost)
             squares, worst = multiply_add(size, size, squares), greater(worst, size)
+            on_way = greater(on_way, swing[row, lane] * tally.per_half_width[row])
         clock[lane] = step = clock[lane] + 1
         # The sum of squares is NaN if any feature is, while `worst` may have dropped it.
         inside = 1.0 if multiply_add(0.0, squares, worst) <= 1.0 else 0.0
@@ -92,16 +104,21 @@ def watch(tally: Tally, rows: int, features: Floats) -> int:
         tally.cost_now[lane] = cost
         tally.steps_inside[lane] += inside
         # Without the sums, LLVM stores a running maximum only where it grows, and masked stores are slow.
-        tally.outside_until[lane] = greater(tally.outside_until[lane], (1.0 - inside) * (step + 1)) + 0.0
-        tally.peak[lane] = greater(tally.peak[lane], judged * worst) + 0.0
+        entry = greater((1.0 - inside) * (step + 1), step if on_way > 1.0 else 0.0)
+        tally.outside_until[lane] = greater(tally.outside_until[lane], entry) + 0.0
+        worst = greater(on_way if step > tally.settle_step else 0.0, judged * worst)
+        tally.peak[lane] = greater(tally.peak[lane], worst) + 0.0
         tally.squares[lane] = multiply_add(judged, squares, tally.squares[lane])
         safe += squares <= tally.safe_squares
     flying = lanes if safe == lanes else _end_diverged(tally, rows, features)
     for limit in range(len(tally.limit_bound)):
         row, bound, first_step = tally.limit_feature[limit], tally.limit_bound[limit], tally.limit_step[limit]
         for lane in each_lane(lanes):
-            met = abs(features[row, lane] - tally.target[row]) <= bound
-            tally.within_limit[limit, lane] += alive[lane] & met & (clock[lane] >= first_step)
+            within = (abs(features[row, lane] - tally.target[row]) <= bound) & (clock[lane] >= first_step)
+            # An excursion that neither end of a step shows counts as one state outside.
+            was_missed = tally.was_within_limit[limit, lane] & (swing[row, lane] > bound)
+            tally.within_limit[limit, lane] += alive[lane] & (within > was_missed)
+            tally.was_within_limit[limit, lane] = within
     return flying
 
 

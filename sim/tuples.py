@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import count, islice
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.cpython.unsafe.tuple import tuple_setitem
@@ -30,15 +31,21 @@ def set_column(array: Floats, lane: int, values: Vector) -> None:
     array[:, lane] = values
 
 
-def moved(start: Vector, time: float, rates: Any) -> Vector:
-    """`start + time * rates`, where `rates` is a tuple, a list or an array."""
+def moved(start: Vector, time: float, rates: Vector) -> Vector:
+    """`start + time * rates`"""
     return tuple([value + time * rate for value, rate in zip(start, rates, strict=True)])
+
+
+def as_floats(values: Any, like: Vector) -> Vector:
+    """A tuple, list or array as a tuple of floats, which must be as long as `like`."""
+    return tuple([float(value) for value, _ in zip(values, like, strict=True)])
 
 
 # Compiled, these are written straight into their caller: as functions they would each cost a compilation.
 type_callable(column)(lambda _context: lambda array, lane, like: like)
 type_callable(set_column)(lambda _context: lambda array, lane, values: types.void)
 type_callable(moved)(lambda _context: lambda start, time, rates: start)
+type_callable(as_floats)(lambda _context: lambda values, like: like)
 
 
 def _cells(context: Any, builder: Any, signature: Any, arguments: Any) -> Iterator[Any]:
@@ -70,21 +77,23 @@ def _set_column(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     return context.get_dummy_value()
 
 
-@lower_builtin(moved, types.UniTuple, types.float64, types.Any)  # type: ignore[untyped-decorator]
+@lower_builtin(moved, types.UniTuple, types.float64, types.UniTuple)  # type: ignore[untyped-decorator]
 def _moved(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    (start, time, rates), (floats, _, given) = arguments, signature.args
-    if isinstance(given, types.BaseTuple):
-        rates = context.cast(builder, rates, given, floats)  # It may be mixed, as `(0, x)` is.
-    else:
-        rates = context.compile_internal(builder, _as_tuple, floats(given, floats), (rates, start))
+    start, time, rates = arguments
     pairs = zip(cgutils.unpack_tuple(builder, start), cgutils.unpack_tuple(builder, rates), strict=True)
     sums = [builder.fma(time, rate, value) for value, rate in pairs]
-    return context.make_tuple(builder, floats, sums)
+    return context.make_tuple(builder, signature.return_type, sums)
+
+
+@lower_builtin(as_floats, types.Any, types.UniTuple)  # type: ignore[untyped-decorator]
+def _as_floats(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    given, floats = signature.args
+    if isinstance(given, types.BaseTuple):
+        return context.cast(builder, arguments[0], given, floats)  # It may be mixed, as `(0, x)` is.
+    return context.compile_internal(builder, _as_tuple, floats(given, floats), arguments)
 
 
 def _as_tuple(values: Any, like: Vector) -> Vector:
-    if len(values) != len(like):
-        raise ValueError("wrong number of rates")
     for row in range(len(like)):
-        like = tuple_setitem(like, row, float(values[row]))
+        like = tuple_setitem(like, row, float(values[row]) if len(values) == len(like) else np.nan)
     return like

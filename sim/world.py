@@ -10,18 +10,14 @@ import numpy as np
 from sim.actuators import Actuators
 from sim.arrays import Floats
 from sim.effort import idle_action
-from sim.errors import PlantError
 from sim.goal import Cost, Limit, Region
-from sim.integrator import Integrator, compiled_integrator, plain_integrator
+from sim.integration.integrator import Integrator, default_tolerance
 from sim.noise import Noise
-from sim.plant import Parameters, Plant, flattened
+from sim.plant import Parameters, Plant
 from sim.sensors import Sensors
 
 if TYPE_CHECKING:
     from sim.events import Effect
-
-MOST_SUBSTEPS = 1000
-_LONGEST_STEP_IN_TIME_CONSTANTS = 0.6  # RK4 is stable to 2.8, and errs by under 0.1% a step here.
 
 
 def step_at(time: float, dt: float) -> int:
@@ -51,6 +47,10 @@ class World:
     limits: tuple[Limit, ...] = ()
     lanes_differ: bool = False
     """Whether the lanes of a batch may have different parameters, even with no dispersion."""
+    tolerance: float | None = None
+    """Of the integration over a period; by default it follows `steps`."""
+    is_for_design: bool = False
+    """Trial controllers stray far, so whatever fault of the plant they meet only ends their run."""
 
     @cached_property
     def idle(self) -> int:
@@ -67,23 +67,13 @@ class World:
 
     @property
     def is_compiled(self) -> bool:
-        return self._compiled_integrator is not None
-
-    @property
-    def integrator(self) -> Integrator:
-        return self._compiled_integrator or self.plain_integrator
-
-    @property
-    def _compiled_integrator(self) -> Integrator | None:
-        return compiled_integrator(self.plant, self.parameters, self.inputs, self.is_dispersed)
-
-    @property
-    def plain_integrator(self) -> Integrator:
-        return plain_integrator(self.plant, self.parameters, self.inputs, self.is_dispersed)
+        return self.integrator.is_compiled
 
     @cached_property
-    def substeps(self) -> int:
-        return self.substeps_for(self.parameters, self.dt)
+    def integrator(self) -> Integrator:
+        tolerance = self.tolerance or default_tolerance(self.steps)
+        plant = self.plant, self.parameters, self.is_dispersed
+        return Integrator(*plant, self.region, self.commands, self.dt, tolerance, self.least_substeps)
 
     def step_at(self, time: float) -> int:
         return step_at(time, self.dt)
@@ -92,42 +82,11 @@ class World:
         """A run that ends before `time` is judged on its last state."""
         return min(self.step_at(time), self.steps)
 
-    def substeps_for(self, parameters: Parameters, dt: float) -> int:
-        """How many RK4 steps `dt` takes, for the fastest motion at the target and the start box's faces."""
-        region = self.region
-        faces = region.start_centre + np.vstack([np.diag(region.start), -np.diag(region.start)])
-        fastest = max(self._fastest_rate(point, parameters) for point in (region.target, *faces))
-        needed = math.ceil(dt * fastest / _LONGEST_STEP_IN_TIME_CONSTANTS)
-        if needed > MOST_SUBSTEPS:
-            raise PlantError(
-                f"{self.plant.name} has a time constant of {1 / fastest:.3g} s, so a step of {dt:g} s would take "
-                f"{needed} RK4 steps, and the limit is {MOST_SUBSTEPS}. Shorten dt, or check the parameters' units."
-            )
-        return max(needed, self.least_substeps)
-
-    def _fastest_rate(self, features: Floats, parameters: Parameters) -> float:
-        state, idle = self.plant.state_of(features), self.commands[self.idle]
-        # Wide differences, so that a jump in the function (dry friction) does not read as stiffness.
-        sizes = self.region.half_width / 2 if len(state) == len(features) else np.full(len(state), 1e-3)
-        try:
-            slopes = [
-                self.plant.slope(state + nudge, idle, parameters)
-                - self.plant.slope(state - nudge, idle, parameters)
-                for nudge in np.diag(sizes)
-            ]
-            return float(np.abs(np.linalg.eigvals(np.array(slopes).T / (2 * sizes))).max())
-        except Exception:  # If a run gets here, it reports the failure with its step.
-            return 0.0
-
     def step_from(self, features: Floats, commands: Floats) -> Floats:
         """Where one noiseless step of the nominal plant leads from each column of `features` and `commands`."""
-        lanes = features.shape[1]
-        state = np.array(self.plant.state_of(features), order="C")
-        parameters = np.repeat(flattened(self.parameters)[:, None], lanes, axis=1)
-        forcing = np.array(commands[None], order="C")
-        after = np.empty(features.shape)
-        self.integrator(state, forcing, parameters, np.ones(lanes, bool), self.dt, self.substeps, after)
-        return after
+        integration = self.integrator.start(self.plant.state_of(features), commands[None])
+        integration.advance()
+        return integration.motion.features
 
     def step_under_each(self, features: Floats) -> Floats:
         """`step_from` for every action in turn, from one column of `features` after another."""

@@ -57,6 +57,7 @@ def run_data(run: Run) -> dict[str, Any]:
         "run": run.index,
         "steps": run.steps,
         "outcome": run.outcome,
+        "fault": run.fault,
         **judgement_data(run.judgement),
         "metrics": run.metrics,
         "events": [{"time": time, "event": text} for time, text in run.events],
@@ -87,6 +88,7 @@ def campaign_data(campaign: Campaign) -> dict[str, Any]:
         "resumed": campaign.resumed,
         "held": int(metrics["held"].sum()) if reaches_settle(scenario) else None,
         "diverged": int(metrics["diverged"].sum()),
+        "fault": campaign.fault_summary,
         **judgement_data(campaign.judgement),
         "pass_rate": campaign.pass_rate,
         "pass_rate_bound": campaign.pass_rate_bound(),
@@ -110,6 +112,8 @@ def campaign_text(campaign: Campaign, data: dict[str, Any]) -> str:
         f"{data['scenario']} under {data['controller']}, seed {data['seed']}: "
         f"{held}, {data['diverged']:,} diverged"
     ]
+    if data["fault"]:
+        lines.append(data["fault"])
     if is_whole:
         rate, bound = (percent_at_least(data[key], 4) for key in ("pass_rate", "pass_rate_bound"))
         lines.append(f"Pass rate {rate}; at least {bound} with 95% confidence")
@@ -128,7 +132,9 @@ def campaign_text(campaign: Campaign, data: dict[str, Any]) -> str:
 def _shown(metrics: dict[str, Any]) -> list[str]:
     """The flags are in the heading, and the shares of time within a limit among the requirements."""
     return [
-        name for name in metrics if name not in ("held", "diverged") and not name.startswith("time_within_")
+        name
+        for name in metrics
+        if name not in ("held", "diverged", "plant_failed") and not name.startswith("time_within_")
     ]
 
 

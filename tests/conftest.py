@@ -70,3 +70,20 @@ def pendulum(command):
     """The path of a user's own scenario, with `pendulum_plant.py` beside it."""
     command("new", "pendulum")
     return Path("pendulum.toml").absolute()
+
+
+@pytest.fixture
+def equations(tmp_path):
+    """Make a scenario round a plant that returns `rates`, after the lines in `before`."""
+
+    def write(rates, before="", *, folder=tmp_path, target=(0.0, 0.0), half_width=0.02, **keys):
+        folder.mkdir(exist_ok=True)
+        source = f"import math\nimport numpy as np\n{before}\ndef derivative(x, u, p):\n    return {rates}\n"
+        (folder / "plant.py").write_text(source)
+        (folder / "own.toml").write_text(
+            'dt = 0.1\nduration = 2.0\nplant.model = "plant.py"\nactions = { off = 0.0, on = 1.0 }\n'
+            f"region = {{ target = {list(target)}, half_width = {half_width}, start = 0.01, settle = 1.0 }}"
+        )
+        return sh.scenario(folder / "own.toml", keys)
+
+    return write

@@ -1,6 +1,7 @@
 """Files that the released version stored open whole, and hold what they held then."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -60,3 +61,22 @@ def test_the_certificate_proves_what_it_proved():
 @pytest.mark.parametrize("controller", ["deadband.json", "spinner.json"])
 def test_a_controller_holds_the_scenario_that_it_was_made_for(controller):
     assert sh.campaign(RELEASED / "spinner-v1.toml", RELEASED / controller, runs=20).metrics["held"].all()
+
+
+@pytest.mark.parametrize("name", EXPECTED["runs"])
+def test_a_run_that_is_integrated_as_it_was_checks_bit_for_bit(name):
+    assert sh.load_run(RELEASED / name).check(RELEASED / "pendulum_plant.py") is None
+
+
+def test_a_run_that_would_be_integrated_differently_says_so(command):
+    run = sh.load_run(RELEASED / "kick.run")
+    replace(run, scenario=run.scenario.with_overrides({"substeps": 2})).save("finer.run")
+    checked = command("replay", "finer.run", "--check")
+    assert "would now be integrated differently" in checked.out and "the verdict is the same" in checked.out
+    assert checked.code == 0 and "damaged" not in checked.out + checked.err
+
+
+def test_an_earlier_integrator_excuses_no_other_difference():
+    run = sh.load_run(RELEASED / "kick.run")
+    run.measured[7, 0] += 1e-9
+    assert (run.check().quantity, run.check().cause, run.check().is_harmless) == ("measured", None, False)

@@ -43,6 +43,7 @@ def show_fitted_rules(
 ) -> None:
     """Save a rule list, and say how it does on the table that it was fitted to."""
     from recognizer.avo import capacity, held_out_accuracy
+    from recognizer.confidence import round_down
 
     known = recognizer.precedents
     held = None if holdout is None else held_out_accuracy(recognizer, holdout)
@@ -75,7 +76,7 @@ def show_fitted_rules(
         "Overruled": recognizer.overruled
         and f"{recognizer.overruled:,} rows, whose action is outnumbered at their state",
         "Rules": "{rules:,}, with {faces:,} faces and {errors:,} errors on the table".format_map(result),
-        "Least radius": f"{recognizer.least_radius:.3g}, with each feature scaled by {scale}",
+        "Least radius": f"{round_down(recognizer.least_radius, 3):g}, with each feature scaled by {scale}",
         "Capacity": "at most {rule_list_at_most:,} for lists of this size; at least {model_at_least:,} for "
         "the general model".format_map(result["capacity"]),
         "Held out": held,
@@ -85,10 +86,10 @@ def show_fitted_rules(
     emit(result, "\n".join(f"{name:<14}{text}" for name, text in lines.items() if text), as_json)
 
 
-def show_fitted(
-    model: "Classifier", table: "Table", holdout: float | None, out: Path | None, as_json: bool
-) -> None:
-    """The same for a companion classifier."""
+def fit_summary(
+    model: "Classifier", table: "Table", holdout: float | None
+) -> tuple[dict[str, Any], list[str]]:
+    """How a companion classifier does on its table: as data, and in lines."""
     held = None if holdout is None else model.held_out_accuracy(table.states, table.actions, holdout)
     errors, law = model.errors(table.states, table.actions), model.describe()
     lines = law if len(law) > 1 else []  # A lone line only gives the size.
@@ -106,13 +107,15 @@ def show_fitted(
         lines.append(
             f"As a guide, so close a fit with under {guide:.0f} coefficients is unlikely to be chance."
         )
-    if out:
-        model.save(out)
-        lines.append(f"Saved to {out}.")
     result = described(model) | {"rows": len(table.states), "left_out": table.left_out, "errors": errors}
     result["passed_over"] = table.passed_over
-    result |= {"held_out": held and asdict(held), "chance_terms": guide, "out": out and str(out)}
-    emit(result, "\n".join(lines), as_json)
+    return result | {"held_out": held and asdict(held), "chance_terms": guide}, lines
+
+
+def show_fitted(model: "Classifier", table: "Table", holdout: float | None, out: Path, as_json: bool) -> None:
+    result, lines = fit_summary(model, table, holdout)
+    model.save(out)
+    emit(result | {"out": str(out)}, "\n".join([*lines, f"Saved to {out}."]), as_json)
 
 
 def log_evidence(recognizer: "Recognizer", log: "Table") -> tuple[dict[str, Any], str]:

@@ -8,14 +8,12 @@ import typer
 
 from recognizer.errors import InputError
 from steadyhold.cli.app import AsJson, app
-from steadyhold.cli.classifiers import _chance_terms, described
+from steadyhold.cli.classifiers import fit_summary, log_evidence
 from steadyhold.cli.console import FAILED, emit
 from steadyhold.cli.options import ScenarioName, Settings, check_output, open_scenario
 
 if TYPE_CHECKING:
-    from recognizer.classifier import Classifier
     from recognizer.rule_list import Recognizer
-    from recognizer.tables.table import Table
 
 
 @app.command("list")
@@ -96,18 +94,21 @@ def synth(
     scenario = open_scenario(name, settings)
     if table:
         scenario = scenario.with_overrides({"synthesis.table": user_path(table).absolute()})
-    check_output(out, *scenario.files)
+    check_output(out, scenario=scenario)
     proof = None
     if one_of("--method", method, ("avo", *COMPANIONS)) == "avo":
         model, proof = learnt_from_proofs(scenario, seed) if prove else (synthesize(scenario, seed), None)
         data, lines = _of_rules(model)
+        if scenario.spec.synthesis.table:
+            data["log"], evidence = log_evidence(model, precedents(scenario, seed))
+            lines.append(evidence)
     elif prove:
         raise InputError(
             f"--prove needs a rule list, and --method {method} makes none. Leave out one of them."
         )
     else:
         model = companion(scenario, method, seed)
-        data, lines = _of_companion(model, precedents(scenario, seed))
+        data, lines = fit_summary(model, precedents(scenario, seed), None)
         data["out"] = out and str(out)
     if out:
         model.save(out)
@@ -140,16 +141,3 @@ def _of_rules(recognizer: "Recognizer") -> tuple[dict[str, Any], list[str]]:
         "least stability radius {radius:g} half-widths."
     )
     return data, [text.format(**data, radius=round_down(recognizer.least_radius, 3))]
-
-
-def _of_companion(model: "Classifier", table: "Table") -> tuple[dict[str, Any], list[str]]:
-    errors, law = model.errors(table.states, table.actions), model.describe()
-    lines = law if len(law) > 1 else []  # A lone line only gives the size.
-    lines.append(f"{model.size}; {errors:,} errors on {len(table.states):,} precedents.")
-    guide = _chance_terms(model, table, errors)
-    if guide is not None and guide >= 1:
-        lines.append(
-            f"As a guide, so close a fit with under {guide:.0f} coefficients is unlikely to be chance."
-        )
-    fit = {"rows": len(table.states), "left_out": table.left_out, "errors": errors}
-    return described(model) | fit | {"held_out": None, "chance_terms": guide}, lines

@@ -43,7 +43,7 @@ def run(
         raise InputError(f"--out records one run, and these are {len(names)} scenarios. Give one.")
     results, texts = [], []
     for scenario in [open_scenario(name, settings) for name in names]:
-        check_output(out, controller, *scenario.files)
+        check_output(out, controller, scenario=scenario)
         flown = simulate(scenario, controller, seed, run=index)
         if out:
             flown.save(out)
@@ -76,19 +76,20 @@ def replay(
 ) -> None:
     """Print a recorded run's summary and events.
 
-    Exits 1 if the run did not pass or, with --check, only if it differs when flown again.
+    Exits 1 if the run did not pass or, with --check, only if it differs when flown again, and not just by
+    the last digits that an earlier integrator gave it.
     """
     from steadyhold.runs.replay import first_difference
     from steadyhold.runs.run_file import load_run
     from steadyhold.summaries import run_data, run_text
 
     recorded = load_run(file)
-    check_output(video, file, *code or (), *recorded.scenario.files)
+    check_output(video, file, *code or (), scenario=recorded.scenario)
     data, text, passed = run_data(recorded), run_text(recorded), recorded.passed
     if check:
         difference = first_difference(recorded, code or ())
-        passed = difference is None
-        data["check"] = {"same": passed, "difference": asdict(difference) if difference else None}
+        passed = difference is None or difference.is_harmless
+        data["check"] = {"same": difference is None, "difference": asdict(difference) if difference else None}
         text += f"\nCheck: {difference or f'all {recorded.steps:,} steps are the same, bit for bit'}."
     if video:
         from steadyhold.window.film import write_video
@@ -107,7 +108,9 @@ def campaign(
     controller: ControllerName = None,
     seed: Seed = 0,
     settings: Settings = None,
-    workers: Annotated[int, typer.Option(help="Threads on this machine.")] = 1,
+    workers: Annotated[
+        int | None, typer.Option(help="Threads on this machine; by default one a core.")
+    ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Fly on this Dask cluster.")
     ] = None,
@@ -125,7 +128,7 @@ def campaign(
     from steadyhold.summaries import campaign_data, campaign_text
 
     scenario = open_scenario(name, settings)
-    check_output(out, controller, *scenario.files)
+    check_output(out, controller, scenario=scenario)
     flown = campaigns.campaign(scenario, controller, runs, seed, workers, scheduler=scheduler)
     if flown.resumed:
         tell(f"Resumed: {flown.resumed:,} runs had been flown before.")

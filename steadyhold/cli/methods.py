@@ -32,7 +32,7 @@ def tune(
     from scenarios import tuning
 
     scenario = open_scenario(name, settings)
-    check_output(out, controller, *scenario.files)
+    check_output(out, controller, scenario=scenario)
     tuned = tuning.tune(scenario, controller, fuel_limit=fuel_limit, steps=steps, runs=runs, seed=seed)
     scores = {"before": asdict(tuned.before), "after": asdict(tuned.after)}
     lines = [
@@ -99,7 +99,7 @@ def alarm(
     from scenarios.alarm import alarm_errors, fault_alarm
 
     scenario = open_scenario(name, settings)
-    check_output(out, *scenario.files)
+    check_output(out, scenario=scenario)
     made = fault_alarm(scenario)
     found = alarm_errors(scenario, windows, seed, made)
     counted, met = list(map(asdict, found)), all(each.meets(made.bound) for each in found)

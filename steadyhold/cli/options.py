@@ -40,11 +40,13 @@ def open_scenario(name: str, settings: list[str] | None) -> "Scenario":
     return scenario(name, dict(map(parse_setting, settings or ())))
 
 
-def check_output(out: Path | None, *inputs: object) -> None:
+def check_output(out: Path | None, *inputs: object, scenario: "Scenario | None" = None) -> None:
     """An output must be writable, and must not replace a file that the command reads."""
     if out is None:
         return
     check_writable(out)
+    if scenario and user_path(out).exists():  # Finding them loads the plant.
+        inputs += tuple(scenario.files_drawn_on)
     for source in map(str, filter(None, inputs)):
         # A function in a file is given as file.py:function.
         for name in (source, source.rpartition(":")[0]):

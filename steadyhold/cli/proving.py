@@ -48,7 +48,7 @@ def prove(
         raise InputError(f"--out and --escape are both {out}. Give each a file of its own.")
     scenario = open_scenario(name, settings)
     for path in (out, escape):
-        check_output(path, controller, *scenario.files)
+        check_output(path, controller, scenario=scenario)
     if check:
         proof = proving.check_certificate(scenario, controller, check)
     else:

@@ -65,7 +65,7 @@ def report(
     paths = out or [Path(f"{Path(name).stem}-report.html")]
     pictures = [path for path in plots.glob("*") if path.suffix == f".{plot_format}"] if plots else []
     for path in (*paths, *pictures):
-        check_output(path, name, controller, *compare or (), *code or (), *scenario.files)
+        check_output(path, name, controller, *compare or (), *code or (), scenario=scenario)
     written = write_report(
         source,
         paths,

@@ -66,16 +66,15 @@ def view(
     size: Annotated[str, typer.Option(metavar="WxH", help="The picture's size in pixels.")] = "1280x800",
 ) -> None:
     """Open the window on a scenario or a recorded run."""
-    from scenarios.loader import shipped_names
     from steadyhold.runs.archive import is_archive
     from steadyhold.runs.run_file import load_run
-    from steadyhold.runs.single import MOST_RECORDED_STEPS
+    from steadyhold.runs.size import MOST_RECORDED_STEPS
     from steadyhold.window import app as window
     from steadyhold.window import film
     from steadyhold.window.flight import Recording, ready_controller
     from steadyhold.window.session import launch
 
-    run = load_run(source) if source not in shipped_names() and is_archive(source) else None
+    run = load_run(source) if is_archive(source) else None
     if run and (controller or ghost or seed or index or settings):
         raise InputError(
             f"{source} is a recorded run, which is shown as it was flown. "
@@ -99,7 +98,7 @@ def view(
         return
     if screenshot.suffix.lower() != ".png":
         raise InputError(f"{screenshot}: a screenshot is a PNG file. Give a name that ends in .png.")
-    check_output(screenshot, source)
+    check_output(screenshot, source, controller, ghost, scenario=scenario)
     pixels = _pixels(size, window.SMALLEST)
     flight = prepare()
     film.screenshot(flight, screenshot, pixels, prove)

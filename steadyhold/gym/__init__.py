@@ -5,7 +5,7 @@ try:
 except ImportError as error:
     raise ImportError("Environments need Gymnasium: pip install 'steadyhold[gymnasium]'.") from error
 
-from scenarios.loader import shipped_names
+from scenarios.loader import shipped_names, shipped_path
 from steadyhold.gym.outside import Episodes, play_episodes
 from steadyhold.gym.single import ScenarioEnv
 from steadyhold.gym.vector import ScenarioVectorEnv
@@ -24,4 +24,4 @@ def _register(name: str, **arguments: str) -> None:
 
 _register("Scenario")
 for _name in shipped_names():
-    _register(_name, scenario=_name)
+    _register(_name, scenario=str(shipped_path(_name)))

@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 
 class Flight(StaggeredBatch):
     def __init__(
-        self, world: World, space: Any, seed: int, runs: ArrayLike, starts: Floats | None = None
+        self, world: World, space: Any, seed: int | Integers, runs: ArrayLike, starts: Floats | None = None
     ) -> None:
         super().__init__(world, _AGENT, seed, runs, starts)
         self._low, self._high = np.asarray(space.low, float), np.asarray(space.high, float)
@@ -47,24 +47,23 @@ class Flight(StaggeredBatch):
     def observations(self, chosen: Chosen = EVERY) -> Floats:
         """A failed run has no measurement, and gives its last true features."""
         lanes = self.lanes
-        seen = np.where(lanes.tally.alive[chosen, None], lanes.measured.T[chosen], lanes.features.T[chosen])
+        seen = np.where(
+            lanes.tally.alive[chosen, None], lanes.measured.T[chosen], lanes.motion.features.T[chosen]
+        )
         return np.ascontiguousarray(np.fmin(np.fmax(seen, self._low), self._high))
 
     def take_step(self, actions: ArrayLike, resting: Chosen = slice(0)) -> tuple[Outcome, Integers]:
         """Give the outcome, and the lanes whose episodes end with it. Those that rest get no reward."""
         lanes, count = self.lanes, len(self.runs)
-        flying, before, ended = np.ones(count, bool), lanes.state.copy(), np.empty(count, np.int64)
+        flying, ended = np.ones(count, bool), np.empty(count, np.int64)
         flying[resting] = lanes.tally.alive[resting] = False
         observations = np.empty((count, len(lanes.measured)))
         outcome = Outcome(observations, lanes.tally.cost.copy(), np.empty(count, bool), np.empty(count, bool))
         lanes.action[:] = actions
         self.advance(1)
-        endings, any_nan = _collect(
+        endings = _collect(
             self.packed, flying, self.world.steps, self._dearest_step, self._low, self._high, ended, *outcome
         )
-        if any_nan:
-            lost = outcome.terminated & np.isnan(lanes.state).any(axis=0)
-            self.blame_plant(before, steps_ago=1, suspects=np.flatnonzero(lost))
         return outcome, ended[:endings]
 
     @cached_property
@@ -89,15 +88,15 @@ def _collect(
     rewards: Floats,
     terminated: Flags,
     truncated: Flags,
-) -> tuple[int, bool]:
-    """Fill the outcome, whose `rewards` hold the costs before the step. Count `ended`, and tell of any NaN."""
-    tally, endings, any_nan = lanes.tally, 0, False
+) -> int:
+    """Fill the outcome, whose `rewards` hold the costs before the step. Count `ended`."""
+    tally, endings = lanes.tally, 0
     for feature in range(len(lanes.measured)):
         least, most = low[feature], high[feature]
         for lane in each_lane(len(flew)):
             observations[lane, feature] = min(max(lanes.measured[feature, lane], least), most)
     for lane in each_lane(len(flew)):
-        rewards[lane] = (rewards[lane] - tally.cost[lane]) * lanes.dt if flew[lane] else 0.0
+        rewards[lane] = (rewards[lane] - tally.cost[lane]) * lanes.motion.dt if flew[lane] else 0.0
         terminated[lane] = flew[lane] > tally.alive[lane]
         truncated[lane] = tally.alive[lane] & (tally.clock[lane] >= steps)
     for lane in range(len(flew)):
@@ -107,11 +106,10 @@ def _collect(
         if terminated[lane]:
             step = tally.diverged_at[lane]  # It is 0 for a start past the limits.
             rewards[lane] = (rewards[lane] if step else 0.0) - (steps - max(step, 1) + 1) * dearest_step
-            for feature in range(len(lanes.features)):  # A failed run has no measurement.
-                last = lanes.features[feature, lane]
+            for feature in range(len(lanes.motion.features)):  # A failed run has no measurement.
+                last = lanes.motion.features[feature, lane]
                 observations[lane, feature] = np.fmin(np.fmax(last, low[feature]), high[feature])
-                any_nan |= np.isnan(last)
-    return endings, any_nan
+    return endings
 
 
 def spaces_of(scenario: Scenario) -> tuple[spaces.Space[Any], spaces.Space[Any]]:

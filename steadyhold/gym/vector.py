@@ -1,7 +1,6 @@
 """Many copies of a scenario as one Gymnasium vector environment."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -121,12 +120,7 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
 
     def _next_flight(self, starts: Floats | None = None) -> Flight:
         """Every copy's next run, not yet flown."""
-        flight_of = partial(Flight, self.scenario.world, self._bounds, runs=self._next_run, starts=starts)
-        first, *others = np.unique(self._seeds).tolist()
-        flight = flight_of(first)
-        for seed in others:
-            flight.take_over(np.flatnonzero(self._seeds == seed), flight_of(seed))
-        return flight
+        return Flight(self.scenario.world, self._bounds, self._seeds, self._next_run, starts)
 
     def _restart(self, flight: Flight, copies: Integers) -> None:
         """Starting a run costs as much as starting one for every copy, so the next ones wait in a spare flight."""

@@ -231,7 +231,10 @@ def _escape(scenario: Scenario, controller: Controller, boxes: Floats) -> Run | 
     """Fly ordinary runs from within `boxes`, and record the first that is not held."""
     scenario, _ = undisturbed(scenario, _LONGEST_ESCAPE)
     world, random = scenario.world, np.random.default_rng(0)
-    runs = min(_ESCAPE_RUNS, _ESCAPE_STEPS // (world.steps * (world.substeps if world.is_compiled else 1000)))
+    runs = min(
+        _ESCAPE_RUNS,
+        _ESCAPE_STEPS // (world.steps * (world.integrator.substeps if world.is_compiled else 1000)),
+    )
     runs = max(runs, 1)
     drawn = boxes[random.integers(len(boxes), size=runs)]
     starts = random.uniform(drawn[:, 0], drawn[:, 1])

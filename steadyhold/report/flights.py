@@ -64,7 +64,6 @@ class Flights:
             for run, step in zip(batch.runs, batch.lanes.tally.diverged_at, strict=True):
                 if step >= 0:
                     features[run, step:] = np.nan
-            job.check_plant(batch)
             parts.append(batch.metrics())
             report((batch.runs[-1] + 1) / runs)
         return cls(scenario, features, measured, actions, applied, joined(parts))
@@ -84,7 +83,7 @@ class Flights:
 
 
 def fly(job: Job, runs: int, report: Callable[[float], None], starts: Floats | None = None) -> Metrics:
-    """The metrics of the first `runs` runs. Where a user's plant gives NaN, that run counts as diverged."""
+    """The metrics of the first `runs` runs."""
     steps, parts = job.scenario.steps, []
     stride = -(-steps // _PROGRESS_REPORTS)
     for batch in job.batches(np.arange(runs), starts):

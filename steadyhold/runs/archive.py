@@ -49,6 +49,8 @@ def save_archive(
         "controller": flown.controller.shareable().to_dict(),
         "seed": flown.seed,
         "plant_sha256": flown.plant_sha256,
+        "fault": flown.fault,
+        "integration": flown.integration,
         **more,
     }
     # Metrics are arrays because JSON has no NaN or infinity.
@@ -84,6 +86,15 @@ def load_archive(path: PathLike, readers: Mapping[str, Reader[Stored]]) -> Store
         raise InputError(
             f"{path}: this {wanted} is damaged ({error!r}). Record it again, or restore a copy."
         ) from error
+
+
+def read_origin(header: dict[str, Any]) -> dict[str, Any]:
+    """The last fields of a run or a campaign. Records of the first release have only the first."""
+    return {
+        "plant_sha256": header["plant_sha256"],
+        "fault": header.get("fault") and str(header["fault"]),
+        "integration": int(header.get("integration", 1)),
+    }
 
 
 def read_shared(header: dict[str, Any], archive: Any) -> tuple[Scenario, ControllerRecord, int, Metrics]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from recognizer.files import PathLike
-from steadyhold.runs.archive import Reader, load_archive, read_shared
+from steadyhold.runs.archive import Reader, load_archive, read_origin, read_shared
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.run import Run
 from steadyhold.runs.run_file import read_run
@@ -20,7 +20,7 @@ def load_run_or_campaign(path: PathLike) -> Run | Campaign:
 
 
 def _read_campaign(header: dict[str, Any], archive: Any) -> Campaign:
-    campaign = Campaign(*read_shared(header, archive), plant_sha256=header["plant_sha256"])
+    campaign = Campaign(*read_shared(header, archive), **read_origin(header))
     shapes = {values.shape for values in campaign.metrics.values()}
     if shapes != {(campaign.runs,)} or not campaign.runs:
         raise ValueError("its metrics do not have one value for each run")

@@ -11,6 +11,7 @@ from recognizer.confidence import clopper_pearson
 from recognizer.errors import InputError
 from recognizer.files import PathLike
 from recognizer.progress import task
+from recognizer.threads import core_count
 from scenarios.catalog import controller_for
 from scenarios.design import checked_seed
 from scenarios.judgement import Judgement, judge
@@ -18,6 +19,7 @@ from scenarios.requirements import Verdict
 from scenarios.scenario import Scenario
 from scenarios.scenario import scenario as load_scenario
 from sim.arrays import Flags, Integers
+from sim.integration.integrator import METHOD
 from sim.metrics import Metrics
 from steadyhold.runs.archive import save_archive
 from steadyhold.runs.journal import Journal
@@ -39,6 +41,9 @@ class Campaign:
     """How many runs were taken over from an interrupted campaign."""
     plant_sha256: str | None = None
     """Of a user's plant file."""
+    fault: str | None = None
+    """Where and why the plant's equations stopped holding, in the first run that ended so."""
+    integration: int = METHOD
 
     def __repr__(self) -> str:
         return f"<Campaign of {self.scenario.name}: {self.passing.sum()} of {self.runs} runs passed>"
@@ -46,6 +51,12 @@ class Campaign:
     @property
     def runs(self) -> int:
         return len(self.metrics["held"])
+
+    @property
+    def fault_summary(self) -> str | None:
+        if self.fault is None:
+            return None
+        return f"The plant failed in {self.metrics['plant_failed'].sum():,} of the runs that diverged. {self.fault}."
 
     @cached_property
     def judgement(self) -> Judgement:
@@ -101,16 +112,17 @@ def campaign(
     controller: Any = None,
     runs: int = 1000,
     seed: int = 0,
-    workers: int = 1,
+    workers: int | None = None,
     *,
     scheduler: str | None = None,
 ) -> Campaign:
-    """Fly `runs` runs on `workers` threads, or on the Dask cluster at the address `scheduler`.
+    """Fly `runs` runs on `workers` threads (by default one a core), or on the Dask cluster at `scheduler`.
 
     Results by index are the same however they are flown. An interrupted campaign keeps what it finished, and
     the same call takes it up again.
     """
     scenario, seed = load_scenario(scenario), checked_seed(seed)
+    workers = core_count() if workers is None else workers
     for name, value, most in (("runs", runs, MOST_RUNS), ("workers", workers, _MOST_WORKERS)):
         if not (isinstance(value, Integral) and 1 <= value <= most):
             raise InputError(f"{name} = {value!r}. Give a whole number from 1 to {most:,}.")
@@ -125,8 +137,23 @@ def campaign(
             report(journal.finished / runs)
     plant_sha256 = scenario.code.sha256 if scenario.code else None
     return Campaign(
-        scenario, ControllerRecord.of(job.controller), seed, journal.metrics, resumed, plant_sha256
+        scenario,
+        ControllerRecord.of(job.controller),
+        seed,
+        journal.metrics,
+        resumed,
+        plant_sha256,
+        _first_fault(job, journal.metrics),
     )
+
+
+def _first_fault(job: Job, metrics: Metrics) -> str | None:
+    failed = np.flatnonzero(metrics.get("plant_failed", 0))
+    if not len(failed):
+        return None
+    batch = job.batch(failed[:1])
+    batch.finish()
+    return f"Run {failed[0]} is the first. {batch.faults.get(0, '')}"
 
 
 def _cells(values: Any) -> list[Any]:

@@ -18,6 +18,8 @@ from steadyhold.runs.run import Run
 from steadyhold.runs.single import simulate
 
 _ORDER_IN_A_STEP = ("state", "features", "measured", "action", "applied")
+_SEEN_BETWEEN_DECISIONS = ("held", "settling_time", "peak_error")
+_HARMLESS_GAP = 0.01  # half-widths
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,16 @@ class Difference:
     quantity: str
     recorded: Any
     replayed: Any
+    cause: str | None = None
+    """Set where the run was recorded by an earlier integrator, and that is where the two part."""
+    is_harmless: bool = False
+    """They part there, and yet keep together and have the same verdict."""
 
     def __str__(self) -> str:
-        return (
+        found = (
             f"step {self.step} differs first: {self.quantity} was {self.recorded} and is now {self.replayed}"
         )
+        return f"{self.cause} As to the bits, {found}" if self.cause else found
 
 
 def revive(
@@ -69,10 +76,41 @@ def first_difference(run: Run, code: Sequence[PathLike] = (), controller: Any = 
             )
     if run.steps != again.steps:
         found.append(Difference(min(run.steps, again.steps), "the number of steps", run.steps, again.steps))
+    is_earlier = run.integration != again.integration
     for name, value in run.metrics.items():
-        if name in again.metrics and _unlike(value, again.metrics[name]):
+        # The peak now counts what happens between decisions, so it is another figure, and can only be greater.
+        is_redefined = is_earlier and name == "peak_error" and value <= again.metrics[name] <= 1.01 * value
+        if name in again.metrics and _unlike(value, again.metrics[name]) and not is_redefined:
             found.append(Difference(run.steps, f"the metric {name}", value, again.metrics[name]))
-    return min(found, key=lambda difference: difference.step, default=None)
+    first = min(found, key=lambda difference: difference.step, default=None)
+    if first is None or not is_earlier or not _is_integrated(first):
+        return first
+    return _integrated_otherwise(first, run, again)
+
+
+def _is_integrated(difference: Difference) -> bool:
+    metric = difference.quantity.removeprefix("the metric ")
+    is_state = difference.quantity in ("state", "features") and difference.step > 0
+    return is_state or metric in _SEEN_BETWEEN_DECISIONS or metric.startswith("time_within_")
+
+
+def _integrated_otherwise(first: Difference, run: Run, again: Run) -> Difference:
+    steps = min(run.steps, again.steps)
+    # Once the least difference has tipped a decision, the two are other runs.
+    rows = 1 + int(np.append(run.action_index[:steps] != again.action_index[:steps], True).argmax())
+    gaps = np.abs(run.features[:rows] - again.features[:rows]) / run.scenario.region.half_width
+    gap, then, now = float(np.nanmax(gaps)), run.judgement.result, again.judgement.result
+    cause = (
+        "this run would now be integrated differently. It was recorded with fixed steps, and judged only at the "
+        f"decisions. Flown with its error under control it is within {gap:.2g} half-widths of the record for "
+        f"the {rows - 1:,} steps that have the same actions, and "
+        + (
+            f"the verdict is the same, {now}."
+            if then == now
+            else f"the verdict is {now}, where it was {then}."
+        )
+    )
+    return replace(first, cause=cause, is_harmless=then == now and gap <= _HARMLESS_GAP)
 
 
 def _unlike(one: Any, other: Any) -> Any:

@@ -24,6 +24,7 @@ from scenarios.requirements import Verdict
 from scenarios.scenario import Scenario
 from scenarios.user_code import UserCode
 from sim.arrays import Floats, Indices
+from sim.integration.integrator import METHOD
 
 if TYPE_CHECKING:
     from steadyhold.runs.replay import Difference
@@ -78,6 +79,9 @@ class Run:
     metrics: dict[str, Any]
     plant_sha256: str | None = None
     """Of a user's plant file."""
+    fault: str | None = None
+    """Where and why the plant's equations stopped holding, if that ended the run."""
+    integration: int = METHOD
 
     def __repr__(self) -> str:
         return f"<Run of {self.scenario.name} under {self.controller.name}: {self.outcome}>"
@@ -120,6 +124,8 @@ class Run:
 
     @property
     def outcome(self) -> str:
+        if self.fault:
+            return f"failed. {self.fault}"
         if self.metrics["diverged"]:
             values = zip(self.scenario.feature_names, self.features[-1], strict=True)
             last = ", ".join(f"{name} = {value:.4g}" for name, value in values)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from recognizer.files import PathLike
-from steadyhold.runs.archive import load_archive, read_shared, save_archive
+from steadyhold.runs.archive import load_archive, read_origin, read_shared, save_archive
 from steadyhold.runs.run import Run
 
 ARRAYS = ("state", "features", "measured", "action_index", "applied")
@@ -30,7 +30,7 @@ def read_run(header: dict[str, Any], archive: Any) -> Run:
         int(header["index"]),
         None if header["start"] is None else np.array(header["start"], float),
         metrics={name: value.item() for name, value in metrics.items()},
-        plant_sha256=header["plant_sha256"],
+        **read_origin(header),
         **{name: archive[name] for name in ARRAYS},
     )
     _check_whole(run)

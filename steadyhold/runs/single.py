@@ -20,7 +20,6 @@ from sim.batch import Batch
 from sim.loop import Trace
 from sim.open_loop import propagate_world
 from steadyhold.runs.run import ControllerRecord, Run
-from steadyhold.runs.size import MOST_RECORDED_STEPS as MOST_RECORDED_STEPS
 from steadyhold.runs.size import check_recordable
 
 _STEPS_BETWEEN_REPORTS = 200_000
@@ -44,17 +43,26 @@ def simulate(
     first = None if start is None else checked_vector("start", start, scenario.feature_names)
     flown = controller_for(scenario, controller)
     batch = Batch(scenario.world, flown.policy, seed, [run], None if first is None else first[None])
-    if scenario.steps > (_STEPS_BETWEEN_REPORTS if flown.policy.is_compiled else _STEPS_BETWEEN_REPORTS / 20):
+    is_fast = flown.policy.is_compiled and scenario.world.is_compiled
+    if scenario.steps * batch.lanes.motion.substeps > _STEPS_BETWEEN_REPORTS / (1 if is_fast else 20):
         with task("Flying") as report:
             trace = batch.record(scenario.steps, report)
     else:
         trace = batch.record(scenario.steps)
     only = Trace(*(rows[0] for rows in trace))
-    if scenario.code is not None and np.isnan(only.state[-1]).any():
-        batch.blame_plant(only.state[-2][:, None], steps_ago=1)
     metrics = {name: values[0].item() for name, values in batch.metrics().items()}
     plant_sha256 = scenario.code.sha256 if scenario.code else None
-    return Run(scenario, ControllerRecord.of(flown), seed, run, first, *only, metrics, plant_sha256)
+    return Run(
+        scenario,
+        ControllerRecord.of(flown),
+        seed,
+        run,
+        first,
+        *only,
+        metrics,
+        plant_sha256,
+        batch.faults.get(0),
+    )
 
 
 def propagate(

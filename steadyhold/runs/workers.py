@@ -26,7 +26,6 @@ from sim.arrays import Floats, Integers
 from sim.batch import Batch, batch_size, joined
 from sim.errors import PlantError
 from sim.metrics import Metrics
-from steadyhold.runs.single import simulate
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -96,14 +95,7 @@ class Job:
     def finish(self, batch: Batch, stop: Event | None = None) -> Finished:
         """Fly a batch to its end, or until `stop` is set."""
         batch.finish(lambda: stop is not None and stop.is_set())
-        self.check_plant(batch)
         return batch.runs, batch.metrics()
-
-    def check_plant(self, batch: Batch) -> None:
-        """Raise if a user's plant returned NaN. Only a run flown alone tells that from one that diverged."""
-        if self.scenario.code is not None:
-            for run in batch.runs[np.isnan(batch.lanes.state).any(axis=0)][:1]:
-                simulate(self.scenario, self.controller.unflown(), self.seed, run=run)
 
 
 def on_threads(job: Job, runs: Integers, workers: int) -> Iterator[Finished]:

@@ -64,6 +64,11 @@ class Flight(ABC):
 
     @property
     @abstractmethod
+    def fault(self) -> str | None:
+        """Where the plant's equations stopped holding, if that ended the flight."""
+
+    @property
+    @abstractmethod
     def has_ended(self) -> bool: ...
 
     @abstractmethod
@@ -143,6 +148,10 @@ class Recording(Flight):
         return self.has_ended and bool(self.run.metrics["diverged"])
 
     @property
+    def fault(self) -> str | None:
+        return self.run.fault if self.has_ended else None
+
+    @property
     def has_stayed(self) -> bool:
         return self.is_judged and bool(self.step < self._left_at)
 
@@ -206,6 +215,10 @@ class LiveFlight(Flight):
     @property
     def diverged(self) -> bool:
         return not self.track.batch.is_flying
+
+    @property
+    def fault(self) -> str | None:
+        return self.track.batch.faults.get(0)
 
     @property
     def has_stayed(self) -> bool:

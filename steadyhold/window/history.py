@@ -71,8 +71,9 @@ class History:
         )
 
     def then(self, later: "History") -> "History":
+        """Both have the state at which they meet. This one's is kept, since a kick comes just after it."""
         rows: dict[str, Any] = {
-            name: np.concatenate([getattr(self, name)[: len(self.action)], getattr(later, name)])
+            name: np.concatenate([getattr(self, name), getattr(later, name)[int(name in _AT_STATES) :]])
             for name in (*_AT_STATES, *_AT_STEPS)
         }
         return History(self.first, **rows)

@@ -23,6 +23,8 @@ def rerun(flight: LiveFlight) -> Callable[[], Run]:
     events = [event.model_dump(exclude_none=True, warnings=False) for event in flight.interventions]
     changes = {"duration": flight.step * scenario.dt, "events": events + scenario.document.get("events", [])}
 
+    changes["tolerance"] = scenario.world.integrator.tolerance  # By default it would follow the new duration.
+
     def record() -> Run:
         flown = scenario.with_overrides(changes)
         run = simulate(flown, flight.controller.unflown(), flight.seed, run=flight.index)

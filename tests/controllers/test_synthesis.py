@@ -127,7 +127,7 @@ def test_flights_and_ratings_do_not_depend_on_the_number_of_threads(spinner, spi
     teacher, results = design.teacher(spinner), []
     states = np.random.default_rng(0).normal([0, 0, 1], 0.03, (3000, 3))
     for cores in (1, 3):
-        monkeypatch.setattr(os, "cpu_count", lambda cores=cores: cores)
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _, cores=cores: range(cores), raising=False)
         flown = Judge(spinner.design_world, 0, None).flown(spinner_recognizer, 50)
         results.append((flown.costs, teacher.action_values(states)))
     np.testing.assert_equal(*results)
@@ -142,17 +142,18 @@ def test_ctrl_c_does_not_wait_for_design_flights(spinner, spinner_recognizer, mo
         if batch.runs[0] == 0 and batch.step == steps:
             raise KeyboardInterrupt  # It reaches the main thread where that waits for this batch.
 
-    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(warming, "core_count", lambda: 2)
     monkeypatch.setattr(Batch, "advance", interrupted)
     with pytest.raises(KeyboardInterrupt):
         Judge(world, 0, None).flown(spinner_recognizer, 16)
     assert max(reached) < world.steps
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # Such quick rules lose runs.
 @pytest.mark.parametrize("executable", [None, "/no/such/python"])
 def test_a_first_start_needs_no_second_process(executable, pendulum_proof, monkeypatch, tmp_path):
     monkeypatch.setenv("STEADYHOLD_CACHE", str(tmp_path))
-    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(warming, "core_count", lambda: 2)
     monkeypatch.setattr(warming, "_awaits_compiling", lambda _: True)
     monkeypatch.setattr(sys, "executable", executable)
     quick = {"synthesis.precedents": 20, "synthesis.closed_loop": False, "teacher.nodes": 11}

@@ -101,13 +101,6 @@ def test_a_plant_given_for_its_scenario_is_explained(command, pendulum):
     assert "plant.model" in command("run", "pendulum_plant.py").err
 
 
-def test_a_plant_that_imports_its_neighbour_is_told_how(pendulum):
-    pendulum.with_name("constants.py").touch()
-    pendulum.with_name("pendulum_plant.py").write_text("import constants")
-    with pytest.raises(sh.InputError, match="PYTHONPATH"):
-        sh.simulate(pendulum, "none")
-
-
 def test_a_file_saved_by_notepad_reads_the_same(tmp_path, spinner):
     (tmp_path / "own.toml").write_bytes(SPINNER.replace("\n", "\r\n").encode("utf-8-sig"))
     assert sh.scenario(tmp_path / "own.toml").spec == spinner.spec

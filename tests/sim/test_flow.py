@@ -45,12 +45,8 @@ def assert_encloses(world, spread, boxes=12):
             rtol=1e-11,
             atol=1e-11 * region.half_width,
         ).y.T
-        stepped, flat = start[:, None].copy(), np.hstack([np.empty(0), *parameters.values()])[:, None]
-        world.plain_integrator(
-            stepped, push[None, :, None], flat, np.ones(1, bool), world.dt, world.substeps, stepped.copy()
-        )
         predicted = flows.centre[row] + flows.slopes[row] @ (start - flows.middle[row])
-        used += [np.abs(end - predicted) / flows.error[row] for end in (path[-1], stepped[:, 0])]
+        used.append(np.abs(path[-1] - predicted) / flows.error[row])
         assert (path <= np.maximum(start, path[-1]) + flows.bulge[row]).all()
         assert (path >= np.minimum(start, path[-1]) - flows.bulge[row]).all()
     assert np.max(used) <= 1
@@ -63,8 +59,8 @@ def test_shipped_plants_are_enclosed_tightly(name, overrides):
     assert assert_encloses(sh.scenario(name, overrides).world, spread=0.2).min() > 0.5
 
 
-def test_the_flow_and_rk4_are_both_enclosed_where_they_differ(spinner):
-    # With no noise and a linear plant, RK4's own error is all that is left to enclose.
+def test_the_rest_of_the_series_is_enclosed(spinner):
+    # With no noise and a linear plant, the series' rest is all that is left to enclose.
     plant = Plant("oscillator", "", lambda x, u, p: (2.3 * x[1], -2.3 * x[0], -2 * x[2]), ("x", "y", "z"))
     quiet = spinner.with_overrides({"disturbance.uniform": 0.0}).world
     assert assert_encloses(replace(quiet, plant=plant), spread=0.01).min() > 0.05

@@ -69,7 +69,8 @@ def test_all_controllers_meet_the_same_start_and_noise(spinner, spinner_recogniz
 
 def test_starts_fill_the_start_box(spinner):
     starts = (
-        Batch(spinner.world, controller_for(spinner, "none").policy, 0, range(2000)).lanes.state.T - TARGET
+        Batch(spinner.world, controller_for(spinner, "none").policy, 0, range(2000)).lanes.motion.state.T
+        - TARGET
     )
     assert_allclose([starts.min(axis=0), starts.max(axis=0)], [[-0.084] * 3, [0.084] * 3], atol=1e-3)
     assert np.abs(starts).max() <= 0.084
@@ -111,7 +112,7 @@ def test_a_run_that_ends_early_keeps_the_offending_state_alone_and_in_a_batch():
     assert len({run.steps for run in runs}) > 10
     for index, run in enumerate(runs):
         assert np.abs(run.state[-2] - TARGET).max() <= 0.3 < np.abs(run.state[-1] - TARGET).max()
-        assert_array_equal(batch.lanes.state[:, index], run.state[-1])
+        assert_array_equal(batch.lanes.motion.state[:, index], run.state[-1])
         np.testing.assert_equal(
             run.metrics, {name: values[index] for name, values in batch.metrics().items()}
         )
@@ -138,7 +139,7 @@ def test_steps_outside_the_precedents_range_are_counted(spinner_recognizer):
 
 def test_dispersion_spreads_each_runs_parameters():
     rough = sh.scenario("spinner-rough")
-    drawn = Batch(rough.world, controller_for(rough, "none").policy, 0, range(1000)).lanes.parameters
+    drawn = Batch(rough.world, controller_for(rough, "none").policy, 0, range(1000)).lanes.motion.parameters
     shares = drawn.T / [120, 100, 40, 1.3e-3, 0.02] - 1
     assert_allclose(np.abs(shares).max(axis=0), [0.05, 0.05, 0.05, 0.3, 0.0], rtol=0.01)
 

@@ -39,9 +39,9 @@ def test_compiled_code_reads_and_writes_a_packed_record_as_python_does():
 def test_a_copied_batch_flies_on_by_itself(spinner):
     batch = Batch(spinner.world, controller_for(spinner, "none").policy, 0, range(3))
     batch.advance(5)
-    twin, before = copy.deepcopy(batch), batch.lanes.state.copy()
+    twin, before = copy.deepcopy(batch), batch.lanes.motion.state.copy()
     twin.advance(5)
-    assert_array_equal(batch.lanes.state, before)
+    assert_array_equal(batch.lanes.motion.state, before)
     batch.advance(5)
-    assert_array_equal(batch.lanes.state, twin.lanes.state)
-    assert (batch.lanes.state != before).all()
+    assert_array_equal(batch.lanes.motion.state, twin.lanes.motion.state)
+    assert (batch.lanes.motion.state != before).all()

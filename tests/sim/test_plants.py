@@ -103,12 +103,12 @@ def test_coulomb_friction_slows_the_wheel_at_a_steady_rate():
     assert coast(telescope, [0, 0, -5.0], 1.0, 100.0)[-1, 2] == pytest.approx(-5 + 100 * 1.5e-3, abs=1e-5)
 
 
-def test_a_stiff_plant_is_sub_stepped():
+def test_a_fast_or_stiff_decay_is_followed():
     # Drag stops the spin with a time constant of 0.04 s; one RK4 step of 0.25 s would blow up.
     omega = coast(sh.scenario("spinner", {"plant.drag": 1000.0}), [0.0, 0.0, 1.0], 0.25, 0.25)
-    assert omega[-1, 2] == pytest.approx(np.exp(-0.25 * 1000 / 40), rel=0.02)
-    with pytest.raises(sh.PlantError, match="time constant"):
-        sh.simulate(sh.scenario("spinner", {"plant.drag": 1e9}), "none")
+    assert omega[-1, 2] == pytest.approx(np.exp(-0.25 * 1000 / 40), rel=1e-4)
+    stopped = sh.simulate(sh.scenario("spinner", {"plant.drag": 1e9, "duration": 1.0}), "none")
+    assert np.abs(stopped.state[1:]).max() < 1e-9
 
 
 def test_with_no_control_the_spinner_ends_in_a_flat_spin(spinner):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.linalg import expm
 
 import steadyhold as sh
-from sim.integrator import UncompiledPlantWarning
+from sim.integration.compiling import UncompiledPlantWarning
 
 SCENARIO = """
 dt = 0.1
@@ -50,10 +50,10 @@ def test_a_users_function_is_compiled(plant, source):
     assert_is_the_oscillator(scenario)
 
 
-def test_a_quotient_that_decides_something_is_exact(plant):
+def test_a_quotient_is_the_one_written(plant):
     assert 49 * (1 / 49) < 1
-    source = "def derivative(x, u, p): return 0.0, int(x[0] / (p.stiffness + 45)) + x[0] / 49"
-    assert_allclose(sh.propagate(plant(source), [49.0, 0.0], ["coast"], 1.0)[-1], [49.0, 2.0])
+    source = "def derivative(x, u, p): return 0.0, (x[0] / (p.stiffness + 45) - 1) * 1e16"
+    assert sh.propagate(plant(source), [49.0, 0.0], ["coast"], 1.0)[-1].tolist() == [49.0, 0.0]
 
 
 def test_a_long_formula_over_a_parameter_is_compiled(plant):
@@ -107,26 +107,27 @@ def test_results_are_cached_under_all_the_data_that_a_plant_reads(plant, tmp_pat
 def test_a_second_start_compiles_nothing(plant, tmp_path):
     assert_is_the_oscillator(plant("def derivative(x, u, p): return x[1], -4 * x[0] - 0.5 * x[1]"))
     command = [sys.executable, "-m", "steadyhold", "run", "own.toml", "--controller", "none"]
-    assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr == ""
-
-
-FALLING = "def derivative(x, u, p):\n    if x[0] < -1.02:\n        {}\n    return -1, 0.0"
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr == ""
 
 
 @pytest.mark.parametrize(
-    ("failure", "said"),
-    [("raise ValueError('too low')", "raised ValueError"), ("return -1, np.nan", "returned NaN")],
+    ("source", "said"),
+    [
+        ("if x[0] < -1.02: raise ValueError('too low')\n    return -1, 0.0", "raised ValueError"),
+        ("return -1, np.zeros(51)[int(-x[0] * 50)]", "raised IndexError"),
+    ],
 )
-def test_a_failing_plant_gets_an_error_with_the_step_and_the_state(plant, failure, said):
-    scenario = plant(FALLING.format(failure))
+def test_a_function_that_raises_gets_an_error_with_the_step_and_the_state(plant, source, said):
+    scenario = plant(f"def derivative(x, u, p):\n    {source}")
+    assert scenario.world.is_compiled
     with pytest.raises(
-        sh.PlantError, match=rf"At step 10 \(t = 1 s\), plant.py {said}.*x0 = -1.05, x1 = 0.25"
+        sh.PlantError, match=rf"At step 10 \(t = 1 s\), plant.py {said}.*x0 = -1.02, x1 = 0.25"
     ):
         sh.simulate(scenario, "none", start=[0.0, 0.25])
     with pytest.raises(sh.PlantError, match=rf"At step \d+ .*{said}"):
         sh.campaign(scenario, "none", runs=5)
     with pytest.raises(sh.PlantError, match=rf"At step \d+ .*{said}"):
-        sh.play_episodes(sh.ScenarioEnv(scenario), lambda _state: 0)
+        sh.play_episodes(sh.ScenarioEnv(scenario), lambda _state: "coast")
 
 
 def test_a_plant_that_blows_up_diverges_and_keeps_its_record(plant):

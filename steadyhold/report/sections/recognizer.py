@@ -165,7 +165,7 @@ def _radii(
     unit = "half-widths" if np.array_equal(known.scale, half_widths) else "scaled units"
 
     def distance(value: Any) -> Cell:
-        return Cell(value, unit) if value < np.inf else Cell("unbounded")
+        return Cell(value, unit, bound="lower") if value < np.inf else Cell("unbounded")
 
     radii = model.radius(known.states[random.permutation(len(known))[:_SAMPLE]])
     facts = {

@@ -176,6 +176,8 @@ def _of_campaign(campaign: Campaign) -> list[str]:
         story = [f"{held:,} of {counted(campaign.runs, 'run')} ended inside the stable region."]
     if diverged:
         story.append(f"{diverged:,} diverged.")
+    if campaign.fault_summary:
+        story.append(campaign.fault_summary)
     if unsettled:
         story.append(f"{unsettled:,} never settled.")
     if len(times):

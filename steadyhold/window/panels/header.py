@@ -51,6 +51,8 @@ def status(flight: Flight) -> tuple[str, str, theme.Colour]:
     name, worst = flight.scenario.feature_names[int(errors.argmax())], errors.max()
     if flight.failure:
         return "✕ STOPPED", "by an error", theme.BAD
+    if flight.fault:
+        return "✕ FAILED", "the plant gave no number", theme.BAD
     if flight.diverged:
         return "✕ DIVERGED", f"{name} ran away at step {flight.step:,}", theme.BAD
     if not flight.is_inside:

@@ -42,7 +42,7 @@ def draw(canvas: Canvas, above: float, session: Session) -> None:
         card = _card(canvas, above, 440, 52, theme.ACCENT)
         _progress(canvas, card.inflate(-32, -16), job, session.clock)
         above = card.top
-    if notice := session.notice or session.flight.failure:
+    if notice := session.notice or session.flight.failure or session.flight.fault:
         width = min(canvas.width_of(notice, 13) + 16, 900)
         lines = len(canvas.wrapped(notice.split(), width, 4, 13))
         card = _card(canvas, above, width + 32, 19 * lines + 22, theme.WARNING)

@@ -184,3 +184,17 @@ def test_a_record_too_large_is_refused_before_any_work(command, name):
     outcome = command(name, "wide")
     assert outcome.code == 2
     assert "they take 15.6 GB" in outcome.err  # 20 million times 97 doubles and an int32
+
+
+def test_a_perfect_score_on_held_out_rows_is_not_called_certain():
+    from recognizer.confidence import clopper_pearson
+    from recognizer.held_out import HeldOut
+
+    assert "at least 99.9%" in str(HeldOut(8000, 8000, 1.0, clopper_pearson(8000, 8000), 0.95))
+
+
+def test_synth_counts_the_rows_of_a_log_that_were_overruled(command, pendulum):
+    rows = ["0.1,0,hard left"] * 5 + ["-0.1,0,hard right"] * 5 + ["0.1,0,coast"]
+    Path("log.csv").write_text("\n".join(["angle,rate,action", *rows]))
+    log = command("synth", pendulum, "--table", "log.csv", "--json").json["log"]
+    assert (log["rows"], log["errors"], log["overruled"]) == (11, 1, 1)

@@ -129,7 +129,7 @@ def test_the_checker_verifies_cells_and_not_only_digests(pendulum_proof):
         ("spinner-rough", {}, "actuators.lag"),
         ("spinner-stuck", {}, "events"),
         ("attitude", {}, "6 features"),
-        ("spinner", {"substeps": 100}, "100 RK4 steps"),
+        ("spinner", {"substeps": 100}, "100 steps a period"),
         ("spinner", {"region.half_width": 1e-15}, "lost in the rounding"),
     ],
 )

@@ -65,7 +65,7 @@ def test_an_interrupted_campaign_resumes(short, spinner_recognizer):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt), listening(interrupt):
-        sh.campaign(short, spinner_recognizer, runs=2000, seed=9)
+        sh.campaign(short, spinner_recognizer, runs=2000, seed=9, workers=1)
     assert (
         sh.campaign(short.with_overrides({"plant.sink": 0.0}), spinner_recognizer, runs=2000, seed=9).resumed
         == 0

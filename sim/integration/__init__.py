@@ -1,0 +1,1 @@
+"""Moving the plant over one period, with its error under control."""
