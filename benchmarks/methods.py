@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 import steadyhold as sh
-from controllers.switching_law import SwitchingLaw
-from scenarios.catalog import controller_for
+from steadyhold.design.catalog import controller_for
+from steadyhold_controllers.classical.switching_law import SwitchingLaw
 
 SEED = 1
 LANES = 256  # Four batches of states come from one flight.

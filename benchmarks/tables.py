@@ -24,7 +24,7 @@ from pathlib import Path
 import numpy as np
 
 import steadyhold as sh
-from recognizer.room import is_correct
+from steadyhold_recognizer.rules.room import is_correct
 
 SPINNER_SEEDS = range(5)
 FRESH_SEEDS = range(100, 110)

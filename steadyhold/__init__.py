@@ -4,37 +4,21 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from steadyhold.namesakes import claim_package_names
-
 if TYPE_CHECKING:
-    from controllers.stored import load as load
-    from recognizer.approximation.potential import Potential as Potential
-    from recognizer.approximation.separating import Committee as Committee
-    from recognizer.approximation.separating import SeparatingFunction as SeparatingFunction
-    from recognizer.errors import InputError as InputError
-    from recognizer.partitions.classifier import Partitions as Partitions
-    from recognizer.rule_list import Recognizer as Recognizer
-    from recognizer.tables import read_table as read_table
-    from recognizer.tables import write_table as write_table
-    from recognizer.templates.template import Template as Template
-    from recognizer.templates.zhegalkin import Zhegalkin as Zhegalkin
-    from scenarios.alarm import alarm_errors as alarm_errors
-    from scenarios.alarm import fault_alarm as fault_alarm
-    from scenarios.companions import companion as companion
-    from scenarios.design import precedents as precedents
-    from scenarios.scenario import Scenario as Scenario
-    from scenarios.scenario import scenario as scenario
-    from scenarios.trial import synthesize as synthesize
-    from scenarios.tuning import tune as tune
-    from sim.errors import PlantError as PlantError
+    from steadyhold.design.alarms import alarm_errors as alarm_errors
+    from steadyhold.design.alarms import fault_alarm as fault_alarm
+    from steadyhold.design.companion_fits import companion as companion
+    from steadyhold.design.proof import Proof as Proof
+    from steadyhold.design.prove import check_certificate as check_certificate
+    from steadyhold.design.prove import prove as prove
+    from steadyhold.design.prove import synthesize_proved as synthesize_proved
+    from steadyhold.design.synthesize import precedents as precedents
+    from steadyhold.design.trial import synthesize as synthesize
+    from steadyhold.design.tune import tune as tune
     from steadyhold.export_c import to_c as to_c
     from steadyhold.gym import ScenarioEnv as ScenarioEnv
     from steadyhold.gym import ScenarioVectorEnv as ScenarioVectorEnv
     from steadyhold.gym import play_episodes as play_episodes
-    from steadyhold.proofs.proof import Proof as Proof
-    from steadyhold.proofs.proving import check_certificate as check_certificate
-    from steadyhold.proofs.proving import prove as prove
-    from steadyhold.proofs.proving import synthesize_proved as synthesize_proved
     from steadyhold.report import Report as Report
     from steadyhold.report import write_report as write_report
     from steadyhold.report.recognizer_plots import plot_decisions as plot_decisions
@@ -55,17 +39,32 @@ if TYPE_CHECKING:
     from steadyhold.theory import avo as avo
     from steadyhold.theory import game as game
     from steadyhold.theory import templates as templates
+    from steadyhold_controllers.stored import load as load
+    from steadyhold_core.errors import InputError as InputError
+    from steadyhold_core.errors import PlantError as PlantError
+    from steadyhold_recognizer.methods.approximation.potential import Potential as Potential
+    from steadyhold_recognizer.methods.approximation.separating import Committee as Committee
+    from steadyhold_recognizer.methods.approximation.separating import (
+        SeparatingFunction as SeparatingFunction,
+    )
+    from steadyhold_recognizer.methods.partitions.random_partitions import Partitions as Partitions
+    from steadyhold_recognizer.methods.templates.template import Template as Template
+    from steadyhold_recognizer.methods.templates.zhegalkin import Zhegalkin as Zhegalkin
+    from steadyhold_recognizer.rules.rule_list import Recognizer as Recognizer
+    from steadyhold_recognizer.tables import read_table as read_table
+    from steadyhold_recognizer.tables import write_table as write_table
+    from steadyhold_scenarios.scenario import Scenario as Scenario
+    from steadyhold_scenarios.scenario import scenario as scenario
 
-claim_package_names()
 
 # Names load on first use, so that `steadyhold --help` imports neither NumPy nor numba.
 _HOMES = {
-    "InputError": "recognizer.errors",
-    "PlantError": "sim.errors",
-    "Scenario": "scenarios.scenario",
-    "scenario": "scenarios.scenario",
-    "precedents": "scenarios.design",
-    "synthesize": "scenarios.trial",
+    "InputError": "steadyhold_core.errors",
+    "PlantError": "steadyhold_core.errors",
+    "Scenario": "steadyhold_scenarios.scenario",
+    "scenario": "steadyhold_scenarios.scenario",
+    "precedents": "steadyhold.design.synthesize",
+    "synthesize": "steadyhold.design.trial",
     "simulate": "steadyhold.runs.single",
     "propagate": "steadyhold.runs.single",
     "Run": "steadyhold.runs.run",
@@ -82,29 +81,29 @@ _HOMES = {
     "ScenarioEnv": "steadyhold.gym",
     "ScenarioVectorEnv": "steadyhold.gym",
     "play_episodes": "steadyhold.gym",
-    "prove": "steadyhold.proofs.proving",
-    "check_certificate": "steadyhold.proofs.proving",
-    "synthesize_proved": "steadyhold.proofs.proving",
-    "Proof": "steadyhold.proofs.proof",
-    "read_table": "recognizer.tables",
-    "write_table": "recognizer.tables",
-    "Partitions": "recognizer.partitions.classifier",
-    "Potential": "recognizer.approximation.potential",
-    "SeparatingFunction": "recognizer.approximation.separating",
-    "Committee": "recognizer.approximation.separating",
-    "Template": "recognizer.templates.template",
-    "Zhegalkin": "recognizer.templates.zhegalkin",
-    "companion": "scenarios.companions",
+    "prove": "steadyhold.design.prove",
+    "check_certificate": "steadyhold.design.prove",
+    "synthesize_proved": "steadyhold.design.prove",
+    "Proof": "steadyhold.design.proof",
+    "read_table": "steadyhold_recognizer.tables",
+    "write_table": "steadyhold_recognizer.tables",
+    "Partitions": "steadyhold_recognizer.methods.partitions.random_partitions",
+    "Potential": "steadyhold_recognizer.methods.approximation.potential",
+    "SeparatingFunction": "steadyhold_recognizer.methods.approximation.separating",
+    "Committee": "steadyhold_recognizer.methods.approximation.separating",
+    "Template": "steadyhold_recognizer.methods.templates.template",
+    "Zhegalkin": "steadyhold_recognizer.methods.templates.zhegalkin",
+    "companion": "steadyhold.design.companion_fits",
     "approximation": "steadyhold.theory",
     "templates": "steadyhold.theory",
     "game": "steadyhold.theory",
-    "tune": "scenarios.tuning",
-    "fault_alarm": "scenarios.alarm",
-    "alarm_errors": "scenarios.alarm",
+    "tune": "steadyhold.design.tune",
+    "fault_alarm": "steadyhold.design.alarms",
+    "alarm_errors": "steadyhold.design.alarms",
     "corrections": "steadyhold.runs.corrections",
     "corrected": "steadyhold.runs.corrections",
-    "Recognizer": "recognizer.rule_list",
-    "load": "controllers.stored",
+    "Recognizer": "steadyhold_recognizer.rules.rule_list",
+    "load": "steadyhold_controllers.stored",
     "avo": "steadyhold.theory",
     "to_c": "steadyhold.export_c",
     "RuleListClassifier": "steadyhold.sklearn",

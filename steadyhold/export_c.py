@@ -6,9 +6,9 @@ import struct
 import sys
 from collections.abc import Iterable
 
-from recognizer.boxes import Rule
-from recognizer.errors import InputError
-from recognizer.rule_list import Recognizer
+from steadyhold_core.errors import InputError
+from steadyhold_recognizer.rules.boxes import Rule
+from steadyhold_recognizer.rules.rule_list import Recognizer
 
 _LONGEST_STRING = 4095  # What C99 obliges a compiler to take.
 _PLAIN_BYTES = frozenset(range(0x20, 0x7F)) - set(b'"\\?')  # Two question marks could start a trigraph.

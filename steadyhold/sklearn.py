@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from recognizer.arrays import names_of
-from recognizer.rule_list import Recognizer
+from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_recognizer.states import names_of
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from recognizer.confidence import percent_at_least, round_down, round_up
-from scenarios.judgement import Judgement, reaches_settle
-from scenarios.requirements import Verdict
-from scenarios.scenario import Scenario
-from sim.metrics import METRIC_UNITS
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.run import Run
+from steadyhold_core.confidence import percent_at_least, round_down, round_up
+from steadyhold_scenarios.judgement import Judgement, reaches_settle
+from steadyhold_scenarios.requirements import Verdict
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_sim.metrics.tallied import METRIC_UNITS
 
 _DIGITS = 5
 

@@ -1,5 +1,5 @@
 """The home of the public names that are whole packages, such as `steadyhold.avo`."""
 
-from recognizer import approximation, avo, game, templates
+from steadyhold_recognizer.methods import approximation, avo, game, templates
 
 __all__ = ["approximation", "avo", "game", "templates"]

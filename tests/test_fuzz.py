@@ -15,10 +15,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import steadyhold as sh
-from scenarios.catalog import controller_for
-from scenarios.loader import locate
+from steadyhold.design.catalog import controller_for
 from steadyhold.runs.campaign_file import load_run_or_campaign
 from steadyhold.summaries import campaign_data, campaign_text, run_data, run_text
+from steadyhold_scenarios.loader import locate
 
 CLEAR_ERRORS = sh.InputError, sh.PlantError
 

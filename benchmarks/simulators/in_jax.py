@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sim import noise
 from simulators import spinner
+from steadyhold_sim.hardware import noise
 
 jax.config.update("jax_enable_x64", True)
 

@@ -4,8 +4,6 @@ import io
 import sys
 import warnings
 
-from recognizer.errors import InputError
-from sim.errors import PlantError
 from steadyhold.cli import designing as designing
 from steadyhold.cli import flying as flying
 from steadyhold.cli import methods as methods
@@ -16,6 +14,7 @@ from steadyhold.cli import viewing as viewing
 from steadyhold.cli.app import app
 from steadyhold.cli.console import BAD_INPUT, showing_progress, tell
 from steadyhold.cli.stopping import stopping_tidily
+from steadyhold_core.errors import InputError, PlantError
 
 
 def main(arguments: list[str] | None = None) -> None:

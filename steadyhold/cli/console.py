@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
-from recognizer.errors import InputError
-from recognizer.progress import listening
+from steadyhold_core.errors import InputError
+from steadyhold_core.progress import listening
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID

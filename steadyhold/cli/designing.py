@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from recognizer.errors import InputError
 from steadyhold.cli.app import AsJson, app
-from steadyhold.cli.classifiers import fit_summary, log_evidence
 from steadyhold.cli.console import FAILED, emit
+from steadyhold.cli.fitted import fit_summary, log_evidence
 from steadyhold.cli.options import ScenarioName, Settings, check_output, open_scenario
+from steadyhold_core.errors import InputError
 
 if TYPE_CHECKING:
-    from recognizer.rule_list import Recognizer
+    from steadyhold_recognizer.rules.rule_list import Recognizer
 
 
 @app.command("list")
 def list_shipped(as_json: AsJson = False) -> None:
     """List the shipped scenarios and controllers."""
-    from scenarios.catalog import CONTROLLERS
-    from scenarios.loader import read_document, shipped_names, shipped_path
+    from steadyhold.design.catalog import CONTROLLERS
+    from steadyhold_scenarios.loader import read_document, shipped_names, shipped_path
 
     documents = {name: read_document(shipped_path(name)) for name in shipped_names()}
     scenarios = [
@@ -46,7 +46,7 @@ def new(
     import shlex
     from importlib.resources import files
 
-    from recognizer.files import replacing, user_path, write_text
+    from steadyhold_core.files import replacing, user_path, write_text
 
     if name.name in ("", ".."):
         raise InputError(f"{name} is a folder. Give the scenario a name, such as {name / 'mine'}.")
@@ -55,7 +55,7 @@ def new(
     for path in (scenario, plant):
         if path.exists() or path.is_symlink():
             raise InputError(f"{path} exists, and would be lost. Give another name.")
-    start = files("scenarios") / "start"
+    start = files("steadyhold_scenarios") / "start"
     quoted = json.dumps(plant.name, ensure_ascii=False)
     with replacing(scenario) as scratch:  # Both or neither, so that the command can be given again.
         scratch.write_text((start / "scenario.toml").read_text("utf-8").replace('"PLANT"', quoted), "utf-8")
@@ -84,12 +84,12 @@ def synth(
     as_json: AsJson = False,
 ) -> None:
     """Synthesize a scenario's recognizer, and try it on fresh runs. Exits 1 unless they pass, all held."""
-    from recognizer.files import user_path
-    from recognizer.settings import one_of
-    from scenarios.companions import COMPANIONS, companion
-    from scenarios.design import precedents, synthesize
-    from scenarios.trial import trial
-    from steadyhold.proofs.proving import learnt_from_proofs
+    from steadyhold.design.companion_fits import COMPANIONS, companion
+    from steadyhold.design.prove import learnt_from_proofs
+    from steadyhold.design.synthesize import precedents, synthesize
+    from steadyhold.design.trial import trial
+    from steadyhold_core.files import user_path
+    from steadyhold_core.settings import one_of
 
     scenario = open_scenario(name, settings)
     if table:
@@ -127,7 +127,7 @@ def synth(
 
 
 def _of_rules(recognizer: "Recognizer") -> tuple[dict[str, Any], list[str]]:
-    from recognizer.confidence import round_down
+    from steadyhold_core.confidence import round_down
 
     data = {
         "rules": len(recognizer.rules),

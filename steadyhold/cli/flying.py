@@ -7,8 +7,6 @@ from typing import Annotated
 
 import typer
 
-from recognizer.errors import InputError
-from recognizer.files import user_path
 from steadyhold.cli.app import AsJson, Seed, app
 from steadyhold.cli.console import FAILED, emit, tell
 from steadyhold.cli.options import (
@@ -20,6 +18,8 @@ from steadyhold.cli.options import (
     check_output,
     open_scenario,
 )
+from steadyhold_core.errors import InputError
+from steadyhold_core.files import user_path
 
 
 @app.command()
@@ -144,7 +144,7 @@ def campaign(
 
 def _expanded(name: str) -> list[str]:
     """A folder's scenarios; or the name, if it stands for one."""
-    from scenarios.loader import shipped_names
+    from steadyhold_scenarios.loader import shipped_names
 
     folder = user_path(name)
     if not folder.is_dir():

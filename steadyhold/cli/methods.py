@@ -29,11 +29,11 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Improve a controller's parameters from noisy paired episodes. Exits 1 if the fuel limit is not met."""
-    from scenarios import tuning
+    from steadyhold.design import tune
 
     scenario = open_scenario(name, settings)
     check_output(out, controller, scenario=scenario)
-    tuned = tuning.tune(scenario, controller, fuel_limit=fuel_limit, steps=steps, runs=runs, seed=seed)
+    tuned = tune.tune(scenario, controller, fuel_limit=fuel_limit, steps=steps, runs=runs, seed=seed)
     scores = {"before": asdict(tuned.before), "after": asdict(tuned.after)}
     lines = [
         f"Tuned {tuned.parameter_count:,} parameters."
@@ -63,10 +63,10 @@ def corrections(
     as_json: AsJson = False,
 ) -> None:
     """List what the pilot taught in a run. Save it as precedents, or the controller that learnt it."""
-    from recognizer.errors import InputError
-    from recognizer.tables import write_table
     from steadyhold.runs import corrections as taught
     from steadyhold.runs.run_file import load_run
+    from steadyhold_core.errors import InputError
+    from steadyhold_recognizer.tables import write_table
 
     check_output(out, file)
     check_output(table, file)
@@ -96,7 +96,7 @@ def alarm(
     as_json: AsJson = False,
 ) -> None:
     """Set a scenario's fault alarm, and count its errors. Exits 1 if they pass its bound by 3 standard errors."""
-    from scenarios.alarm import alarm_errors, fault_alarm
+    from steadyhold.design.alarms import alarm_errors, fault_alarm
 
     scenario = open_scenario(name, settings)
     check_output(out, scenario=scenario)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recognizer.errors import InputError
-from recognizer.files import PathLike, check_writable, user_path
+from steadyhold_core.errors import InputError
+from steadyhold_core.files import PathLike, check_writable, user_path
 
 if TYPE_CHECKING:
-    from scenarios.scenario import Scenario
+    from steadyhold_scenarios.scenario import Scenario
 
 ScenarioName = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a shipped scenario's name.")
@@ -34,8 +34,8 @@ CodeFiles = Annotated[
 
 
 def open_scenario(name: str, settings: list[str] | None) -> "Scenario":
-    from scenarios.loader import parse_setting
-    from scenarios.scenario import scenario
+    from steadyhold_scenarios.loader import parse_setting
+    from steadyhold_scenarios.scenario import scenario
 
     return scenario(name, dict(map(parse_setting, settings or ())))
 

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from recognizer.errors import InputError
 from steadyhold.cli.app import AsJson, app
 from steadyhold.cli.console import FAILED, emit
 from steadyhold.cli.options import (
@@ -17,6 +16,7 @@ from steadyhold.cli.options import (
     is_same_file,
     open_scenario,
 )
+from steadyhold_core.errors import InputError
 
 
 @app.command()
@@ -38,7 +38,7 @@ def prove(
     as_json: AsJson = False,
 ) -> None:
     """Prove that a rule list holds the plant. The proof covers all noise within its bounds. Exits 1 if it fails."""
-    from steadyhold.proofs import proving
+    from steadyhold.design import prove
 
     if check and (out or escape or budget is not None or not reach):
         raise InputError(
@@ -50,10 +50,10 @@ def prove(
     for path in (out, escape):
         check_output(path, controller, scenario=scenario)
     if check:
-        proof = proving.check_certificate(scenario, controller, check)
+        proof = prove.check_certificate(scenario, controller, check)
     else:
-        proof = proving.prove(
-            scenario, controller, budget=proving.BUDGET if budget is None else budget, reach=reach
+        proof = prove.prove(
+            scenario, controller, budget=prove.BUDGET if budget is None else budget, reach=reach
         )
     lines, files = (
         [str(proof)],

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from recognizer.errors import InputError
 from steadyhold.cli.app import AsJson, app
 from steadyhold.cli.console import FAILED, emit
 from steadyhold.cli.options import CodeFiles, ControllerName, Settings, check_output, open_scenario
+from steadyhold_core.errors import InputError
 
 
 @app.command()
@@ -50,10 +50,10 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write a control-performance report. Exits 1 unless its verdict is a pass."""
-    from scenarios.scenario import Scenario
     from steadyhold.report import write_report
     from steadyhold.report.study import open_source
     from steadyhold.report.sweeps import parse_sweep
+    from steadyhold_scenarios.scenario import Scenario
 
     source = open_source(name)
     if settings and not isinstance(source, Scenario):

@@ -6,22 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recognizer.errors import InputError
-from recognizer.files import write_text
 from steadyhold.cli.app import AsJson, Seed, app
-from steadyhold.cli.classifiers import (
-    Method,
-    MethodSettings,
-    described,
-    show_fitted,
-    show_fitted_rules,
-    unfitted,
-)
 from steadyhold.cli.console import emit, tell
+from steadyhold.cli.fitted import Method, MethodSettings, described, show_fitted, show_fitted_rules, unfitted
 from steadyhold.cli.options import check_output
+from steadyhold_core.errors import InputError
+from steadyhold_core.files import write_text
 
 if TYPE_CHECKING:
-    from recognizer.rule_list import Recognizer
+    from steadyhold_recognizer.rules.rule_list import Recognizer
 
 TableFile = Annotated[
     Path, typer.Argument(metavar="TABLE", help="CSV, TSV, dtControl CSV or SCOTS .scs; may be gzipped.")
@@ -60,8 +53,8 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Learn rules from a table of states and actions. Where rows disagree, the majority wins."""
-    from recognizer.rule_list import Recognizer
-    from recognizer.tables import read_table
+    from steadyhold_recognizer.rules.rule_list import Recognizer
+    from steadyhold_recognizer.tables import read_table
 
     check_output(out, table)
     recognizer = unfitted(method, settings, margin=margin, seed=seed)
@@ -85,8 +78,8 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Print the action for each row of a table, one a line."""
-    from recognizer.storage import load
-    from recognizer.tables import read_states, write_table
+    from steadyhold_recognizer.storage import load
+    from steadyhold_recognizer.tables import read_states, write_table
 
     if out is not None:
         check_output(out, controller, table)
@@ -112,7 +105,7 @@ def predict(
 @app.command()
 def rules(controller: ControllerFile, as_json: AsJson = False) -> None:
     """Print a controller's rules. The first that matches decides. A template is printed as its formula."""
-    from recognizer.storage import load
+    from steadyhold_recognizer.storage import load
 
     recognizer = load(controller)
     if not hasattr(recognizer, "rules"):
@@ -136,7 +129,7 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Say why one state gets its action."""
-    from recognizer.tables.cells import read_number
+    from steadyhold_recognizer.tables.cells import read_number
 
     recognizer = _load_rules(controller)
     values = " ".join(state).replace(",", " ").split()
@@ -186,8 +179,8 @@ def export(
 
 
 def _load_rules(path: Path) -> "Recognizer":
-    from recognizer.rule_list import Recognizer
-    from recognizer.storage import load
+    from steadyhold_recognizer.rules.rule_list import Recognizer
+    from steadyhold_recognizer.storage import load
 
     loaded = load(path)
     if not isinstance(loaded, Recognizer):

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recognizer.errors import InputError
 from steadyhold.cli.app import Seed, app
 from steadyhold.cli.console import FAILED, say, tell
 from steadyhold.cli.options import ControllerName, RunIndex, Settings, check_output, open_scenario
 from steadyhold.display import has_display
+from steadyhold_core.errors import InputError
 
 if TYPE_CHECKING:
     from steadyhold.window.flight import Flight
@@ -69,8 +69,8 @@ def view(
     from steadyhold.runs.archive import is_archive
     from steadyhold.runs.run_file import load_run
     from steadyhold.runs.size import MOST_RECORDED_STEPS
-    from steadyhold.window import app as window
     from steadyhold.window import film
+    from steadyhold.window import main_loop as window
     from steadyhold.window.flight import Recording, ready_controller
     from steadyhold.window.session import launch
 
@@ -108,8 +108,8 @@ def view(
 
 
 def _flown_to(flight: "Flight", seconds: float) -> "Flight":
-    from recognizer.progress import task
-    from sim.world import step_at
+    from steadyhold_core.progress import task
+    from steadyhold_sim.world import step_at
 
     last = step_at(seconds, flight.scenario.dt)
     flight.advance(min(last, _STEPS_BETWEEN_REPORTS))

@@ -5,10 +5,10 @@ try:
 except ImportError as error:
     raise ImportError("Environments need Gymnasium: pip install 'steadyhold[gymnasium]'.") from error
 
-from scenarios.loader import shipped_names, shipped_path
+from steadyhold.gym.environment import ScenarioEnv
 from steadyhold.gym.outside import Episodes, play_episodes
-from steadyhold.gym.single import ScenarioEnv
 from steadyhold.gym.vector import ScenarioVectorEnv
+from steadyhold_scenarios.loader import shipped_names, shipped_path
 
 __all__ = ["Episodes", "ScenarioEnv", "ScenarioVectorEnv", "play_episodes"]
 

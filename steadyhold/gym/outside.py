@@ -10,13 +10,13 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from controllers.classifiers import chooser
-from recognizer.errors import InputError
-from recognizer.names import Actions, action_index, generated_names
-from recognizer.progress import task
-from scenarios.design import checked_seed
-from sim.arrays import Floats, Integers
-from steadyhold.gym.single import ScenarioEnv
+from steadyhold.design.synthesize import checked_seed
+from steadyhold.gym.environment import ScenarioEnv
+from steadyhold_controllers.classifier_policies import chooser
+from steadyhold_core.arrays import Floats, Integers
+from steadyhold_core.errors import InputError
+from steadyhold_core.progress import task
+from steadyhold_recognizer.names import Actions, action_index, generated_names
 
 MOST_UNLIMITED_STEPS = 100_000
 

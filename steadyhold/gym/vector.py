@@ -10,14 +10,14 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from recognizer.arrays import as_numbers
-from recognizer.errors import InputError
-from recognizer.files import PathLike
-from scenarios.design import checked_seed
-from scenarios.scenario import Scenario
-from scenarios.scenario import scenario as load_scenario
-from sim.arrays import Flags, Floats, Integers
-from steadyhold.gym.flight import Flight, check_options, refuse_rendering, spaces_of
+from steadyhold.design.synthesize import checked_seed
+from steadyhold.gym.stepping import Flight, check_options, refuse_rendering, spaces_of
+from steadyhold_core.arrays import Flags, Floats, Integers
+from steadyhold_core.errors import InputError
+from steadyhold_core.files import PathLike
+from steadyhold_recognizer.states import as_numbers
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_scenarios.scenario import scenario as load_scenario
 
 MOST_COPIES = 1_000_000
 _UNSEEDED = -1

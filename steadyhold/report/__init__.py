@@ -7,10 +7,6 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from recognizer.errors import InputError, suggest
-from recognizer.files import PathLike, check_writable, replacing, write_text
-from recognizer.progress import task
-from recognizer.tables import write_table
 from steadyhold.report import formats
 from steadyhold.report.document import Note, Plot, Section
 from steadyhold.report.drawing import Chart
@@ -18,6 +14,10 @@ from steadyhold.report.sections import SECTIONS
 from steadyhold.report.sections.verdict import headline
 from steadyhold.report.study import Options, Source, Study
 from steadyhold.report.sweeps import planned_sweeps
+from steadyhold_core.errors import InputError, suggest
+from steadyhold_core.files import PathLike, check_writable, replacing, write_text
+from steadyhold_core.progress import task
+from steadyhold_recognizer.tables import write_table
 
 
 class Report:

@@ -8,16 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
-from controllers.comparison import Difference
-from scenarios.scenario import Scenario
-from sim.arrays import Floats, Integers
-from sim.signals import largest_error
 from steadyhold.report import drawing
 from steadyhold.report.document import percent
 from steadyhold.report.drawing import BLUE, GREEN, GREY, INK, RED, Chart, label, styled
 from steadyhold.report.flights import Flights
 from steadyhold.report.run_plots import columns_for, in_view, shade_region
 from steadyhold.report.sweeps import Sweep
+from steadyhold_controllers.tuning.paired import Difference
+from steadyhold_core.arrays import Floats, Integers
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_sim.metrics.responses import largest_error
 
 OUTCOMES = {
     "held": "#8FD3BC",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
-from recognizer.confidence import round_down, round_up
+from steadyhold_core.confidence import round_down, round_up
 
 if TYPE_CHECKING:
     from steadyhold.report.drawing import Chart

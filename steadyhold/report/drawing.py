@@ -16,9 +16,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from scenarios.scenario import Scenario
-from sim.arrays import Floats, Integers
 from steadyhold.report.document import number
+from steadyhold_core.arrays import Floats, Integers
+from steadyhold_scenarios.scenario import Scenario
 
 INK, GREY, BLUE, GREEN, ORANGE, RED = "#1C2430", "#6B7585", "#0072B2", "#009E73", "#E69F00", "#D55E00"
 REGION: dict[str, Any] = {"facecolor": "#DDF1E9", "edgecolor": GREEN, "linewidth": 0.6}

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from scenarios.scenario import Scenario
-from sim.arrays import Flags, Floats, Indices
-from sim.batch import joined
-from sim.metrics import Metrics
 from steadyhold.runs.run import Run
 from steadyhold.runs.workers import Job
+from steadyhold_core.arrays import Flags, Floats, Indices
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_sim.loop.batch import joined
+from steadyhold_sim.metrics.tallied import Metrics
 
 _PROGRESS_REPORTS = 20
 

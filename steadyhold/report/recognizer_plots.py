@@ -7,16 +7,16 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 
-from controllers.classifiers import chooser
-from recognizer.files import PathLike
-from recognizer.names import action_indices, feature_columns, model_features
-from recognizer.rule_list import Recognizer
-from scenarios.scenario import Scenario
-from scenarios.scenario import scenario as load_scenario
-from sim.arrays import Floats, Integers
 from steadyhold.palette import Style, action_styles
 from steadyhold.report import drawing
 from steadyhold.report.drawing import BLUE, GREEN, INK, RED, Chart, label, styled
+from steadyhold_controllers.classifier_policies import chooser
+from steadyhold_core.arrays import Floats, Integers
+from steadyhold_core.files import PathLike
+from steadyhold_recognizer.names import action_indices, feature_columns, model_features
+from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_scenarios.scenario import scenario as load_scenario
 
 _CELLS_A_SIDE = 240
 _ROOM_FOR_A_MARKER = 4

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from scenarios.scenario import Scenario
-from sim.arrays import Floats
 from steadyhold.report import drawing
 from steadyhold.report.drawing import BLUE, GREY, INK, RED, Chart, label, styled, thinned
 from steadyhold.runs.run import Run
+from steadyhold_core.arrays import Floats
+from steadyhold_scenarios.scenario import Scenario
 
 _TRAIL_STEPS = 2500
 _ENVELOPES_IN_VIEW = 10

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim.arrays import Flags, Floats
-from sim.signals import reached_by
 from steadyhold.report.document import Cell, Table, percent
 from steadyhold.report.flights import Flights
 from steadyhold.report.study import Study
+from steadyhold_core.arrays import Flags, Floats
+from steadyhold_sim.metrics.responses import reached_by
 
 
 @dataclass(frozen=True)

@@ -8,22 +8,9 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from controllers.alarm import FaultAlarm
-from controllers.controller import Controller
-from controllers.switching_law import SwitchingLaw
-from controllers.teacher import Teacher
-from recognizer.errors import InputError, suggest
-from recognizer.files import PathLike, user_path
-from recognizer.progress import task
-from recognizer.rule_list import Recognizer
-from recognizer.templates.polynomials import PolynomialClassifier
-from scenarios import design
-from scenarios.catalog import CONTROLLERS, controller_for
-from scenarios.design import checked_seed
-from scenarios.scenario import Scenario
-from scenarios.scenario import scenario as load_scenario
-from scenarios.user_code import split_reference
-from sim.arrays import Floats
+from steadyhold.design import synthesize
+from steadyhold.design.catalog import CONTROLLERS, controller_for
+from steadyhold.design.synthesize import checked_seed
 from steadyhold.report.flights import Flights
 from steadyhold.runs.archive import is_archive
 from steadyhold.runs.campaign_file import load_run_or_campaign
@@ -34,6 +21,19 @@ from steadyhold.runs.single import simulate
 from steadyhold.runs.size import check_recordable
 from steadyhold.runs.workers import Job
 from steadyhold.summaries import run_command
+from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
+from steadyhold_controllers.classical.switching_law import SwitchingLaw
+from steadyhold_controllers.controller import Controller
+from steadyhold_controllers.teacher.look_ahead import Teacher
+from steadyhold_core.arrays import Floats
+from steadyhold_core.errors import InputError, suggest
+from steadyhold_core.files import PathLike, user_path
+from steadyhold_core.progress import task
+from steadyhold_recognizer.methods.templates.polynomials import PolynomialClassifier
+from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_scenarios.scenario import scenario as load_scenario
+from steadyhold_scenarios.user_code import split_reference
 
 Source = Scenario | Run | Campaign | PathLike
 
@@ -234,7 +234,7 @@ class Study:
     @cached_property
     def teacher(self) -> Teacher:
         assert self.job
-        return design.teacher(self.job.scenario)
+        return synthesize.teacher(self.job.scenario)
 
     @cached_property
     def replayed(self) -> Scenario:

@@ -10,17 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from recognizer.errors import InputError, suggest
-from recognizer.progress import task
-from scenarios.dissipation import dissipative
-from scenarios.loader import as_toml_value, parse_setting
-from scenarios.scenario import Scenario
-from sim.errors import PlantError
-from sim.metrics import Metrics
 from steadyhold.report.flights import fly
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.run import ControllerRecord
 from steadyhold.runs.workers import Job
+from steadyhold_core.errors import InputError, PlantError, suggest
+from steadyhold_core.progress import task
+from steadyhold_scenarios.dissipation import dissipative
+from steadyhold_scenarios.loader import as_toml_value, parse_setting
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_sim.metrics.tallied import Metrics
 
 MOST_VALUES = 100
 _DOUBLINGS = [f"x{2**power}" for power in range(11)]

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from controllers import stored
-from recognizer.errors import InputError
-from recognizer.files import PathLike, replacing, user_path
-from scenarios.scenario import Scenario
-from sim.metrics import METRIC_UNITS, Metrics
 from steadyhold.runs.run import ControllerRecord, Run
+from steadyhold_controllers import stored
+from steadyhold_core.errors import InputError
+from steadyhold_core.files import PathLike, replacing, user_path
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_sim.metrics.tallied import METRIC_UNITS, Metrics
 
 if TYPE_CHECKING:
     from steadyhold.runs.campaigns import Campaign

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from recognizer.files import PathLike
 from steadyhold.runs.archive import Reader, load_archive, read_origin, read_shared
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.run import Run
 from steadyhold.runs.run_file import read_run
+from steadyhold_core.files import PathLike
 
 
 def load_campaign(path: PathLike) -> Campaign:

@@ -7,24 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from recognizer.confidence import clopper_pearson
-from recognizer.errors import InputError
-from recognizer.files import PathLike
-from recognizer.progress import task
-from recognizer.threads import core_count
-from scenarios.catalog import controller_for
-from scenarios.design import checked_seed
-from scenarios.judgement import Judgement, judge
-from scenarios.requirements import Verdict
-from scenarios.scenario import Scenario
-from scenarios.scenario import scenario as load_scenario
-from sim.arrays import Flags, Integers
-from sim.integration.integrator import METHOD
-from sim.metrics import Metrics
+from steadyhold.design.catalog import controller_for
+from steadyhold.design.synthesize import checked_seed
 from steadyhold.runs.archive import save_archive
 from steadyhold.runs.journal import Journal
 from steadyhold.runs.run import ControllerRecord
 from steadyhold.runs.workers import Job, on_cluster, on_threads
+from steadyhold_core.arrays import Flags, Integers
+from steadyhold_core.confidence import clopper_pearson
+from steadyhold_core.errors import InputError
+from steadyhold_core.files import PathLike
+from steadyhold_core.progress import task
+from steadyhold_core.threads import core_count
+from steadyhold_scenarios.judgement import Judgement, judge
+from steadyhold_scenarios.requirements import Verdict
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_scenarios.scenario import scenario as load_scenario
+from steadyhold_sim.integration.integrator import METHOD
+from steadyhold_sim.metrics.tallied import Metrics
 
 MOST_RUNS = 20_000_000
 _MOST_WORKERS = 1024
@@ -94,7 +94,7 @@ class Campaign:
 
     def to_csv(self, path: PathLike) -> None:
         """Write a row for each run. A cell is empty where the run has no such value."""
-        from recognizer.tables import write_table
+        from steadyhold_recognizer.tables import write_table
 
         columns = {"run": np.arange(self.runs), "passed": self.passing, **self.metrics}
         rows = (

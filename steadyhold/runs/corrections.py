@@ -4,11 +4,11 @@ import copy
 
 import numpy as np
 
-from controllers.companions import teach
-from recognizer.errors import InputError
-from recognizer.partitions.classifier import Partitions
-from recognizer.tables.table import Table
 from steadyhold.runs.run import Run
+from steadyhold_controllers.companion_policies import teach
+from steadyhold_core.errors import InputError
+from steadyhold_recognizer.methods.partitions.random_partitions import Partitions
+from steadyhold_recognizer.tables.table import Table
 
 
 def timed_corrections(run: Run) -> list[tuple[int, str]]:

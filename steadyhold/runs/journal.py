@@ -10,12 +10,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from scenarios import cache
-from scenarios.logs import table_digest
-from sim.arrays import Integers
-from sim.metrics import Metrics
+from steadyhold.design import cache
+from steadyhold.design.logs import table_digest
 from steadyhold.runs.run import ControllerRecord
 from steadyhold.runs.workers import Job, are_same
+from steadyhold_core.arrays import Integers
+from steadyhold_sim.metrics.tallied import Metrics
 
 _SECONDS_BETWEEN_SAVES = 1.0
 _RUNS_FLOWN_AGAIN = 16

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from controllers.controller import Controller
-from recognizer.errors import InputError
-from recognizer.files import PathLike
-from scenarios.catalog import CONTROLLERS, bind, controller_for
-from scenarios.scenario import Scenario
-from scenarios.user_code import UserCode, split_reference
+from steadyhold.design.catalog import CONTROLLERS, bind, controller_for
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.run import Run
 from steadyhold.runs.single import simulate
+from steadyhold_controllers.controller import Controller
+from steadyhold_core.errors import InputError
+from steadyhold_core.files import PathLike
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_scenarios.user_code import UserCode, split_reference
 
 _ORDER_IN_A_STEP = ("state", "features", "measured", "action", "applied")
 _SEEN_BETWEEN_DECISIONS = ("held", "settling_time", "peak_error")

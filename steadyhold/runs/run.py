@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from controllers.alarm import FaultAlarm
-from controllers.controller import Controller
-from controllers.switching_law import SwitchingLaw
-from recognizer.classifier import Classifier
-from recognizer.files import PathLike
-from recognizer.rule_list import Recognizer
-from scenarios.catalog import CONTROLLERS
-from scenarios.events import describe
-from scenarios.judgement import Judgement, judge, reaches_settle
-from scenarios.references import shareable
-from scenarios.requirements import Verdict
-from scenarios.scenario import Scenario
-from scenarios.user_code import UserCode
-from sim.arrays import Floats, Indices
-from sim.integration.integrator import METHOD
+from steadyhold.design.catalog import CONTROLLERS
+from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
+from steadyhold_controllers.classical.switching_law import SwitchingLaw
+from steadyhold_controllers.controller import Controller
+from steadyhold_core.arrays import Floats, Indices
+from steadyhold_core.files import PathLike
+from steadyhold_recognizer.classifier import Classifier
+from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_scenarios.events import describe
+from steadyhold_scenarios.judgement import Judgement, judge, reaches_settle
+from steadyhold_scenarios.references import shareable
+from steadyhold_scenarios.requirements import Verdict
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_scenarios.user_code import UserCode
+from steadyhold_sim.integration.integrator import METHOD
 
 if TYPE_CHECKING:
     from steadyhold.runs.replay import Difference

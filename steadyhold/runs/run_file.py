@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from recognizer.files import PathLike
 from steadyhold.runs.archive import load_archive, read_origin, read_shared, save_archive
 from steadyhold.runs.run import Run
+from steadyhold_core.files import PathLike
 
 ARRAYS = ("state", "features", "measured", "action_index", "applied")
 

@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from recognizer.arrays import as_numbers
-from recognizer.errors import InputError
-from recognizer.files import PathLike
-from recognizer.names import action_index
-from recognizer.progress import task
-from scenarios.catalog import controller_for
-from scenarios.design import checked_seed
-from scenarios.scenario import Scenario
-from scenarios.scenario import scenario as load_scenario
-from sim.arrays import Floats
-from sim.batch import Batch
-from sim.loop import Trace
-from sim.open_loop import propagate_world
+from steadyhold.design.catalog import controller_for
+from steadyhold.design.synthesize import checked_seed
 from steadyhold.runs.run import ControllerRecord, Run
 from steadyhold.runs.size import check_recordable
+from steadyhold_core.arrays import Floats
+from steadyhold_core.errors import InputError
+from steadyhold_core.files import PathLike
+from steadyhold_core.progress import task
+from steadyhold_recognizer.names import action_index
+from steadyhold_recognizer.states import as_numbers
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_scenarios.scenario import scenario as load_scenario
+from steadyhold_sim.loop.batch import Batch
+from steadyhold_sim.loop.open_loop import propagate_world
+from steadyhold_sim.loop.stages import Trace
 
 _STEPS_BETWEEN_REPORTS = 200_000
 

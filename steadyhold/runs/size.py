@@ -2,8 +2,8 @@
 
 import os
 
-from recognizer.errors import InputError
-from scenarios.scenario import Scenario
+from steadyhold_core.errors import InputError
+from steadyhold_scenarios.scenario import Scenario
 
 MOST_RECORDED_STEPS = 20_000_000
 _MOST_BYTES = 4 * 10**9

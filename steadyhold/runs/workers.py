@@ -18,14 +18,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from controllers.controller import Controller
-from recognizer.errors import InputError
-from scenarios.cache import code_digest
-from scenarios.scenario import Scenario
-from sim.arrays import Floats, Integers
-from sim.batch import Batch, batch_size, joined
-from sim.errors import PlantError
-from sim.metrics import Metrics
+from steadyhold.design.cache import code_digest
+from steadyhold_controllers.controller import Controller
+from steadyhold_core.arrays import Floats, Integers
+from steadyhold_core.errors import InputError, PlantError
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_sim.loop.batch import Batch, batch_size, joined
+from steadyhold_sim.metrics.tallied import Metrics
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -2,7 +2,7 @@
 
 import os
 
-from recognizer.errors import InputError
+from steadyhold_core.errors import InputError
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")  # pygame greets on stdout, where results go.
 os.environ.setdefault("SDL_WINDOWS_DPI_AWARENESS", "permonitorv2")  # Else Windows stretches and blurs it.

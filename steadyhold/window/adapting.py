@@ -3,8 +3,8 @@
 import time
 from typing import TYPE_CHECKING, Any
 
-from controllers.alarm import FaultAlarm
 from steadyhold.window.decisions import Probe, Rules
+from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
 
 if TYPE_CHECKING:
     from steadyhold.window.flight import Flight, LiveFlight

@@ -13,10 +13,10 @@ import pygame
 from numpy.typing import ArrayLike
 from pygame import FRect
 
-from sim.arrays import Floats, Integers
-from sim.pose import about
 from steadyhold.palette import Style
 from steadyhold.window.theme import Colour, rgb
+from steadyhold_core.arrays import Floats, Integers
+from steadyhold_sim.plants.pose import about
 
 LAYOUT_SIZE = (1280, 800)
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from controllers.alarm import FaultAlarm
-from recognizer.explanation import Explanation
-from recognizer.names import action_indices, feature_columns
-from recognizer.rule_list import Recognizer
-from scenarios.scenario import Scenario
-from sim.arrays import Floats, Integers
-from sim.loop import Policy
+from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
+from steadyhold_core.arrays import Floats, Integers
+from steadyhold_recognizer.explanation import Explanation
+from steadyhold_recognizer.names import action_indices, feature_columns
+from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_sim.loop.stages import Policy
 
 MOST_PRECEDENTS_DRAWN = 2000
 _REST_IN_PROBES = 8  # A slow controller's map may take a ninth of the time.

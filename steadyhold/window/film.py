@@ -9,14 +9,14 @@ from tempfile import TemporaryFile
 import numpy as np
 import pygame
 
-from recognizer.errors import InputError
-from recognizer.files import replacing
-from recognizer.progress import task
 from steadyhold.runs.run import Run
 from steadyhold.window.canvas import LAYOUT_SIZE
 from steadyhold.window.flight import Flight, Recording
 from steadyhold.window.screen import Screen
 from steadyhold.window.session import Session
+from steadyhold_core.errors import InputError
+from steadyhold_core.files import replacing
+from steadyhold_core.progress import task
 
 _GIF_RATE, _GIF_FRAMES = 12.5, 200
 _MP4_RATE, _MP4_FRAMES = 30, 900

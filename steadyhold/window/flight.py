@@ -7,22 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from controllers.controller import Controller
-from recognizer.errors import InputError
-from scenarios.catalog import controller_for
-from scenarios.events import effects_of
-from scenarios.scenario import Scenario
-from scenarios.schema import Event
-from sim.arrays import Floats
-from sim.batch import Batch
-from sim.errors import PlantError
-from sim.events import Effect
-from sim.loop import Trace
-from sim.world import step_at
+from steadyhold.design.catalog import controller_for
 from steadyhold.runs.run import Run
 from steadyhold.window import adapting
 from steadyhold.window.decisions import Decisions, decisions_of
 from steadyhold.window.history import History, Log, topic_of
+from steadyhold_controllers.controller import Controller
+from steadyhold_core.arrays import Floats
+from steadyhold_core.errors import InputError, PlantError
+from steadyhold_scenarios.events import effects_of
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_scenarios.schema import Event
+from steadyhold_sim.loop.batch import Batch
+from steadyhold_sim.loop.effects import Effect
+from steadyhold_sim.loop.stages import Trace
+from steadyhold_sim.world import step_at
 
 _LONGEST_STRIDE = 4096
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from scenarios.scenario import Scenario
-from scenarios.schema import Event
-from sim.arrays import Floats, Indices
-from sim.effort import impulse_by_step
-from sim.loop import Trace
-from sim.pose import turns
-from sim.world import step_at
+from steadyhold_core.arrays import Floats, Indices
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_scenarios.schema import Event
+from steadyhold_sim.loop.stages import Trace
+from steadyhold_sim.metrics.effort import impulse_by_step
+from steadyhold_sim.plants.pose import turns
+from steadyhold_sim.world import step_at
 
 _FARTHEST = 1e30
 _AT_STATES = ("state", "features", "fuel", "turn")

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from scenarios.dissipation import dissipative
-from scenarios.scenario import Scenario
-from scenarios.schema import Event
-from sim.arrays import Floats
+from steadyhold_core.arrays import Floats
+from steadyhold_scenarios.dissipation import dissipative
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_scenarios.schema import Event
 
 Keys = dict[str, Any]
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from recognizer.progress import listening
+from steadyhold_core.progress import listening
 
 Result = TypeVar("Result")
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sim.arrays import Floats
 from steadyhold.window.canvas import ring
 from steadyhold.window.theme import Colour
+from steadyhold_core.arrays import Floats
 
 _HULL, _SHADED_HULL, _DARK = (222, 228, 238), (176, 186, 204), (52, 60, 78)
 _GOLD, _OLD_GOLD = (232, 178, 74), (200, 146, 56)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from recognizer.errors import InputError
-from recognizer.tables import write_table
 from steadyhold.runs.corrections import corrected
 from steadyhold.runs.run import Run
 from steadyhold.runs.single import simulate
 from steadyhold.window.flight import LiveFlight
+from steadyhold_core.errors import InputError
+from steadyhold_recognizer.tables import write_table
 
 
 def rerun(flight: LiveFlight) -> Callable[[], Run]:

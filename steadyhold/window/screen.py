@@ -9,7 +9,7 @@ from pygame import FRect
 from steadyhold.window import theme
 from steadyhold.window.canvas import Canvas, Hotspot, Layers, Point
 from steadyhold.window.commands import all_commands
-from steadyhold.window.panels import console, craft, decision, header, legend, overlays, space, strips
+from steadyhold.window.panels import controls, craft, decision, header, legend, overlays, space, strips
 from steadyhold.window.session import Menu, Session
 
 _GAP, _MARGIN = 8, 10
@@ -65,10 +65,10 @@ class Screen:
         canvas, session = Canvas(surface, self._mouse, self._layers), self.session
         places = layout(canvas.rect)
         surface.fill(theme.BACKGROUND)
-        panels = header, craft, space, decision, legend, strips, console
+        panels = header, craft, space, decision, legend, strips, controls
         for panel, rect in zip(panels, places, strict=False):
             panel.draw(canvas, rect, session)
-        console.toolbar(canvas, places.toolbar, session)
+        controls.toolbar(canvas, places.toolbar, session)
         overlays.draw(canvas, places.toolbar.top - _GAP, session)
         self.hotspots, self._units_a_point = canvas.hotspots, pixels_a_point / canvas.scale
 

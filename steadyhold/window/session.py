@@ -10,24 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from controllers.controller import Controller
-from recognizer.errors import InputError
-from scenarios.catalog import CONTROLLERS
-from scenarios.events import describe
-from scenarios.loader import SHIPPED, read_document, shipped_names, shipped_path
-from scenarios.scenario import Scenario
-from scenarios.scenario import scenario as load_scenario
-from scenarios.schema import Event
-from sim.arrays import Floats
-from sim.effort import idle_action
-from sim.errors import PlantError
+from steadyhold.design.catalog import CONTROLLERS
 from steadyhold.palette import action_styles
 from steadyhold.window import interventions
+from steadyhold.window.background_proof import Prover
 from steadyhold.window.flight import Flight, LiveFlight, Recording, ready_controller
 from steadyhold.window.interventions import FACTORS, Slider
 from steadyhold.window.jobs import Job
 from steadyhold.window.pilot import Pilot
-from steadyhold.window.proved import Prover
+from steadyhold_controllers.controller import Controller
+from steadyhold_core.arrays import Floats
+from steadyhold_core.errors import InputError, PlantError
+from steadyhold_scenarios.events import describe
+from steadyhold_scenarios.loader import SHIPPED, read_document, shipped_names, shipped_path
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_scenarios.scenario import scenario as load_scenario
+from steadyhold_scenarios.schema import Event
+from steadyhold_sim.metrics.effort import idle_action
 
 _STEPS_A_SECOND = 16  # At first, to the nearest power of two in speed.
 _STEPS_A_SECOND_RANGE = (0.5, 20_000)

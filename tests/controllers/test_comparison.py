@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from controllers.comparison import paired_difference, paired_rate_difference
+from steadyhold_controllers.tuning.paired import paired_difference, paired_rate_difference
 
 
 def test_the_interval_is_scipys_over_the_pairs_that_have_values():

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import steadyhold as sh
-from scenarios.catalog import CONTROLLERS, controller_for
-from sim.batch import Batch
+from steadyhold.design.catalog import CONTROLLERS, controller_for
 from steadyhold.runs.workers import Job
+from steadyhold_sim.loop.batch import Batch
 
 
 @pytest.fixture(scope="module", params=CONTROLLERS)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import steadyhold as sh
-from controllers.switching_law import SwitchingLaw
-from scenarios.design import switching_family
+from steadyhold.design.synthesize import switching_family
+from steadyhold_controllers.classical.switching_law import SwitchingLaw
 
 
 def answers(scenario, kind, changes, measurements):

@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 
 import steadyhold as sh
-from controllers import warming
-from controllers.face_tuning import with_least_regret
-from controllers.hardening import with_proved_set
-from controllers.judging import Judge
-from controllers.mending import mended
-from controllers.regret import Visits, sample_visits
-from recognizer.boxes import Rule
-from recognizer.room import is_correct
-from scenarios import design
-from scenarios.catalog import controller_for
-from sim.batch import Batch
+from steadyhold.design import synthesize as design
+from steadyhold.design.catalog import controller_for
+from steadyhold_controllers.proof.search.hardening import with_proved_set
+from steadyhold_controllers.synthesis import warming
+from steadyhold_controllers.synthesis.face_tuning import with_least_regret
+from steadyhold_controllers.synthesis.judging import Judge
+from steadyhold_controllers.synthesis.mending import mended
+from steadyhold_controllers.synthesis.regret import Visits, sample_visits
+from steadyhold_recognizer.rules.boxes import Rule
+from steadyhold_recognizer.rules.room import is_correct
+from steadyhold_sim.loop.batch import Batch
 
 
 def points_of_guard_cubes(recognizer):

@@ -4,10 +4,10 @@ from scipy.interpolate import RegularGridInterpolator
 from scipy.linalg import solve_discrete_are
 
 import steadyhold as sh
-from controllers.grid_value import GridValue
-from controllers.teacher import Teacher, TeacherSettings, solve_grids
-from scenarios import design
-from sim.batch import fly
+from steadyhold.design import synthesize as design
+from steadyhold_controllers.teacher.grid_value import GridValue
+from steadyhold_controllers.teacher.look_ahead import Teacher, TeacherSettings, solve_grids
+from steadyhold_sim.loop.batch import fly
 
 
 @pytest.mark.parametrize("axes", [2, 3])

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import steadyhold as sh
-from recognizer.approximation import Gain, Learner, LeastSquaresGain, flow, penalty
+from steadyhold_recognizer.methods.approximation import Gain, Learner, LeastSquaresGain, flow, penalty
 
 CORNERS, XOR = [[0, 0], [0, 1], [1, 0], [1, 1]], [-1, 1, 1, -1]
 

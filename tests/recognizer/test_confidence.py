@@ -2,8 +2,8 @@ from math import comb
 
 import pytest
 
-from recognizer.confidence import clopper_pearson, percent_at_least, round_down, round_up
-from recognizer.errors import InputError
+from steadyhold_core.confidence import clopper_pearson, percent_at_least, round_down, round_up
+from steadyhold_core.errors import InputError
 
 
 @pytest.mark.parametrize(("successes", "trials"), [(1, 1), (300, 300), (81, 100), (1, 40)])

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import steadyhold as sh
-from recognizer.storage import KINDS
+from steadyhold_recognizer.storage import KINDS
 
 MAKERS = {
     "rule-list": sh.Recognizer,

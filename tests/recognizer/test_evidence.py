@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import steadyhold as sh
-from recognizer.room import is_correct
+from steadyhold_recognizer.rules.room import is_correct
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from scipy.special import chdtr, ndtr
 
 import steadyhold as sh
-from recognizer import game
-from recognizer.game import Bayes, Gaussian, Uncertain, best_linear, best_slab
+from steadyhold_recognizer.methods import game
+from steadyhold_recognizer.methods.game import Bayes, Gaussian, Uncertain, best_linear, best_slab
 
 PAIR = Gaussian([0, 0], [[4, 1], [1, 2]]), Gaussian([1, 1], np.diag([0.5, 1]))
 

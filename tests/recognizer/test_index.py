@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from recognizer.boxes import Boxes
-from recognizer.index import build_index, single_look_up
-from recognizer.lookup import first_rules
+from steadyhold_recognizer.rules.boxes import Boxes
+from steadyhold_recognizer.rules.index import build_index, single_look_up
+from steadyhold_recognizer.rules.lookup import first_rules
 
 # Rules, features, and the typical width of a box in (-1, 1).
 SHAPES = {

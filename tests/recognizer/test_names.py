@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import steadyhold as sh
-from recognizer.avo.literal import LiteralRecognizer
-from recognizer.names import action_index, action_indices, feature_columns, label_of
+from steadyhold_recognizer.methods.avo.literal import LiteralRecognizer
+from steadyhold_recognizer.names import action_index, action_indices, feature_columns, label_of
 
 HEATER = {"on": [1.0], "off": [0.0]}
 PUSHES = {"coast": [0.0], "left": [-1.0], "right": [1.0]}

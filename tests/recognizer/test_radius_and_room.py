@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import steadyhold as sh
-from recognizer.boxes import Rule
-from recognizer.room import face_room, is_correct
+from steadyhold_recognizer.rules.boxes import Rule
+from steadyhold_recognizer.rules.room import face_room, is_correct
 
 
 def small_problem(seed):
@@ -22,7 +22,7 @@ def small_problem(seed):
 @pytest.fixture(scope="module", params=range(6))
 def rec(request):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("recognizer.shorten._STEPS", 0)
+        patch.setattr("steadyhold_recognizer.rules.shorten._STEPS", 0)
         return small_problem(request.param)
 
 
@@ -62,7 +62,7 @@ def faces(rec):
 
 @pytest.mark.parametrize("few", [0, 100])
 def test_radii_match_brute_force(rec, few, monkeypatch):
-    monkeypatch.setattr("recognizer.radius._FEW_RULES", few)
+    monkeypatch.setattr("steadyhold_recognizer.rules.radius._FEW_RULES", few)
     rec = rec.with_rules(rec.rules)  # It has no least radius yet.
     states = np.random.default_rng(0).normal(0, 2, (200, len(rec.feature_names)))
     distances, actions = distances_to_cells(rec, states)

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.tree import DecisionTreeClassifier
 
 import steadyhold as sh
-from recognizer.boxes import Rule
-from recognizer.room import is_correct
+from steadyhold_recognizer.rules.boxes import Rule
+from steadyhold_recognizer.rules.room import is_correct
 
 LARGEST = np.finfo(float).max
 
@@ -54,7 +54,7 @@ def fitted():
 @pytest.mark.parametrize("margin", [0.0, 0.99])
 @pytest.mark.parametrize("name", awkward_tables())
 def test_awkward_tables_are_fitted_without_error(name, margin, monkeypatch):
-    monkeypatch.setattr("recognizer.shorten._STEPS", 100_000)
+    monkeypatch.setattr("steadyhold_recognizer.rules.shorten._STEPS", 100_000)
     states, actions = awkward_tables()[name]
     rec = sh.Recognizer(margin).fit(states, actions)
 

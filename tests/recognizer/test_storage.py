@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import steadyhold as sh
-from recognizer.storage import from_dict
+from steadyhold_recognizer.storage import from_dict
 
 
 @pytest.fixture(scope="module")

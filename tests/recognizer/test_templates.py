@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import steadyhold as sh
-from recognizer.templates import boolean_terms, capacity, chance_terms, zhegalkin_capacity
+from steadyhold_recognizer.methods.templates import boolean_terms, capacity, chance_terms, zhegalkin_capacity
 
 STATES, FRESH = np.random.default_rng(0).uniform(-1, 1, (2, 1000, 3))
 BITS = np.array(list(product([0, 1], repeat=3)))

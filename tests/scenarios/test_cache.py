@@ -1,6 +1,6 @@
 import pytest
 
-from scenarios import cache
+from steadyhold.design import cache
 
 
 @pytest.fixture

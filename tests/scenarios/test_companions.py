@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import steadyhold as sh
-from scenarios.catalog import controller_for
-from sim.batch import fly
+from steadyhold.design.catalog import controller_for
+from steadyhold_sim.loop.batch import fly
 
 
 @pytest.mark.parametrize(

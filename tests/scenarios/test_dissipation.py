@@ -1,4 +1,4 @@
-from scenarios.dissipation import dissipative
+from steadyhold_scenarios.dissipation import dissipative
 
 
 def test_dissipation_is_told_by_its_name_and_is_not_zero():

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import steadyhold as sh
-from scenarios.catalog import controller_for
-from scenarios.design import design_key
-from scenarios.loader import locate, parse_setting, shipped_names
+from steadyhold.design.catalog import controller_for
+from steadyhold.design.synthesize import design_key
+from steadyhold_scenarios.loader import locate, parse_setting, shipped_names
 
 SPINNER = locate("spinner").read_text(encoding="utf-8")
 

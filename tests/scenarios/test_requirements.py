@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import steadyhold as sh
-from scenarios.requirements import Requirement
+from steadyhold_scenarios.requirements import Requirement
 
 
 @pytest.mark.parametrize(("share", "measured", "passed"), [(0.5, 5, True), (0.7, 7, True), (0.71, 8, False)])

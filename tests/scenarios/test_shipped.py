@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from scenarios.loader import shipped_names
+from steadyhold_scenarios.loader import shipped_names
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "scenarios.md").read_text("utf-8")
 DOCUMENTED = {

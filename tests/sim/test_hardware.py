@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import steadyhold as sh
-from scenarios.catalog import controller_for
-from sim.batch import Batch
+from steadyhold.design.catalog import controller_for
+from steadyhold_sim.loop.batch import Batch
 
 QUIET = {"sensors.uniform": 0.0, "disturbance.uniform": 0.0, "plant.drag": 0.0}
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from sim.noise import SENSOR, Noise, add_noise, draw_once, next_step, run_keys
-from sim.quantile import quantile_at, tail_depth
-from steadyhold_jit import kernel
+from steadyhold_core.jit.kernels import kernel
+from steadyhold_sim.hardware.noise import SENSOR, Noise, add_noise, draw_once, next_step, run_keys
+from steadyhold_sim.hardware.quantile import quantile_at, tail_depth
 
 
 @kernel

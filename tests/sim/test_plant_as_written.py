@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import steadyhold as sh
-from sim.integration import compiling
-from sim.integration.compiling import UncompiledPlantWarning
+from steadyhold_sim.integration import dynamics as compiling
+from steadyhold_sim.integration.dynamics import UncompiledPlantWarning
 
 ORBIT = "MU = 398_600_441_800_000\nR = 6_878_137\nGEAR = 2\ndef power(base, exponent): return base**exponent"
 

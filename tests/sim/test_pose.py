@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import steadyhold as sh
-from sim import pose
+from steadyhold_sim.plants import pose
 
 
 def test_the_spinner_turns_as_the_attitude_plants_quaternion_does():

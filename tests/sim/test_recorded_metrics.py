@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sim import effort
-from sim.pointing_errors import bounds, performance_errors
-from sim.signals import largest_error, overshoot, reached_by, recovery_steps
+from steadyhold_sim.metrics import effort
+from steadyhold_sim.metrics.pointing_errors import bounds, performance_errors
+from steadyhold_sim.metrics.responses import largest_error, overshoot, reached_by, recovery_steps
 
 TIME = np.arange(0, 40, 1e-3)
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.linalg import expm
 
 import steadyhold as sh
-from sim.integration.compiling import UncompiledPlantWarning
+from steadyhold_sim.integration.dynamics import UncompiledPlantWarning
 
 SCENARIO = """
 dt = 0.1

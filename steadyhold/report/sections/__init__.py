@@ -12,13 +12,13 @@ from steadyhold.report.sections import (
     comparison,
     cost,
     holding,
-    proof,
     recognizer,
     repeating,
     robustness,
     tuning,
     verdict,
 )
+from steadyhold.report.sections import proved as proof
 from steadyhold.report.study import Study
 
 SECTIONS: dict[str, Callable[[Study], Section | None]] = {

@@ -4,10 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from controllers.alarm import FaultAlarm
-from recognizer.errors import InputError
-from recognizer.game import Gaussian
-from scenarios.alarm import alarm_errors
+from steadyhold.design.alarms import alarm_errors
 from steadyhold.report.document import (
     SHARE,
     Block,
@@ -22,6 +19,9 @@ from steadyhold.report.document import (
 )
 from steadyhold.report.drawing import BLUE, INK, RED, Chart, styled
 from steadyhold.report.study import Study
+from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
+from steadyhold_core.errors import InputError
+from steadyhold_recognizer.methods.game import Gaussian
 
 _WINDOWS = 10_000
 

@@ -5,19 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from controllers.companions import teach
-from recognizer.classifier import Classifier
-from recognizer.partitions.classifier import Partitions
-from recognizer.templates import chance_terms
-from recognizer.templates.polynomials import PolynomialClassifier
-from scenarios import design
-from scenarios.companions import COMPANIONS
+from steadyhold.design.companion_fits import COMPANIONS
+from steadyhold.design.synthesize import precedents
 from steadyhold.report.document import Block, Cell, Listing, Plot, Section, Table, counted, number
 from steadyhold.report.recognizer_plots import decisions, own_features, plot_decisions
 from steadyhold.report.sections.recognizer import accuracy, flown_states
 from steadyhold.report.study import Study
 from steadyhold.runs.corrections import timed_corrections
 from steadyhold.runs.run import Run
+from steadyhold_controllers.companion_policies import teach
+from steadyhold_recognizer.classifier import Classifier
+from steadyhold_recognizer.methods.partitions.random_partitions import Partitions
+from steadyhold_recognizer.methods.templates import chance_terms
+from steadyhold_recognizer.methods.templates.polynomials import PolynomialClassifier
 
 _SAMPLE = 2000
 _MOST_CORRECTIONS_LISTED = 40
@@ -49,7 +49,7 @@ def section(study: Study) -> Section | None:
     facts: dict[str, object] = {"Size": model.size, "Classes": len(model.labels)}
     part = Section(title, [introduction], [f"The controller is {study.controller.name}: {model.size}."])
     if study.job and study.controller.name in COMPANIONS:  # Others do not say what they were fitted to.
-        table = design.precedents(study.job.scenario)
+        table = precedents(study.job.scenario)
         errors, count = model.errors(table.states, table.actions), len(np.unique(table.states, axis=0))
         facts |= {"Precedents": count, "Errors on the precedents": errors}
         if isinstance(model, PolynomialClassifier) and errors <= count - 2:

@@ -10,22 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from controllers.comparison import Difference, paired_difference, paired_rate_difference
-from recognizer.errors import InputError
-from recognizer.progress import task
-from scenarios.cache import kept_arrays, key_of
-from scenarios.catalog import CONTROLLERS, controller_for
-from scenarios.logs import table_digest
-from scenarios.references import shareable
-from sim.arrays import Floats
-from sim.errors import PlantError
-from sim.metrics import Metrics
+from steadyhold.design.cache import kept_arrays, key_of
+from steadyhold.design.catalog import CONTROLLERS, controller_for
+from steadyhold.design.logs import table_digest
 from steadyhold.report.campaign_plots import plot_differences
 from steadyhold.report.document import SHARE, Cell, Note, Plot, Section, Table, counted, listed, percent
 from steadyhold.report.flights import fly
 from steadyhold.report.sections.verdict import metric_unit
 from steadyhold.report.study import Study
 from steadyhold.runs.workers import Job
+from steadyhold_controllers.tuning.paired import Difference, paired_difference, paired_rate_difference
+from steadyhold_core.arrays import Floats
+from steadyhold_core.errors import InputError, PlantError
+from steadyhold_core.progress import task
+from steadyhold_scenarios.references import shareable
+from steadyhold_sim.metrics.tallied import Metrics
 
 RIVALS = ("avo", "teacher", "deadband", "schmitt", "lqr-pwpf", "avo-literal", "none")
 _UNCOMPILED = ("teacher", "avo-literal")

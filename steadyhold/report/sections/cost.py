@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from scenarios.scenario import Scenario
-from sim import effort
-from sim.world import step_at
 from steadyhold.report.document import SHARE, Cell, Plot, Section, Table, amount
 from steadyhold.report.flights import Flights
 from steadyhold.report.run_plots import plot_inputs
 from steadyhold.report.sections.verdict import metric_unit
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_sim.metrics import effort
+from steadyhold_sim.world import step_at
 
 
 def section(study: Study) -> Section:

@@ -5,12 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from scenarios.events import describe
-from scenarios.scenario import Scenario
-from sim.arrays import Floats
-from sim.pointing_errors import Bounds, bounds, performance_errors
-from sim.signals import overshoot, recovery_steps
-from sim.world import step_at
 from steadyhold.report.document import (
     SHARE,
     Block,
@@ -28,6 +22,12 @@ from steadyhold.report.flights import Flights
 from steadyhold.report.run_plots import plot_history, plot_phase
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study, judged_from
+from steadyhold_core.arrays import Floats
+from steadyhold_scenarios.events import describe
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_sim.metrics.pointing_errors import Bounds, bounds, performance_errors
+from steadyhold_sim.metrics.responses import overshoot, recovery_steps
+from steadyhold_sim.world import step_at
 
 _WINDOWS_IN_SETTLE_TIME = 10
 _MOST_EVENTS_IN_VERDICT = 3

@@ -7,14 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from controllers.precedents import scattered
-from recognizer.avo.generalization import held_out_accuracy
-from recognizer.errors import InputError
-from recognizer.names import feature_columns
-from recognizer.rule_list import Recognizer
-from sim.arrays import Floats
-from sim.errors import PlantError
-from sim.signals import reached_by
 from steadyhold.report.document import (
     SHARE,
     Block,
@@ -30,6 +22,13 @@ from steadyhold.report.document import (
 from steadyhold.report.recognizer_plots import decisions, own_features, plot_decisions, plot_radii
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study
+from steadyhold_controllers.synthesis.sampling import scattered
+from steadyhold_core.arrays import Floats
+from steadyhold_core.errors import InputError, PlantError
+from steadyhold_recognizer.methods.avo.generalization import held_out_accuracy
+from steadyhold_recognizer.names import feature_columns
+from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_sim.metrics.responses import reached_by
 
 _SAMPLE = 2000
 _FEWEST_FRESH = 20

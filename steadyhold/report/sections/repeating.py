@@ -6,7 +6,7 @@ import re
 from importlib.metadata import version
 from typing import Any
 
-from scenarios.cache import code_digest
+from steadyhold.design.cache import code_digest
 from steadyhold.report.document import Cell, Listing, Section, Table
 from steadyhold.report.study import AS_FLOWN, Study
 from steadyhold.runs.run import Run

@@ -6,9 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from recognizer.errors import InputError
-from recognizer.progress import task
-from sim.errors import PlantError
 from steadyhold.report.campaign_plots import OUTCOMES, plot_envelopes, plot_starts, plot_sweeps
 from steadyhold.report.document import (
     SHARE,
@@ -30,6 +27,8 @@ from steadyhold.report.study import Study
 from steadyhold.report.sweeps import Point, Sweep, planned_sweeps
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.workers import Job
+from steadyhold_core.errors import InputError, PlantError
+from steadyhold_core.progress import task
 
 _MAP_SIDE = 35
 _MAP_IN_ENVELOPES = 3

@@ -1,10 +1,10 @@
 """What `tune` makes of a switching law whose parameters the user set."""
 
-from controllers.switching_law import SwitchingLaw
-from scenarios.catalog import CONTROLLERS
-from scenarios.tuning import tune
+from steadyhold.design.catalog import CONTROLLERS
+from steadyhold.design.tune import tune
 from steadyhold.report.document import Cell, Note, Section, Table, number
 from steadyhold.report.study import Study
+from steadyhold_controllers.classical.switching_law import SwitchingLaw
 
 _STEPS, _RUNS = 200, 16
 _LONGEST_RUN = 10_000

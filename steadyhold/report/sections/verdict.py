@@ -5,10 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from scenarios.judgement import reaches_settle
-from scenarios.requirements import Verdict
-from scenarios.scenario import Scenario
-from sim.metrics import METRIC_UNITS
 from steadyhold.report.campaign_plots import plot_largest_error
 from steadyhold.report.document import (
     SHARE,
@@ -27,6 +23,10 @@ from steadyhold.report.run_plots import input_unit
 from steadyhold.report.study import Study, judged_from
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.run import Run
+from steadyhold_scenarios.judgement import reaches_settle
+from steadyhold_scenarios.requirements import Verdict
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_sim.metrics.tallied import METRIC_UNITS
 
 
 def metric_unit(scenario: Scenario, metric: str) -> str:

@@ -6,8 +6,6 @@ from functools import partial
 import numpy as np
 from pygame import FRect
 
-from sim import pose
-from sim.arrays import Floats
 from steadyhold.window import models, theme
 from steadyhold.window.canvas import Canvas, camera, ring
 from steadyhold.window.interventions import commands
@@ -15,6 +13,8 @@ from steadyhold.window.models import Nozzle, Solid
 from steadyhold.window.panels import gauges
 from steadyhold.window.session import Session
 from steadyhold.window.widgets import panel
+from steadyhold_core.arrays import Floats
+from steadyhold_sim.plants import pose
 
 PLUME = (255, 244, 214)
 _FLAME = (255, 150, 48)

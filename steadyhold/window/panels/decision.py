@@ -6,13 +6,13 @@ import numpy as np
 import pygame
 from pygame import FRect
 
-from sim.arrays import Floats
 from steadyhold.window import theme
 from steadyhold.window.canvas import Canvas, Hotspot, Point, ring
 from steadyhold.window.decisions import Probe, Rules
-from steadyhold.window.panels import proved
+from steadyhold.window.panels import proved_edge
 from steadyhold.window.session import Pick, Session
 from steadyhold.window.widgets import figure, panel, reach_for
+from steadyhold_core.arrays import Floats
 
 _WORDS_HEIGHT = 104
 _RECENT_STEPS = 24
@@ -93,7 +93,7 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
         canvas.line(cut(flight.recent.features[-_RECENT_STEPS:]), theme.DIM)
         if isinstance(decisions, Rules):
             _active_rule(canvas, cut, decisions)
-        proved.on_map(canvas, plot, session, cut, cut.state)
+        proved_edge.on_map(canvas, plot, session, cut, cut.state)
         spot = cut(cut.state[None])[0]
         canvas.circle(spot, 5, theme.WELL)
         canvas.circle(spot, 3.5, theme.ACCENT if view.pick else theme.WHITE)

@@ -3,13 +3,13 @@
 import numpy as np
 from pygame import FRect
 
-from recognizer.confidence import round_up
-from scenarios.events import describe
 from steadyhold.window import theme
 from steadyhold.window.canvas import Canvas
 from steadyhold.window.decisions import Rules
 from steadyhold.window.flight import Flight, Recording
 from steadyhold.window.session import Session
+from steadyhold_core.confidence import round_up
+from steadyhold_scenarios.events import describe
 
 _STATUS_WIDTH, _CLOCK_WIDTH = 236, 150
 _STICK_KEYS = ("← →", "↓ ↑", "PgDn PgUp")

@@ -6,13 +6,13 @@ from typing import Any
 
 from pygame import FRect
 
-from scenarios.scenario import Scenario
 from steadyhold.window import commands, theme
 from steadyhold.window.canvas import Canvas, Hotspot, Point
 from steadyhold.window.jobs import Job
 from steadyhold.window.panels.header import emblem
 from steadyhold.window.session import Choice, Menu, Session
 from steadyhold.window.widgets import progress_bar
+from steadyhold_scenarios.scenario import Scenario
 
 _MENU_ROWS, _ROW = 20, 27
 

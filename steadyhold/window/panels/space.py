@@ -7,14 +7,14 @@ from itertools import pairwise, product
 import numpy as np
 from pygame import FRect
 
-from sim.arrays import Floats, Integers
 from steadyhold.window import theme
 from steadyhold.window.canvas import Canvas, Hotspot, Point, camera, ring
 from steadyhold.window.decisions import Rules
 from steadyhold.window.history import History
-from steadyhold.window.panels import proved
+from steadyhold.window.panels import proved_edge
 from steadyhold.window.session import Pick, Session
 from steadyhold.window.widgets import button, button_width, panel
+from steadyhold_core.arrays import Floats, Integers
 
 TRAIL_STEPS = 240
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
@@ -76,7 +76,7 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
         if rules:
             _precedents(canvas, room, session, project, rules)
         outline(canvas, stable, theme.GOOD)
-        proved.in_space(canvas, session, project)
+        proved_edge.in_space(canvas, session, project)
 
     with canvas.clipped(room):
         key = flight, rules, list(view.axes), view.yaw, view.pitch, project.reach, session.prover.found

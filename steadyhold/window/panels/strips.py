@@ -8,14 +8,14 @@ from functools import lru_cache, partial
 import numpy as np
 from pygame import FRect
 
-from scenarios.events import describe
-from sim.arrays import Floats, Integers
 from steadyhold.window import theme
 from steadyhold.window.canvas import Canvas, Hotspot, Point
 from steadyhold.window.flight import Recording
 from steadyhold.window.history import History
 from steadyhold.window.session import Session
 from steadyhold.window.widgets import figure, paged, panel, reach_for
+from steadyhold_core.arrays import Floats, Integers
+from steadyhold_scenarios.events import describe
 
 _MOST_FEATURES, _MOST_LANES_A_COLUMN = 8, 5
 _LABEL_WIDTH, _VALUE_WIDTH, _AXIS_HEIGHT = 78, 114, 14

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csgraph, csr_array
 
-from controllers.proof.graph import (
+from steadyhold_controllers.proof.search.graph import (
     GROUP,
     NEVER,
     Graph,
@@ -13,7 +13,7 @@ from controllers.proof.graph import (
     steps_to_leave,
     targets_of,
 )
-from controllers.proof.pieces import as_bits
+from steadyhold_controllers.proof.trusted.pieces import as_bits
 
 
 def graph_of(edges, leaves, random):

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from benchmarks.proof import extreme_flights
-from controllers.proof.images import advance, closed_loop, inside
-from recognizer.boxes import Boxes
-from scenarios.catalog import controller_for
-from scenarios.proving import rules_of
+from steadyhold.design.catalog import controller_for
+from steadyhold.design.coverage import rules_of
+from steadyhold_controllers.proof.trusted.images import advance, closed_loop, inside
+from steadyhold_recognizer.rules.boxes import Boxes
 
 
 @pytest.mark.parametrize("steps", [1, 4])

@@ -1,15 +1,17 @@
 import numpy as np
 
-from controllers.proof.graph import targets_of
-from controllers.proof.images import advance, closed_loop, inside
-from controllers.proof.linking import link
-from scenarios.catalog import controller_for
-from scenarios.proving import rules_of
-from sim.paving import LEAF, UNPROVED, Refinement
+from steadyhold.design.catalog import controller_for
+from steadyhold.design.coverage import rules_of
+from steadyhold_controllers.proof.search.graph import targets_of
+from steadyhold_controllers.proof.search.linking import link
+from steadyhold_controllers.proof.trusted.images import advance, closed_loop, inside
+from steadyhold_controllers.proof.trusted.paving import LEAF, UNPROVED, Refinement
 
 
 def test_links_lead_to_exactly_the_cells_that_the_images_touch(spinner, spinner_recognizer, monkeypatch):
-    monkeypatch.setattr("controllers.proof.linking._USUAL_LINKS_A_CELL", 1)  # So that room runs out.
+    monkeypatch.setattr(
+        "steadyhold_controllers.proof.search.linking._USUAL_LINKS_A_CELL", 1
+    )  # So that room runs out.
     random, region = np.random.default_rng(0), spinner.region
     rules = rules_of(spinner, controller_for(spinner, spinner_recognizer))
     loop = closed_loop(spinner.world, rules, inside(region.target, region.half_width))

@@ -1,7 +1,7 @@
 import numpy as np
 
-from controllers.proof.pieces import actions_in, reader_for
-from recognizer.boxes import Boxes
+from steadyhold_controllers.proof.trusted.pieces import actions_in, reader_for
+from steadyhold_recognizer.rules.boxes import Boxes
 
 
 def test_actions_are_exactly_those_that_a_reading_can_get(spinner):

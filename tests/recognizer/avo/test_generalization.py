@@ -4,10 +4,10 @@ from math import log2
 import numpy as np
 import pytest
 
-from recognizer.avo import capacity, held_out_accuracy
-from recognizer.avo.generalization import log2_labellings
-from recognizer.errors import InputError
-from recognizer.rule_list import Recognizer
+from steadyhold_core.errors import InputError
+from steadyhold_recognizer.methods.avo import capacity, held_out_accuracy
+from steadyhold_recognizer.methods.avo.generalization import log2_labellings
+from steadyhold_recognizer.rules.rule_list import Recognizer
 
 
 def test_the_bound_on_labellings_holds_by_brute_force():

@@ -5,8 +5,8 @@ from math import comb, inf
 import numpy as np
 import pytest
 
-from recognizer.avo import Algorithm, Elementary, Sample, ThresholdRule
-from recognizer.errors import InputError
+from steadyhold_core.errors import InputError
+from steadyhold_recognizer.methods.avo import Algorithm, Elementary, Sample, ThresholdRule
 
 TRAINING = Sample.of([[0, 0], [1, 3], [4, 1], [4, 1]], ["a", "a", "b", "a"])
 

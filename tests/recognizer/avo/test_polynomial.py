@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from recognizer.avo import as_polynomial
-from recognizer.rule_list import Recognizer
+from steadyhold_recognizer.methods.avo import as_polynomial
+from steadyhold_recognizer.rules.rule_list import Recognizer
 
 
 @pytest.mark.parametrize("training", [None, 5, 28])

@@ -8,8 +8,14 @@ import numpy as np
 import pytest
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from recognizer.avo import LiteralRecognizer, Problem, basis_operator, correct_algorithm, minimal_covers
-from recognizer.errors import InputError
+from steadyhold_core.errors import InputError
+from steadyhold_recognizer.methods.avo import (
+    LiteralRecognizer,
+    Problem,
+    basis_operator,
+    correct_algorithm,
+    minimal_covers,
+)
 
 CASES = list(product([False, True], range(5)))
 every_case = pytest.mark.parametrize(("ties", "seed"), CASES)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from recognizer.errors import InputError
-from recognizer.tables import delimited, read_states, read_table, table
+from steadyhold_core.errors import InputError
+from steadyhold_recognizer.tables import delimited, read_states, read_table, table
 
 CLEAN = "angle,rate,action\n0.125,-1.5,left\n1250.5,2,right\n-0.75,3e-06,влево\n"
 STATES = [[0.125, -1.5], [1250.5, 2], [-0.75, 3e-6]]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from recognizer.tables import read_table, write_table
+from steadyhold_recognizer.tables import read_table, write_table
 
 texts = st.text(st.sampled_from("aA1.,;-+=@'\"# \t\r\né\u0301|"), min_size=1, max_size=5)
 doubles = st.floats(allow_nan=False, allow_infinity=False)

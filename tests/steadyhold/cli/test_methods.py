@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 
 import steadyhold as sh
-from recognizer.storage import KINDS
+from steadyhold_recognizer.storage import KINDS
 
 ROWS = [(*bits, "on" if sum(bits) > 2 else "off") for bits in product([0, 1], repeat=5)]
 

@@ -143,7 +143,7 @@ def test_synthesize_gives_its_trial_and_warns_of_lost_runs(pendulum, spinner):
 
 
 def test_a_run_does_not_wait_for_a_trial(command, monkeypatch):
-    monkeypatch.setattr("scenarios.trial.trial", None)
+    monkeypatch.setattr("steadyhold.design.trial.trial", None)
     assert command("run", "spinner").code == 0
 
 
@@ -187,8 +187,8 @@ def test_a_record_too_large_is_refused_before_any_work(command, name):
 
 
 def test_a_perfect_score_on_held_out_rows_is_not_called_certain():
-    from recognizer.confidence import clopper_pearson
-    from recognizer.held_out import HeldOut
+    from steadyhold_core.confidence import clopper_pearson
+    from steadyhold_recognizer.held_out import HeldOut
 
     assert "at least 99.9%" in str(HeldOut(8000, 8000, 1.0, clopper_pearson(8000, 8000), 0.95))
 

@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import check_env
 from numpy.testing import assert_allclose, assert_array_equal
 
 import steadyhold as sh
-from scenarios.loader import shipped_names
+from steadyhold_scenarios.loader import shipped_names
 
 FENCED = {"region.abort": 0.1, "duration": 10.0}
 

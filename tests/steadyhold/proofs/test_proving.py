@@ -6,14 +6,16 @@ import pytest
 
 import steadyhold as sh
 from benchmarks.proof import beyond_authority, extreme_flights, steps_outside, with_busiest_rule_reversed
-from controllers.hardening import with_proved_set
-from controllers.proof.certificate import controller_digest, scenario_digest
-from controllers.proof.checker import fault_in
-from recognizer.progress import listening
-from recognizer.room import is_correct
-from scenarios import design, proving, schema
-from scenarios.catalog import controller_for
-from sim.paving import UNPROVED
+from steadyhold.design import coverage as proving
+from steadyhold.design import synthesize as design
+from steadyhold.design.catalog import controller_for
+from steadyhold_controllers.proof.search.hardening import with_proved_set
+from steadyhold_controllers.proof.trusted.certificate import controller_digest, scenario_digest
+from steadyhold_controllers.proof.trusted.checker import fault_in
+from steadyhold_controllers.proof.trusted.paving import UNPROVED
+from steadyhold_core.progress import listening
+from steadyhold_recognizer.rules.room import is_correct
+from steadyhold_scenarios import schema
 
 
 def test_a_million_extreme_steps_never_leave_the_spinners_proved_set(spinner, spinner_recognizer):
@@ -242,7 +244,7 @@ def test_synth_prove_says_what_it_proved(command, pendulum_proof):
 
 
 def test_the_report_and_the_window_draw_the_proved_set(pendulum_proof):
-    from steadyhold.window.proved import ProvedSet
+    from steadyhold.window.background_proof import ProvedSet
 
     scenario, recognizer, proof = pendulum_proof
     report = sh.Report(scenario, controller=recognizer, sections=["proof"], runs=5)

@@ -9,10 +9,10 @@ import pytest
 from scipy import stats
 
 import steadyhold as sh
-from sim.signals import recovery_steps
 from steadyhold.report.document import Section, percent, rounded_down
 from steadyhold.report.sections import SECTIONS
 from steadyhold.report.sweeps import parse_sweep
+from steadyhold_sim.metrics.responses import recovery_steps
 
 
 def table(report, section, key):

@@ -11,8 +11,8 @@ import pytest
 from scipy import stats
 
 import steadyhold as sh
-from recognizer.progress import listening
-from sim.batch import Batch
+from steadyhold_core.progress import listening
+from steadyhold_sim.loop.batch import Batch
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import steadyhold as sh
-from recognizer.progress import listening
 from steadyhold.window.session import launch
+from steadyhold_core.progress import listening
 
 PULSE = 0.25 * 0.3  # The impulse of one step of "z+".
 
@@ -224,6 +224,6 @@ def test_saved_runs_that_would_now_fly_otherwise_are_not_resumed(brief, monkeypa
     with pytest.raises(KeyboardInterrupt), halfway(interrupt):
         sh.campaign(brief, "none", runs=2000, seed=31)
     # This stands for a change that no key tells of, such as a library's.
-    monkeypatch.setattr("sim.world.World.idle", list(brief.actions).index("z+"))
+    monkeypatch.setattr("steadyhold_sim.world.World.idle", list(brief.actions).index("z+"))
     changed = sh.campaign(sh.scenario("spinner", brief.overrides), "none", runs=2000, seed=31)
     assert changed.resumed == 0 and changed.metrics["impulse"].all()

@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import steadyhold as sh
-from recognizer.progress import task
-from scenarios.catalog import CONTROLLERS, Entry
+from steadyhold.design.catalog import CONTROLLERS, Entry
 from steadyhold.window.flight import ready_controller
+from steadyhold_core.progress import task
 
 
 @pytest.mark.parametrize("rate", [7, 60, 241])

@@ -1,0 +1,1 @@
+"""The classical laws, which are the rules' rivals."""

@@ -1,0 +1,123 @@
+"""Flying the companion classifiers in the compiled loop, and teaching one in flight."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadyhold_controllers.classifier_policies import classifier_policy
+from steadyhold_core.arrays import Floats, Indices, Integers
+from steadyhold_core.jit.kernels import inline, kernel
+from steadyhold_recognizer.classifier import Classifier
+from steadyhold_recognizer.methods.approximation.potential import choose as by_potentials
+from steadyhold_recognizer.methods.partitions.forest import choose as by_partitions
+from steadyhold_recognizer.methods.partitions.random_partitions import Partitions
+from steadyhold_recognizer.methods.templates.polynomials import choose as by_polynomials
+from steadyhold_recognizer.names import Actions, action_indices, feature_columns, label_of
+from steadyhold_sim.loop.stages import Policy
+
+
+class _Wiring(NamedTuple):
+    tables: Any
+    columns: Integers
+    least: Floats
+    most: Floats
+    centre: Floats
+    spread: Floats
+    reach: float
+    action_of_label: Indices
+
+
+@dataclass(frozen=True)
+class Pupil:
+    """Takes corrections into a copy of `model`, which it makes at the first of them."""
+
+    model: Partitions
+    features: Sequence[str]
+    actions: Actions
+    is_copy: bool = False
+
+    def taught(self, measured: Floats, action: int) -> Policy:
+        model = self.model if self.is_copy else copy.copy(self.model)
+        teach(model, measured, action, self.features, self.actions)
+        pupil = replace(self, model=model, is_copy=True)
+        return replace(companion_policy(model, self.features, self.actions), pupil=pupil)
+
+
+def teach(
+    model: Partitions, measured: Floats, action: int, features: Sequence[str], actions: Actions
+) -> None:
+    """Add a scenario's state and action to a model, in the model's own order and labels."""
+    state = measured[feature_columns(model.feature_names, features)]
+    model.correct(state, label_of(action, model.labels, actions))
+
+
+def companion_policy(model: Classifier, features: Sequence[str], actions: Actions) -> Policy:
+    model.require_fitted()
+    choose, tables = model.compiled()
+    if choose not in _DECIDERS:
+        return classifier_policy(model, features, actions)
+    wiring = _Wiring(
+        tables,
+        np.array(feature_columns(model.feature_names, features), np.int64),
+        *model.range,
+        model.centre,
+        model.spread,
+        model.reach,
+        np.array(action_indices(model.labels, actions), np.int32),
+    )
+    pupil = Pupil(model, features, actions) if isinstance(model, Partitions) else None
+    return Policy(_DECIDERS[choose], wiring, 2 + len(model.centre), ("steps_out_of_range",), pupil)
+
+
+@inline
+def _scaled(wiring: _Wiring, memory: Floats, measured: Floats) -> Floats:
+    count, beyond, points = memory[0], memory[1], memory[2:]
+    for row in range(len(points)):
+        values, scaled, least, most = (
+            measured[wiring.columns[row]],
+            points[row],
+            wiring.least[row],
+            wiring.most[row],
+        )
+        centre, spread, reach = wiring.centre[row], wiring.spread[row], wiring.reach
+        for lane in range(len(count)):
+            beyond[lane] += (values[lane] < least) | (values[lane] > most)
+            scaled[lane] = min(max((values[lane] - centre) / spread, -reach), reach)
+    for lane in range(len(count)):
+        count[lane] += beyond[lane] > 0.0
+        beyond[lane] = 0.0
+    return points
+
+
+@inline
+def _name_actions(wiring: _Wiring, action: Indices) -> None:
+    for lane in range(len(action)):
+        action[lane] = wiring.action_of_label[np.uint32(action[lane])]
+
+
+@kernel
+def _decide_by_partitions(wiring: _Wiring, memory: Floats, measured: Floats, action: Indices) -> None:
+    by_partitions(wiring.tables, _scaled(wiring, memory, measured), action)
+    _name_actions(wiring, action)
+
+
+@kernel
+def _decide_by_potentials(wiring: _Wiring, memory: Floats, measured: Floats, action: Indices) -> None:
+    by_potentials(wiring.tables, _scaled(wiring, memory, measured), action)
+    _name_actions(wiring, action)
+
+
+@kernel
+def _decide_by_polynomials(wiring: _Wiring, memory: Floats, measured: Floats, action: Indices) -> None:
+    by_polynomials(wiring.tables, _scaled(wiring, memory, measured), action)
+    _name_actions(wiring, action)
+
+
+_DECIDERS: dict[Any, Any] = {
+    by_partitions: _decide_by_partitions,
+    by_potentials: _decide_by_potentials,
+    by_polynomials: _decide_by_polynomials,
+}

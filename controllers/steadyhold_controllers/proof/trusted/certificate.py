@@ -1,0 +1,123 @@
+"""A certificate, and its file: a NumPy .npz archive with a JSON header. Opening one never executes code."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhold_controllers.proof.trusted.paving import LEAF, MOST_DEPTH, UNPROVED, Paving
+from steadyhold_core.errors import InputError
+from steadyhold_core.files import PathLike, replacing, user_path
+from steadyhold_recognizer.rules.boxes import Boxes
+from steadyhold_sim.plants.plant import flattened
+from steadyhold_sim.world import World
+
+FORMAT = "steadyhold-certificate"
+VERSION = 1
+MOST_CELLS = 50_000_000
+_MOST_STEPS = 64
+_PAVING_PARTS = ("box", "axis", "rank")
+
+
+@dataclass(frozen=True)
+class Certificate:
+    controller: str
+    scenario: str
+    """Digests, which only let the checker say early that the certificate is for something else."""
+    invariant: Paving
+    """One period takes each proved cell into proved cells."""
+    approach: Paving | None
+    """`steps` periods take each proved cell into cells of lower rank; those of rank 0 are in the invariant set."""
+    steps: int
+
+    def save(self, path: PathLike) -> None:
+        header = {"format": FORMAT, "version": VERSION} | {
+            name: getattr(self, name) for name in ("controller", "scenario", "steps")
+        }
+        arrays: dict[str, Any] = paving_arrays(self.invariant, "invariant")
+        if self.approach is not None:
+            arrays |= paving_arrays(self.approach, "approach")
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            np.savez_compressed(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+
+
+def load_certificate(path: PathLike) -> Certificate:
+    try:
+        with user_path(path).open("rb") as file:
+            archive = np.load(file, allow_pickle=False)
+            header = json.loads(archive["header"].tobytes())
+            if (header["format"], header["version"]) != (FORMAT, VERSION):
+                raise InputError(
+                    f"{path}: this is {header['format']} version {header['version']}, and a certificate is "
+                    f"{FORMAT} version {VERSION}. `steadyhold prove SCENARIO --out FILE` writes one."
+                )
+            if header["steps"] not in range(1, _MOST_STEPS + 1):
+                raise ValueError(f"steps should be from 1 to {_MOST_STEPS}")
+            if max(entry.file_size for entry in archive.zip.infolist()) > 9 * MOST_CELLS:
+                raise ValueError(f"it has over {MOST_CELLS:,} cells")
+            approach = paving_from(archive, "approach") if "approach.box" in archive else None
+            subject = str(header["controller"]), str(header["scenario"])
+            return Certificate(*subject, paving_from(archive, "invariant"), approach, int(header["steps"]))
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror or error}.") from error
+    except Exception as error:  # zipfile, NumPy and JSON each have their own errors for damaged bytes.
+        raise InputError(
+            f"{path}: this is damaged, or not a certificate. `steadyhold prove SCENARIO --out FILE` writes one."
+        ) from error
+
+
+def paving_arrays(paving: Paving, name: str) -> dict[str, NDArray[Any]]:
+    return {f"{name}.{part}": getattr(paving, part) for part in _PAVING_PARTS}
+
+
+def paving_from(arrays: Mapping[str, NDArray[Any]], name: str) -> Paving:
+    """Raises ValueError unless the arrays are a whole tree, which compiled code can walk safely."""
+    box, axis, rank = (np.ascontiguousarray(arrays[f"{name}.{part}"]) for part in _PAVING_PARTS)
+    if (
+        [box.dtype, axis.dtype, rank.dtype] != list(map(np.dtype, ("f8", "i1", "i4")))
+        or box.ndim != 2
+        or axis.ndim != 1
+    ):
+        raise ValueError(f"{name} has arrays of the wrong kind")
+    if len(box) != 2 or not (np.abs(box).max() < 1e200 and (box[0] < box[1]).all()):
+        raise ValueError(f"{name} has no finite box")
+    if (
+        rank.shape != axis.shape
+        or rank.min() < UNPROVED
+        or not LEAF <= axis.min() <= axis.max() < box.shape[1]
+    ):
+        raise ValueError(f"{name} has an impossible rank or axis")
+    first, last = 0, 1
+    for _ in range(MOST_DEPTH - 1):
+        first, last = last, last + 2 * int(np.count_nonzero(axis[first:last] != LEAF))
+    if not first == last == len(axis):
+        raise ValueError(f"{name} is not a whole tree")
+    return Paving(box, axis, rank)
+
+
+def controller_digest(rules: Boxes) -> str:
+    return _digest([part.tolist() for part in rules])
+
+
+def scenario_digest(world: World) -> str:
+    """Of the numbers that a proof rests on. The plant enters by what it computes, so its file may be reworded."""
+    region, sensors, actuators = world.region, world.sensors, world.actuators
+    probe = region.target + region.half_width * np.linspace(0.3, 0.7, len(region.target))
+    slopes = [world.plant.slope(probe.copy(), command.copy(), world.parameters) for command in world.commands]
+    numbers = (
+        (world.dt, flattened(world.parameters), world.dispersion, world.commands, world.disturbance.uniform),
+        (region.target, region.half_width, actuators.gain, actuators.thrust_error),
+        (sensors.noise.uniform, sensors.bias, sensors.quantum),
+    )
+    stated = [np.asarray(part).tolist() for group in numbers for part in group]
+    return _digest([stated, [f"{rate:.6g}" for rate in np.ravel(slopes)]])
+
+
+def _digest(values: Any) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()

@@ -1,0 +1,195 @@
+"""Where one period can take a box of states: an enclosure of the continuous flow.
+
+Each substep of length h starts by finding a tube Z that holds X + [0, h] f(Z), so that the flow cannot leave it.
+On Z the plant is linear but for a bounded rest: f(x) = c + A (x − z) ± r. The first four terms of that linear
+system's series then differ from the flow by at most h⁵/5! |A|⁴ max|f|.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadyhold_controllers.proof.trusted.intervals import (
+    ROUNDING,
+    Interval,
+    NotOnIntervalsError,
+    as_interval,
+    between,
+    exactly,
+    middle_and_radius,
+    variables,
+    weighted_sum,
+)
+from steadyhold_core.arrays import Floats
+from steadyhold_sim.plants.plant import Vector, named
+from steadyhold_sim.world import World
+
+_TUBE_TRIES = 12
+_TUBE_ROOM = 0.1
+_LANES_AT_ONCE = 4096
+_STATES_COMPARED = 32
+_LONGEST_STEP_IN_TIME_CONSTANTS = 0.6
+
+Rates = Callable[[Sequence[Interval]], list[Interval]]
+
+
+class Flows(NamedTuple):
+    """For each box, in rows: x ends the period within `error` of `centre + slopes @ (x - middle)`.
+
+    On the way each feature strays at most `bulge` beyond its values at the two ends. Both bounds leave room for
+    the rounding of that formula, and are infinite where no enclosure was found.
+    """
+
+    middle: Floats
+    centre: Floats
+    slopes: Floats
+    error: Floats
+    bulge: Floats
+
+
+def enclose_flows(world: World, lower: Floats, upper: Floats, commands: Floats) -> Flows:
+    """Enclose a period from each box under its command (all in rows), for every disturbance and dispersion."""
+    parts, substeps, few = [], enclosure_steps(world), slice(None, None, 1 + len(lower) // _STATES_COMPARED)
+    _compare_with_numbers(world, (lower[few] + upper[few]) / 2, commands[few])
+    for first in range(0, len(lower), _LANES_AT_ONCE):
+        lanes = slice(first, first + _LANES_AT_ONCE)
+        with np.errstate(all="ignore"):
+            parts.append(
+                _enclose(
+                    world, substeps, _rates_under(world, commands[lanes].T), lower[lanes].T, upper[lanes].T
+                )
+            )
+    return Flows(*(np.ascontiguousarray(np.concatenate(part)) for part in zip(*parts, strict=True)))
+
+
+def enclosure_steps(world: World) -> int:
+    """How many steps a period is enclosed in. Too few would only make the enclosure wide."""
+    region = world.region
+    faces = region.start_centre + np.vstack([np.diag(region.start), -np.diag(region.start)])
+    fastest = max(
+        _fastest_rate(world, state, command)
+        for state in (region.target, *faces)
+        for command in world.commands
+    )
+    return max(math.ceil(world.dt * fastest / _LONGEST_STEP_IN_TIME_CONSTANTS), world.least_substeps)
+
+
+def _fastest_rate(world: World, state: Floats, command: Floats) -> float:
+    # Wide differences, so that a jump in the function does not read as stiffness.
+    sizes, slope = world.region.half_width / 2, partial(world.plant.slope, parameters=world.parameters)
+    try:
+        changes = [slope(state + nudge, command) - slope(state - nudge, command) for nudge in np.diag(sizes)]
+        return float(np.abs(np.linalg.eigvals(np.array(changes).T / (2 * sizes))).max())
+    except Exception:  # The enclosure will be undefined there.
+        return 0.0
+
+
+def _compare_with_numbers(world: World, states: Floats, commands: Floats) -> None:
+    """Refuse a function that is another one on intervals, as `except:`, `isinstance` or randomness can make it."""
+    with np.errstate(all="ignore"):
+        state, inputs = ([exactly(row) for row in table.T] for table in (states, commands))
+        rates = _rates(world, inputs, named(world.parameters), state)
+    pairs = zip(states.copy(), commands.copy(), strict=True)
+    numbers = np.array([world.plant.slope(*pair, world.parameters) for pair in pairs])
+    lower, upper = (_rows(rates, part, numbers.T.shape).T for part in ("lower", "upper"))
+    if ((numbers < lower) | (numbers > upper)).any():
+        raise NotOnIntervalsError("it gives other results there than on numbers, or draws random ones")
+
+
+def _rates(world: World, inputs: Sequence[Interval], p: Vector, state: Sequence[Interval]) -> list[Interval]:
+    try:
+        found = world.plant.derivative(np.array(state, dtype=object), np.array(inputs, dtype=object), p)
+        return [as_interval(rate) for rate in found]
+    except Exception as error:  # A user's function can raise anything.
+        cause = error.__cause__ if isinstance(error.__cause__, NotOnIntervalsError) else error
+        reason = str(cause) if isinstance(cause, NotOnIntervalsError) else f"it raises {error!r}"
+        raise NotOnIntervalsError(reason) from error
+
+
+def _rates_under(world: World, commands: Floats) -> Rates:
+    actuators, spreads = world.actuators, iter(world.dispersion)
+    inputs = [
+        exactly(command) * gain * (1 + between(-error, error)) + between(-push, push)
+        for command, gain, error, push in zip(
+            commands, actuators.gain, actuators.thrust_error, world.disturbance.uniform, strict=True
+        )
+    ]
+
+    def dispersed(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(dispersed, value))
+        spread = next(spreads)
+        return value * (1 + between(-spread, spread)) if spread else value
+
+    return partial(
+        _rates, world, inputs, named({name: dispersed(value) for name, value in world.parameters.items()})
+    )
+
+
+def _enclose(world: World, substeps: int, rates: Rates, lower: Floats, upper: Floats) -> Flows:
+    state, step = variables(lower, upper), as_interval(world.dt) / substeps
+    slowest, fastest = np.zeros_like(lower), np.zeros_like(lower)
+    for _ in range(substeps):
+        state, (least, most) = _substep(rates, state, step, lower.shape)
+        slowest, fastest = np.minimum(slowest, least), np.maximum(fastest, most)
+    middle, radius = middle_and_radius(lower, upper)
+    centre, error, size = (_rows(state, part, lower.shape) for part in ("centre", "error", "size"))
+    slopes = np.array([np.broadcast_to(x.slopes, lower.shape) / radius for x in state])
+    # To stray beyond both ends a feature must go out and come back, each at no more than its greatest speed.
+    bulge = np.where(slowest * fastest == 0, 0.0, world.dt * fastest * slowest / (slowest - fastest))
+    room = ROUNDING * (size + abs(middle) + radius + bulge)
+    found = np.isfinite(room + _rows(state, "lower", lower.shape)).all(axis=0)
+    return Flows(
+        middle.T,
+        np.where(found, centre, 0.0).T,
+        np.where(found, slopes, 0.0).transpose(2, 0, 1),
+        np.where(found, error + room, np.inf).T,
+        np.where(found, bulge + room, np.inf).T,
+    )
+
+
+def _substep(
+    rates: Rates, state: list[Interval], step: Interval, shape: tuple[int, ...]
+) -> tuple[list[Interval], tuple[Floats, Floats]]:
+    """The state after `step`, and the bounds of its rate of change on the way."""
+    lower, upper, on_tube = _tube(rates, state, step, shape)
+    middle, radius = middle_and_radius(lower, upper)
+    # Any matrix serves, so long as the rest is measured from the one that is used.
+    matrix = [np.broadcast_to(rate.slopes, shape) / radius for rate in on_tube]
+    rest = [rate.error + ROUNDING * rate.size for rate in on_tube]
+
+    def times_matrix(vector: list[Interval]) -> list[Interval]:
+        return [weighted_sum(row, vector) for row in matrix]
+
+    offsets = times_matrix([x - exactly(z) for x, z in zip(state, middle, strict=True)])
+    first = [exactly(f.centre) + x + between(-r, r) for f, x, r in zip(on_tube, offsets, rest, strict=True)]
+    least, most = _rows(on_tube, "lower", shape), _rows(on_tube, "upper", shape)
+    series = [between(-speed, speed) for speed in np.maximum(-least, most)]
+    for order in (5, 4, 3, 2):
+        series = [v + step / order * w for v, w in zip(first, times_matrix(series), strict=True)]
+    return [x + step * w for x, w in zip(state, series, strict=True)], (least, most)
+
+
+def _tube(
+    rates: Rates, state: list[Interval], step: Interval, shape: tuple[int, ...]
+) -> tuple[Floats, Floats, list[Interval]]:
+    """A box that holds the substep strictly inside it (NaN if none is found), and the plant's function on it."""
+    lower, upper, until = _rows(state, "lower", shape), _rows(state, "upper", shape), between(0.0, step.upper)
+    start = [between(x.lower, x.upper) for x in state]
+    for _ in range(_TUBE_TRIES):
+        on_tube = rates(variables(lower, upper))
+        swept = [x + until * between(f.lower, f.upper) for x, f in zip(start, on_tube, strict=True)]
+        least, most = _rows(swept, "lower", shape), _rows(swept, "upper", shape)
+        holds = ((lower < least) & (most < upper)).all(axis=0)
+        if (holds | np.isnan(least + most).any(axis=0)).all():
+            break
+        room = _TUBE_ROOM * (most - least)
+        lower, upper = np.where(holds, lower, least - room), np.where(holds, upper, most + room)
+    return np.where(holds, lower, np.nan), np.where(holds, upper, np.nan), on_tube
+
+
+def _rows(values: Sequence[Interval], part: str, shape: tuple[int, ...]) -> Floats:
+    return np.array([np.broadcast_to(getattr(value, part), shape[1:]) for value in values])

@@ -1,0 +1,158 @@
+"""Where the closed loop can take a box of states: under every action that the rules can give for it."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyhold_controllers.proof.trusted.flow import Flows, enclose_flows
+from steadyhold_controllers.proof.trusted.intervals import ROUNDING
+from steadyhold_controllers.proof.trusted.pieces import (
+    Owned,
+    Reader,
+    Ruler,
+    actions_in,
+    one_each,
+    own_rows,
+    pieces_of,
+    reader_for,
+    ruler_over,
+    slot_of,
+)
+from steadyhold_core.arrays import Flags, Floats, Indices
+from steadyhold_core.jit.kernels import inline, kernel
+from steadyhold_core.threads import Result, on_threads
+from steadyhold_recognizer.rules.boxes import Boxes
+from steadyhold_sim.world import World
+
+_BLOCKS_A_SIDE = {1: 512, 2: 64, 3: 20, 4: 10}
+MOST_FEATURES = max(_BLOCKS_A_SIDE)
+
+_CELLS_A_PART = 4096
+
+
+class Blocks(NamedTuple):
+    """A domain cut into blocks, each with a flow for each action that is given there."""
+
+    ruler: Ruler
+    edges: Floats
+    """[feature, block]: where each block begins, and the last one ends."""
+    flow_of: Indices
+    """[block, action]: a row of `flows`."""
+    flows: Flows
+
+
+class Loop(NamedTuple):
+    """The closed loop on the box `domain`, which is indexed [lower or upper, feature]."""
+
+    domain: Floats
+    reader: Reader
+    blocks: Blocks
+
+
+class _Scratch(NamedTuple):
+    span: Indices
+    """The first block that a piece touches on each feature, the last, and the one in hand."""
+    offsets: Floats
+    """The piece's part in that block, measured from the block's middle."""
+
+
+def inside(centre: Floats, half_width: Floats) -> Floats:
+    """The box centre ± half_width, rounded inward."""
+    return np.asarray(centre + np.outer([-1, 1], half_width - ROUNDING * (abs(centre) + half_width)))
+
+
+def closed_loop(world: World, rules: Boxes, domain: Floats) -> Loop:
+    features, reader = domain.shape[1], reader_for(world, rules, domain)
+    blocks = _BLOCKS_A_SIDE[features]
+    edges = np.array(np.linspace(domain[0], domain[1], blocks + 1).T, order="C")
+    places = np.indices((blocks,) * features).reshape(features, -1).T
+    boxes = np.stack([edges[range(features), places], edges[range(features), places + 1]], axis=1)
+    given = actions_in(reader, boxes)
+    block, action = np.nonzero(given)
+    flows = enclose_flows(world, boxes[block, 0], boxes[block, 1], world.commands[action])
+    flow_of = np.full(given.shape, -1, np.int32)
+    flow_of[given] = np.arange(len(block))
+    return Loop(domain, reader, Blocks(ruler_over(domain, blocks), edges, flow_of, flows))
+
+
+def advance(loop: Loop, cells: Floats, steps: int) -> tuple[Owned, Flags]:
+    """Boxes that hold every state `steps` periods on from each cell; and the cells that may leave, with none."""
+    states, leaves = one_each(cells), np.zeros(len(cells), bool)
+    work = _Scratch(np.empty((3, cells.shape[2]), np.int32), np.empty(cells.shape[1:]))
+    for _ in range(steps):
+        pieces, actions = pieces_of(loop.reader, states)
+        states = Owned(np.zeros_like(pieces.starts), np.empty_like(pieces.boxes))
+        _move(loop.blocks, pieces, actions, work, states, leaves)
+    return Owned(states.starts, states.boxes[: states.starts[-1]]), leaves
+
+
+def in_parts(work: Callable[[slice], Result], count: int) -> Iterator[Result]:
+    """Do `work` for each part of `count` cells, on all cores, and give the results in order.
+
+    The parts are small since compiled code cannot be interrupted, and the same for any number of cores.
+    """
+    parts = [slice(first, first + _CELLS_A_PART) for first in range(0, max(count, 1), _CELLS_A_PART)]
+    return on_threads(work, parts)
+
+
+@partial(kernel, allocates=False)
+def _move(
+    blocks: Blocks, pieces: Owned, actions: Indices, work: _Scratch, images: Owned, leaves: Flags
+) -> None:
+    count = 0
+    for cell in range(len(leaves)):
+        for piece in own_rows(pieces.starts, cell):
+            leaves[cell] |= not _flow(blocks, pieces.boxes[piece], actions[piece], work, images.boxes[count])
+            count += 1
+        if leaves[cell]:
+            count = images.starts[cell]
+        images.starts[cell + 1] = count
+
+
+@inline
+def _flow(blocks: Blocks, piece: Floats, action: int, work: _Scratch, image: Floats) -> bool:
+    """Write the hull of the piece's images from each block that it touches. False if it may leave the domain."""
+    (origin, blocks_a_unit, count), edges, flow_of, flows = blocks
+    features, stays, (span, offsets) = len(origin), True, work
+    first, last, at = 0, 1, 2
+    for k in range(features):
+        block = slot_of(piece[0, k], origin[k], blocks_a_unit[k], count)
+        while block > 0 and piece[0, k] < edges[k, block]:
+            block -= 1
+        span[first, k] = span[at, k] = block
+        while block < count - 1 and piece[1, k] > edges[k, block + 1]:
+            block += 1
+        span[last, k] = block
+        image[0, k], image[1, k] = np.inf, -np.inf
+    while True:
+        block = 0
+        for k in range(features):
+            block = block * count + span[at, k]
+        row = flow_of[block, action]
+        if row >= 0:  # Or else no state in this block gets the action.
+            for k in range(features):
+                block, middle = span[at, k], flows.middle[row, k]
+                offsets[0, k] = max(piece[0, k], edges[k, block]) - middle
+                offsets[1, k] = min(piece[1, k], edges[k, block + 1]) - middle
+            for i in range(features):
+                lower = upper = 0.0
+                for k in range(features):
+                    one, other = (
+                        flows.slopes[row, i, k] * offsets[0, k],
+                        flows.slopes[row, i, k] * offsets[1, k],
+                    )
+                    lower, upper = lower + min(one, other), upper + max(one, other)
+                lower += flows.centre[row, i] - flows.error[row, i]
+                upper += flows.centre[row, i] + flows.error[row, i]
+                stays &= edges[i, 0] <= min(lower, piece[0, i]) - flows.bulge[row, i]
+                stays &= max(upper, piece[1, i]) + flows.bulge[row, i] <= edges[i, count]
+                image[0, i], image[1, i] = min(image[0, i], lower), max(image[1, i], upper)
+        k = 0
+        while k < features and span[at, k] == span[last, k]:
+            span[at, k] = span[first, k]
+            k += 1
+        if k == features:
+            return bool(stays and image[0, 0] <= image[1, 0])
+        span[at, k] += 1

@@ -1,0 +1,205 @@
+"""Which states of a box may get which action, whatever the sensors' error."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from steadyhold_controllers.proof.trusted.intervals import ROUNDING, UNDERFLOW
+from steadyhold_core.arrays import Flags, Floats, Indices, Integers
+from steadyhold_core.jit.kernels import inline, kernel
+from steadyhold_recognizer.rules.boxes import Boxes
+from steadyhold_sim.world import World
+
+_SLOTS = 1024
+
+
+class Ruler(NamedTuple):
+    """Equal slots along each feature. Tuples, so that compiled code knows how many features there are."""
+
+    origin: tuple[float, ...]
+    slots_a_unit: tuple[float, ...]
+    slots: int
+
+
+def ruler_over(box: Floats, slots: int) -> Ruler:
+    with np.errstate(all="ignore"):
+        return Ruler(tuple(box[0].tolist()), tuple((slots / (box[1] - box[0])).tolist()), slots)
+
+
+@inline
+def slot_of(value: float, origin: float, slots_a_unit: float, slots: int) -> int:
+    """It never falls as `value` grows, and nothing else about it is relied on."""
+    place = (value - origin) * slots_a_unit
+    return int(min(place, slots - 1.0)) if place > 0 else 0
+
+
+class Reader(NamedTuple):
+    """The rules as the true state meets them. Their actions are places among the scenario's `actions`."""
+
+    rules: Boxes
+    actions: int
+    sensor_error: Floats
+    """The box that holds measured − true strictly inside it."""
+    ruler: Ruler
+    begun: Integers
+    """[feature, slot, word]: a bit for each rule whose lower face is in this slot or an earlier one,"""
+    unended: Integers
+    """and for each whose upper face is in this slot or a later one."""
+
+
+class Owned(NamedTuple):
+    """Cell i has `boxes[starts[i]:starts[i + 1]]`, each indexed [lower or upper, feature]."""
+
+    starts: Indices
+    boxes: Floats
+
+    @property
+    def owners(self) -> Integers:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+
+@inline
+def own_rows(starts: Indices, owner: int | np.uint32) -> range:
+    """Unsigned, since numba would test each use of a signed index for being negative."""
+    return range(np.uint32(starts[owner]), np.uint32(starts[owner + 1]))
+
+
+def one_each(boxes: Floats) -> Owned:
+    return Owned(np.arange(len(boxes) + 1, dtype=np.int32), np.ascontiguousarray(boxes))
+
+
+def reader_for(world: World, rules: Boxes, domain: Floats) -> Reader:
+    """For true states in the box `domain`."""
+    bias, error = world.sensors.bias, world.sensors.error_bound
+    error = error + ROUNDING * (error + abs(bias) + abs(domain).max(axis=0)) + UNDERFLOW
+    ruler, slots = ruler_over(domain, _SLOTS), np.arange(_SLOTS)[:, None]
+    with np.errstate(all="ignore"):
+        lower, upper = (np.vectorize(slot_of)(faces, *ruler).T[:, None] for faces in rules[:2])
+    return Reader(
+        rules,
+        len(world.commands),
+        np.array([bias - error, bias + error]),
+        ruler,
+        as_bits(lower <= slots),
+        as_bits(slots <= upper),
+    )
+
+
+def as_bits(flags: Flags) -> Integers:
+    """Pack the last axis into words of 64 bits, lowest first."""
+    padded = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // 64) * 64), bool)
+    padded[..., : flags.shape[-1]] = flags
+    return np.packbits(padded, axis=-1, bitorder="little").view("<i8")
+
+
+@inline
+def lowest_bit(bits: int) -> tuple[int, int]:
+    """The place of the lowest bit that is set, and the other bits."""
+    place = trailing_zeros(bits)
+    return place, bits ^ (1 << place)
+
+
+def pieces_of(reader: Reader, states: Owned) -> tuple[Owned, Indices]:
+    """For each cell and each action that its states may get, the hull of those that may; and the actions."""
+    (rules, features), most = reader.rules.lower.shape, (len(states.starts) - 1) * reader.actions
+    pieces = Owned(np.zeros_like(states.starts), np.empty((most, 2, features)))
+    actions, fragments = np.empty(most, np.int32), 2 * features * rules + 2
+    work = _Scratch(
+        np.empty(rules, np.int32),
+        np.empty((fragments, 2, features)),
+        np.empty(fragments, np.int32),
+        np.full(reader.actions, -1, np.int32),
+    )
+    _cut(reader, states, work, pieces, actions)
+    count = pieces.starts[-1]
+    return Owned(pieces.starts, pieces.boxes[:count]), actions[:count]
+
+
+def actions_in(reader: Reader, boxes: Floats) -> Flags:
+    """Which actions (columns) the rules may give when the true state is in each of `boxes`."""
+    pieces, actions = pieces_of(reader, one_each(boxes))
+    given = np.zeros((len(boxes), reader.actions), bool)
+    given[pieces.owners, actions] = True
+    return given
+
+
+class _Scratch(NamedTuple):
+    near: Indices
+    """The rules that a box's readings may meet, in order."""
+    fragments: Floats
+    """A stack of readings still to be decided,"""
+    next_near: Indices
+    """each with the first place in `near` that is left to try."""
+    piece_of: Indices
+    """For each action, its latest piece."""
+
+
+@partial(kernel, allocates=False)
+def _cut(reader: Reader, states: Owned, work: _Scratch, pieces: Owned, actions: Indices) -> None:
+    """The readings are cut exactly along the rules' faces, into fragments that are open below as rules are."""
+    features, error = len(reader.ruler.origin), reader.sensor_error
+    hulls, fragments, count = pieces.boxes, work.fragments, 0
+    for cell in range(len(states.starts) - 1):
+        for row in own_rows(states.starts, cell):
+            box = states.boxes[row]
+            for k in range(features):
+                fragments[0, 0, k], fragments[0, 1, k] = box[0, k] + error[0, k], box[1, k] + error[1, k]
+            _list_near(reader, fragments[0], work.near)
+            work.next_near[0], height = 0, 1
+            while height:
+                rule, height = _decide_top(reader, work, height)
+                action, read = reader.rules.actions[rule], fragments[len(fragments) - 1]
+                if work.piece_of[action] < pieces.starts[cell]:
+                    work.piece_of[action], actions[count] = count, action
+                    for k in range(features):
+                        hulls[count, 0, k], hulls[count, 1, k] = np.inf, -np.inf
+                    count += 1
+                hull = hulls[work.piece_of[action]]
+                for k in range(features):
+                    lower = max(read[0, k] - error[1, k], box[0, k])
+                    upper = min(read[1, k] - error[0, k], box[1, k])
+                    hull[0, k], hull[1, k] = min(hull[0, k], lower, upper), max(hull[1, k], lower, upper)
+        pieces.starts[cell + 1] = count
+
+
+@inline
+def _list_near(reader: Reader, read: Floats, near: Indices) -> None:
+    (origin, slots_a_unit, slots), count = reader.ruler, 0
+    for word in range(reader.begun.shape[2]):
+        bits = -1
+        for k in range(len(origin)):
+            bits &= reader.unended[k, slot_of(read[0, k], origin[k], slots_a_unit[k], slots), word]
+            bits &= reader.begun[k, slot_of(read[1, k], origin[k], slots_a_unit[k], slots), word]
+        while bits:
+            bit, bits = lowest_bit(bits)
+            near[count] = 64 * word + bit
+            count += 1
+
+
+@inline
+def _decide_top(reader: Reader, work: _Scratch, height: int) -> tuple[int, int]:
+    """Take the top fragment, and give the first rule that meets it and the stack's new height.
+
+    The part in that rule is left in the last row of `fragments`, and the rest goes back on the stack.
+    """
+    features, rules, fragments = len(reader.ruler.origin), reader.rules, work.fragments
+    read, height = fragments[len(fragments) - 1], height - 1
+    for k in range(features):
+        read[0, k], read[1, k] = fragments[height, 0, k], fragments[height, 1, k]
+    place, rule, meets = work.next_near[height], 0, False
+    while not meets:  # The last rule has no faces, so this ends.
+        rule, place, meets = work.near[place], place + 1, True
+        for k in range(features):
+            meets &= max(read[0, k], rules.lower[rule, k]) < min(read[1, k], rules.upper[rule, k])
+    for k in range(features):
+        for side in range(2):
+            face = rules.upper[rule, k] if side else rules.lower[rule, k]
+            if (read[0, k] < face) & (face < read[1, k]):
+                for j in range(features):
+                    fragments[height, 0, j], fragments[height, 1, j] = read[0, j], read[1, j]
+                fragments[height, 1 - side, k] = read[side, k] = face
+                work.next_near[height] = place
+                height += 1
+    return rule, height

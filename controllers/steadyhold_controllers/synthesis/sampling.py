@@ -1,0 +1,53 @@
+"""Choosing the states that the teacher labels. Where they lie matters more than what learns from them."""
+
+import numpy as np
+
+from steadyhold_controllers.controller import OFF_SEEDS
+from steadyhold_controllers.teacher.look_ahead import Teacher
+from steadyhold_core.arrays import Floats, Integers
+from steadyhold_sim.loop.batch import Batch
+from steadyhold_sim.world import World
+
+_SMALLEST_SCALE = 0.05
+_SETTLED_RUNS, _MOST_SETTLED_STEPS = 16, 20_000
+_SEARCHED_FOR_RARE_ACTIONS = 30
+_LEAST_OF_AN_ACTION = 2
+
+
+def draw_precedents(teacher: Teacher, count: int, seed: int) -> tuple[Floats, Integers]:
+    """A third from the teacher's own settled flight, the rest at every scale of the envelope; and their actions.
+
+    An action that is best only rarely is looked for among many more states, so that every class is present.
+    """
+    world, random = teacher.world, np.random.default_rng(seed)
+    settled = _settled_states(teacher, seed)
+    settled = settled[random.permutation(len(settled))[: count // 3]]
+    states = np.vstack([settled, scattered(world, count - len(settled), random)])
+    actions = teacher.best(states)
+    counts = np.bincount(actions, minlength=len(world.commands))
+    if (counts < _LEAST_OF_AN_ACTION).any():
+        pool = scattered(world, _SEARCHED_FOR_RARE_ACTIONS * min(count, 1000), random)
+        pool_actions = teacher.best(pool)
+        for action in np.flatnonzero(counts < _LEAST_OF_AN_ACTION):
+            for found in pool[pool_actions == action][: _LEAST_OF_AN_ACTION - counts[action]]:
+                replaced = np.flatnonzero(actions == np.bincount(actions).argmax())[-1]
+                states[replaced], actions[replaced] = found, action
+    return states, actions
+
+
+def scattered(world: World, count: int, random: np.random.Generator) -> Floats:
+    """Uniform within boxes whose sizes are log-uniform from a twentieth of the envelope to all of it."""
+    region = world.region
+    scales = _SMALLEST_SCALE ** random.random((count, 1))
+    return region.target + scales * region.envelope * random.uniform(-1, 1, (count, len(region.target)))
+
+
+def _settled_states(teacher: Teacher, seed: int) -> Floats:
+    world, region = teacher.world, teacher.world.region
+    batch = Batch(world, teacher.policy(), OFF_SEEDS + seed, range(_SETTLED_RUNS if world.is_compiled else 2))
+    settling = min(world.step_at(region.settle), world.steps // 2)
+    batch.advance(settling)
+    seen = batch.record(min(world.steps - settling, _MOST_SETTLED_STEPS)).measured.reshape(
+        -1, len(region.target)
+    )
+    return np.unique(seen[(np.abs(seen - region.target) <= region.envelope).all(axis=1)], axis=0)

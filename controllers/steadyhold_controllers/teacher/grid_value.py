@@ -1,0 +1,131 @@
+"""The cost to go, by dynamic programming on a grid over a few features."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from steadyhold_controllers.parallel import one_blas_thread
+from steadyhold_controllers.teacher.interpolation import Axes, interpolate
+from steadyhold_core.arrays import Floats
+from steadyhold_sim.world import World
+
+MOST_GRID_FEATURES = 4
+GRID_IN_ENVELOPES = 4 / 3
+OUTCOMES_AT_ONCE = 2**14
+
+_USUAL_NODES = {1: 201, 2: 101, 3: 41, 4: 19}
+_MOST_ROUNDS = 80
+_EVALUATIONS_A_ROUND = 30
+_CONVERGED = 2e-3  # of a step's cost
+_LANDINGS_SHARE = 0.1  # of the progress shown
+
+
+@dataclass(frozen=True)
+class GridValue:
+    """The expected cost to go after one step's noise, over the `features` whose `nodes` span the grid."""
+
+    features: Sequence[int]
+    nodes: Floats
+    values: Floats
+
+    def __call__(self, columns: Floats) -> Floats:
+        return interpolate(self.values, self._axes.positions(columns, self.features))
+
+    @cached_property
+    def _axes(self) -> Axes:
+        return Axes(self.nodes)
+
+
+def solve_grid(
+    world: World,
+    features: Sequence[int],
+    actions: Sequence[int],
+    discount: float,
+    count: int | None,
+    report: Callable[[float], None],
+) -> GridValue:
+    """Solve by modified policy iteration, with the other features at their targets and only these `actions`."""
+    features, commands = list(features), world.commands[list(actions)]
+    nodes = _nodes(world, features, count or _usual_nodes(world, len(features)))
+    columns = np.repeat(world.region.target[:, None], nodes.shape[1] ** len(features), axis=1)
+    columns[features] = np.reshape(np.meshgrid(*nodes, indexing="ij"), (len(features), -1))
+    state_cost = world.dt * world.cost.of_errors(world.region.errors(columns.T)).sum(axis=1)
+    action_cost = world.dt * world.cost.of_commands(commands)
+    landings = _landings(replace(world, commands=commands), columns, features, Axes(nodes), report)
+    blurs = _noise_averages(nodes, _step_noise(world)[features])
+
+    values, first_landings = np.zeros(len(state_cost)), len(actions) * np.arange(len(state_cost))
+    with one_blas_thread():
+        for done in range(_MOST_ROUNDS):
+            table = _expected(values, blurs)
+            outcomes = action_cost + interpolate(discount * table, landings).reshape(-1, len(actions))
+            best = outcomes.argmin(axis=1)
+            # Only differences of value choose an action, and those settle long before the level does.
+            change = state_cost + outcomes.take(first_landings + best) - values
+            if np.abs((change - np.median(change)) / (edge_step_cost(world) + state_cost)).max() < _CONVERGED:
+                break
+            report(_LANDINGS_SHARE + (1 - _LANDINGS_SHARE) * done / (done + 10))
+            step_cost, points = state_cost + action_cost[best], landings.take(first_landings + best, axis=1)
+            for _ in range(_EVALUATIONS_A_ROUND):
+                values = step_cost + discount * interpolate(_expected(values, blurs), points)
+    return GridValue(features, nodes, table - table.min())
+
+
+def _landings(
+    world: World, columns: Floats, features: list[int], axes: Axes, report: Callable[[float], None]
+) -> Floats:
+    """Where on the grid each action leads, from one column after another."""
+    actions = len(world.commands)
+    landings, at_once = np.empty((len(features), actions * columns.shape[1])), OUTCOMES_AT_ONCE // actions
+    for first in range(0, columns.shape[1], at_once):
+        # A step that blows up leaves the grid.
+        after = np.fmin(world.step_under_each(columns[:, first : first + at_once]), np.inf)
+        landings[:, actions * first : actions * (first + at_once)] = axes.positions(after, features)
+        report(_LANDINGS_SHARE * first / columns.shape[1])
+    return landings
+
+
+def _expected(values: Floats, blurs: list[Floats]) -> Floats:
+    """The table of `values` after a step's noise."""
+    for blur in blurs:  # Each turn averages the last axis and brings it to the front.
+        values = blur @ values.reshape(-1, len(blur)).T
+    return values.reshape([len(blur) for blur in blurs])
+
+
+def edge_step_cost(world: World) -> float:
+    """What a step on the region's edge costs for one feature: the natural unit of a scenario's cost."""
+    return float(world.dt * (world.cost.error + world.cost.edge).mean()) or world.dt
+
+
+def _usual_nodes(world: World, features: int) -> int:
+    nodes = _USUAL_NODES[features]
+    return nodes if world.is_compiled else nodes // 4 * 2 + 1
+
+
+def _nodes(world: World, features: list[int], count: int) -> Floats:
+    """Nodes crowd toward the target, the more so the smaller the region is within the grid."""
+    region = world.region
+    extent = GRID_IN_ENVELOPES * region.envelope[features, None]
+    stretch = np.clip(3.0 * np.log(extent / region.half_width[features, None]), 0.5, 7.0)
+    spread = np.sinh(stretch * np.linspace(-1, 1, count)) / np.sinh(stretch)
+    return np.asarray(region.target[features, None] + extent * spread)
+
+
+def _step_noise(world: World) -> Floats:
+    """The deviation, in each feature, of where a step lands from where the measured state says it will."""
+    pushed = world.linearized()[1] * world.disturbance.deviation
+    return np.asarray(np.sqrt((pushed**2).sum(axis=1) + world.sensors.noise.deviation**2))
+
+
+def _noise_averages(nodes: Floats, deviations: Floats) -> list[Floats]:
+    """For each axis, last first, the matrix that averages a table one deviation to either side."""
+    blurs = []
+    for axis, deviation in zip(nodes[::-1], deviations[::-1], strict=True):
+        sides = [
+            [np.interp(axis + shift, axis, unit) for unit in np.eye(len(axis))]
+            for shift in (-deviation, deviation)
+        ]
+        blurs.append(np.mean(sides, axis=0).T)
+    return blurs

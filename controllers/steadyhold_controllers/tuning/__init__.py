@@ -1,0 +1,1 @@
+"""Improving and comparing controllers on paired runs."""

@@ -1,0 +1,1 @@
+"""Compiling with numba. Nothing outside this folder uses its internals."""

@@ -1,0 +1,151 @@
+"""Handing records and kernels to compiled code as one address each.
+
+numba copies a named tuple whole at each call, and a batch has some seventy arrays. That cost more than a
+step of one run, and most of the loop's compile time.
+"""
+
+import hashlib
+import struct
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.imputils import lower_builtin, lower_getattr_generic
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import NativeValue, models, register_model, unbox
+
+from steadyhold_core.jit.kernels import array_at
+
+_WORD = ir.IntType(64)
+
+
+class Packed:
+    """A named tuple of C-ordered arrays, numbers and such tuples, whose fields compiled code reads by name.
+
+    It is a table of words: a number's bits, or an array's address and shape. All tuples of one class must
+    have fields of the same types.
+    """
+
+    def __init__(self, record: Any) -> None:
+        self.record = record
+        self._table = np.array(_words(record), np.int64)
+        self.address = self._table.ctypes.data
+        if type(record) not in _TYPES:
+            _TYPES[type(record)] = _PackedType(record)
+        self._numba_type_ = _TYPES[type(record)]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.record, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Packed, (self.record,)  # A copy's arrays are somewhere else.
+
+
+class Pointer:
+    """A kernel compiled for these argument types. Compiled code calls it without being compiled again for it."""
+
+    def __init__(self, kernel: Any, arguments: tuple[Any, ...]) -> None:
+        if arguments not in kernel.overloads:
+            kernel.compile(arguments)
+        self._compiled = compiled = kernel.overloads[arguments]
+        self.address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        self._numba_type_ = _PointerType(compiled.signature)
+
+    def __deepcopy__(self, _memo: Any) -> "Pointer":
+        return self
+
+
+def _words(record: Any) -> list[int]:
+    words: list[int] = []
+    for value in record:
+        if isinstance(value, np.ndarray):
+            if not value.flags.c_contiguous:
+                raise ValueError(f"An array of {type(record).__name__} is not in C order.")
+            words += (value.ctypes.data, *value.shape)
+        elif isinstance(value, tuple):
+            words += _words(value)
+        else:
+            words += struct.unpack("q", struct.pack("d", value)) if isinstance(value, float) else [value]
+    return words
+
+
+class _PackedType(types.Type):  # type: ignore[misc]
+    def __init__(self, record: Any) -> None:
+        self.fields, place = {}, 0
+        for name, value in record._asdict().items():
+            self.fields[name] = _PackedType(value) if isinstance(value, tuple) else numba.typeof(value), place
+            place += len(_words([value]))
+        layout = hashlib.sha256(repr(self.fields).encode()).hexdigest()[:8]
+        super().__init__(f"Packed{type(record).__name__}{layout}")
+
+
+class _PointerType(types.Callable):  # type: ignore[misc]
+    def __init__(self, signature: Any) -> None:
+        self.signature = signature.return_type(*signature.args)
+        super().__init__(f"Pointer[{self.signature}]")
+
+    def get_call_type(self, _context: Any, _arguments: Any, _keywords: Any) -> Any:
+        return self.signature.replace(recvr=self)
+
+    def get_call_signatures(self) -> tuple[list[Any], bool]:
+        return [self.signature], False
+
+    def get_impl_key(self, _signature: Any) -> Any:
+        return _PointerType
+
+
+_TYPES: dict[type, _PackedType] = {}
+
+
+def _unbox(_kind: Any, handle: Any, unboxing: Any) -> Any:
+    python = unboxing.pyapi
+    number = python.object_getattr_string(handle, "address")
+    address = python.long_as_voidptr(number)
+    python.decref(number)
+    return NativeValue(address)
+
+
+for _kind in (_PackedType, _PointerType):
+    register_model(_kind)(models.OpaqueModel)
+    unbox(_kind)(_unbox)
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):  # type: ignore[misc]
+    key = _PackedType
+
+    def generic_resolve(self, packed: _PackedType, name: str) -> Any:
+        return packed.fields[name][0] if name in packed.fields else None
+
+
+@lower_getattr_generic(_PackedType)  # type: ignore[untyped-decorator]
+def _read_field(context: Any, builder: Any, packed: _PackedType, table: Any, name: str) -> Any:
+    kind, place = packed.fields[name]
+
+    def address(word: int, of: Any) -> Any:
+        return builder.bitcast(builder.gep(table, [_WORD(8 * (place + word))]), of.as_pointer())
+
+    def read(word: int, of: Any) -> Any:
+        value = builder.load(address(word, of))
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return value
+
+    if isinstance(kind, _PackedType):
+        return address(0, ir.IntType(8))
+    if not isinstance(kind, types.Array):
+        return read(0, context.get_value_type(kind))
+    data = read(0, context.get_data_type(kind.dtype).as_pointer())
+    return array_at(context, builder, kind, data, [read(1 + axis, _WORD) for axis in range(kind.ndim)])
+
+
+@lower_builtin(_PointerType, _PointerType, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+def _call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    convention, result, kinds = context.call_conv, signature.return_type, signature.args[1:]
+    function = builder.bitcast(arguments[0], convention.get_function_type(result, kinds).as_pointer())
+    status, value = convention.call_function(builder, function, result, kinds, arguments[1:])
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return value

@@ -1,5 +1,0 @@
-"""Stochastic approximation, and the classifiers that it learns. See docs/approximation.md."""
-
-from recognizer.approximation.learner import ConstantGain, Gain, Learner, LeastSquaresGain, flow, penalty
-
-__all__ = ["ConstantGain", "Gain", "Learner", "LeastSquaresGain", "flow", "penalty"]

@@ -1,0 +1,37 @@
+"""Why a state got its action."""
+
+from dataclasses import dataclass
+
+from steadyhold_recognizer.rules.boxes import number
+from steadyhold_recognizer.states import Floats, Integers, Label
+
+_PRECEDENTS_SHOWN = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    action: Label
+    rule: int
+    """Position in `Recognizer.rules` of the rule that fired. Printed rules count from 1."""
+    faces: list[str]
+    """That rule's conditions in words; none for "otherwise"."""
+    radius: float
+    """Scaled distance to the nearest state with another action."""
+    in_range: bool
+    """Whether the state lies within the precedents' range."""
+    precedents: Integers
+    """Positions in `Recognizer.precedents` of those that this rule decides, nearest first."""
+    states: Floats
+    """Their states."""
+
+    def __str__(self) -> str:
+        reason = " and ".join(self.faces) or "no other rule applies"
+        lines = [
+            f"{self.action}, by rule {self.rule + 1}: {reason}",
+            f"Distance to another action: {self.radius:.3g} (scaled)",
+            f"Precedents that this rule decides: {len(self.precedents)}",
+            *(f"  ({', '.join(map(number, state))})" for state in self.states[:_PRECEDENTS_SHOWN]),
+        ]
+        if not self.in_range:
+            lines.append("The state lies outside the range of the precedents.")
+        return "\n".join(lines)

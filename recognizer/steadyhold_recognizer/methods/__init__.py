@@ -1,0 +1,1 @@
+"""The АВО theory, and the companion methods."""

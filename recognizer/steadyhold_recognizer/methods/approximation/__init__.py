@@ -1,0 +1,12 @@
+"""Stochastic approximation, and the classifiers that it learns. See docs/approximation.md."""
+
+from steadyhold_recognizer.methods.approximation.learner import (
+    ConstantGain,
+    Gain,
+    Learner,
+    LeastSquaresGain,
+    flow,
+    penalty,
+)
+
+__all__ = ["ConstantGain", "Gain", "Learner", "LeastSquaresGain", "flow", "penalty"]

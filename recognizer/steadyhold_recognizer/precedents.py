@@ -1,0 +1,195 @@
+"""The distinct states of a table, with the actions that each admits and its guard cube."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from steadyhold_core.errors import InputError
+from steadyhold_recognizer.kdtree import Tree, build_tree
+from steadyhold_recognizer.rules.grid import grid_steps, reach_to_centres
+from steadyhold_recognizer.separation import nearest_other
+from steadyhold_recognizer.states import Flags, Floats, Integers, encode_labels, label_array
+
+MAX_STATES = 10_000_000
+MAX_ACTIONS = 10_000
+_LEAST_GUARD_BOOST = 7
+_MOST_MARGIN_ON_A_GRID = 0.5  # From here on, the guard cubes of rival actions may enter one cell.
+LARGEST = float(np.finfo(np.float64).max)
+
+
+@dataclass(frozen=True, eq=False)
+class Precedents:
+    """Distinct states, in the order of their first rows. Actions are positions in the recognizer's labels."""
+
+    states: Floats
+    """Shape (states, features)."""
+    sets: Flags
+    """The distinct admissible sets, shape (sets, labels)."""
+    set_of: Integers
+    """Each state's row of `sets`."""
+    training_count: int
+    """This many states, the first ones, are training objects; the rest are the control sample."""
+    scale: Floats
+    """What distances divide each feature by."""
+    margin: float
+    overruled: int = 0
+    """How many rows had an action that was outnumbered at their state, and is not admitted there."""
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    @property
+    def admissible(self) -> Flags:
+        """Whether each state admits each label, shape (states, labels)."""
+        return self.sets[self.set_of]
+
+    @property
+    def choices(self) -> Integers:
+        """How many actions each state admits."""
+        return np.take(self.sets.sum(axis=1), self.set_of)
+
+    def admit(self, actions: Integers) -> Flags:
+        """Whether each state admits its one of `actions`."""
+        return self.sets[self.set_of, actions]
+
+    @property
+    def training(self) -> Flags:
+        """Whether each state is a training object."""
+        return np.arange(len(self)) < self.training_count
+
+    @cached_property
+    def range(self) -> tuple[Floats, Floats]:
+        return self.states.min(axis=0), self.states.max(axis=0)
+
+    @cached_property
+    def cell(self) -> Floats | None:
+        """The size of the cell around each state, if they lie on a grid and whole cells can be decided rightly."""
+        return grid_steps(self.states) if self.margin < _MOST_MARGIN_ON_A_GRID else None
+
+    @cached_property
+    def tree(self) -> Tree:
+        return build_tree(self.states)
+
+    @cached_property
+    def guard(self) -> Floats:
+        """Half-widths of the guard cubes, in scaled units."""
+        return self.margin / 2 * self.separation
+
+    @cached_property
+    def separation(self) -> Floats:
+        """Each state's scaled Chebyshev distance to the nearest with another set; zero if there is none."""
+        separation = np.zeros(len(self))
+        if len(self.sets) == 1:
+            return separation
+        tree, (least, most) = self.tree, self.range
+        points = (self.states[tree.order] - (least / 2 + most / 2)) / self.scale
+        distance = nearest_other(tree, points, self.set_of[tree.order].astype(np.int64))
+        # Less the rounding of `points`, so that the cubes of different sets never meet.
+        distance -= 8 * np.spacing(np.abs(points).max(axis=1) + distance)
+        separation[tree.order] = np.maximum(distance, 0)
+        return separation
+
+    @cached_property
+    def cubes(self) -> tuple[Floats, Floats]:
+        """The least and greatest doubles in each guard cube, in the user's units, cut to the range."""
+        return self._cubes(self._reach(self.guard))
+
+    @property
+    def aims(self) -> tuple[Floats, Floats]:
+        """The cubes that fitting covers: the guard cubes, with the smallest ones enlarged.
+
+        Those few set the least radius, so this raises it several times at almost no cost in rules.
+        """
+        boost = min(_LEAST_GUARD_BOOST, 0.9 / self.margin) if self.margin else 0
+        reach = self._reach(np.maximum(self.guard, boost * self.guard.min()))
+        if self.cell is not None:  # A cell is decided as its centre is, though no precedent lies there.
+            reach = np.maximum(reach, reach_to_centres(self._reach(self.guard), self.cell))
+        return self._cubes(reach)
+
+    def _reach(self, half_widths: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.asarray(np.nextafter(half_widths[:, None] * self.scale, 0))
+
+    def _cubes(self, reach: Floats) -> tuple[Floats, Floats]:
+        states, (least, most) = self.states, self.range
+        with np.errstate(over="ignore"):
+            low, high = states - reach, states + reach
+            low = np.where(states - low > reach, np.nextafter(low, np.inf), low)
+            high = np.where(high - states > reach, np.nextafter(high, -np.inf), high)
+        return np.maximum(low, least), np.minimum(high, most)
+
+
+def gather(states: Floats, codes: Integers, training: int, scale: Floats | None, margin: float) -> Precedents:
+    """Merge the rows of each state, which admits its commonest actions. The first `training` rows train."""
+    labels = int(codes.max()) + 1
+    if labels > MAX_ACTIONS:
+        raise InputError(
+            f"There are {labels:,} different actions, and the limit is {MAX_ACTIONS:,}. "
+            "If the action is a measured quantity, round it to a few levels."
+        )
+    first_rows, state_of = _distinct_rows(states)
+    if len(first_rows) > MAX_STATES:
+        raise InputError(
+            f"There are {len(first_rows):,} states, and the limit is {MAX_STATES:,}. Fit a sample."
+        )
+    state_of, codes, counts = _count_pairs(state_of, codes, labels)
+    most = np.zeros(len(first_rows), np.int64)
+    np.maximum.at(most, state_of, counts)
+    won = counts == most[state_of]
+    state_of, codes, overruled = state_of[won], codes[won], int(counts[~won].sum())
+    packed = np.zeros((len(first_rows), (labels + 63) // 64), "<u8")
+    np.bitwise_or.at(packed, (state_of, codes // 64), np.uint64(1) << (codes % 64).astype(np.uint64))
+    sets, set_of = distinct_sets(packed, labels)
+    distinct = states[first_rows] + 0.0  # One zero, not two.
+    with np.errstate(over="ignore"):
+        span = np.minimum(np.ptp(distinct, axis=0), LARGEST)
+        if scale is None:
+            scale = np.where(span > 0, span, 1.0)
+        elif (span / scale > 1e150).any():
+            raise InputError(f"scale = {scale.tolist()} is too small for features that span {span.tolist()}.")
+    return Precedents(distinct, sets, set_of, int((first_rows < training).sum()), scale, margin, overruled)
+
+
+def count_errors(states: Floats, actions: ArrayLike, answers: NDArray[Any]) -> int:
+    """Count where the `answers` to a table's rows go against it.
+
+    A table that repeats a row is a log, and each row that gets another action than its own is an error.
+    One that lists each pair once says what is admissible: an error is a state that gets none of its actions.
+    """
+    labels, codes = encode_labels(actions, len(states))
+    right = label_array(labels)[codes] == answers
+    if right.all():
+        return 0
+    first_rows, state_of = _distinct_rows(states)
+    is_log = _count_pairs(state_of, codes, len(labels))[2].max() > 1
+    return (len(states) if is_log else len(first_rows)) - int(right.sum())
+
+
+def _count_pairs(state_of: Integers, codes: Integers, labels: int) -> tuple[Integers, Integers, Integers]:
+    """Give the state and the action of each distinct pair, and how many rows list it."""
+    pairs, counts = np.unique(state_of.astype(np.int64) * labels + codes, return_counts=True)
+    return pairs // labels, pairs % labels, counts
+
+
+def distinct_sets(packed: Integers, labels: int) -> tuple[Flags, Integers]:
+    """Give the distinct sets among rows of little-endian bits, and each row's position among them."""
+    examples, set_of = _distinct_rows(packed)
+    bits = np.unpackbits(packed[examples].view(np.uint8), axis=1, count=labels, bitorder="little")
+    return bits.view(bool), set_of
+
+
+def _distinct_rows(table: Floats | Integers) -> tuple[Integers, Integers]:
+    """Give the first row of each kind, in order, and each row's kind. Far faster than `unique(axis=0)`."""
+    key, kinds = np.zeros(len(table), np.int64), 1
+    for column in table.T:
+        values = np.unique(column)
+        if kinds * len(values) >= 2**63:
+            seen, key = np.unique(key, return_inverse=True)
+            kinds = len(seen)
+        key, kinds = key * len(values) + np.searchsorted(values, column), kinds * len(values)
+    _, first_rows, kind = np.unique(key, return_index=True, return_inverse=True)
+    order = np.argsort(first_rows)
+    return first_rows[order], np.argsort(order)[kind]

@@ -1,0 +1,1 @@
+"""The decision list: its model, fitting and lookup."""

@@ -1,0 +1,103 @@
+"""An ordered list of boxes: as arrays for computing, and as rules for people."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhold_core.errors import InputError, suggest
+from steadyhold_recognizer.states import Floats, Label, as_numbers
+
+
+class Boxes(NamedTuple):
+    """Box r is `lower[r] < x <= upper[r]`; `actions[r]` is a position in the recognizer's labels."""
+
+    lower: Floats
+    upper: Floats
+    actions: NDArray[np.int64]
+
+    def rules(self, labels: Sequence[Label]) -> tuple["Rule", ...]:
+        lower, upper = self.lower.view(), self.upper.view()
+        lower.flags.writeable = upper.flags.writeable = False
+        return tuple(map(Rule, lower, upper, (labels[action] for action in self.actions)))
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """Take `action` if `lower < state <= upper` in every feature. An open side is infinite."""
+
+    lower: Floats
+    upper: Floats
+    action: Label
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Rule)
+            and self.action == other.action
+            and np.array_equal(self.lower, other.lower)
+            and np.array_equal(self.upper, other.upper)
+        )
+
+    def conditions(self, names: Sequence[str]) -> list[str]:
+        """Word the faces, feature by feature. Each number reads back as the same double."""
+        worded = []
+        for name, lower, upper in zip(names, self.lower, self.upper, strict=True):
+            if lower > -np.inf and upper < np.inf:
+                worded.append(f"{number(lower)} < {name} <= {number(upper)}")
+            elif lower > -np.inf:
+                worded.append(f"{name} > {number(lower)}")
+            elif upper < np.inf:
+                worded.append(f"{name} <= {number(upper)}")
+        return worded
+
+    def describe(self, names: Sequence[str]) -> str:
+        conditions = " and ".join(self.conditions(names))
+        return f"if {conditions} then {self.action}" if conditions else f"otherwise {self.action}"
+
+
+def number(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def readable_face(low: float, high: float, share: float = 0.5) -> float:
+    """Give the shortest decimal about `share` of the way through `low <= x < high`, so that rules read well."""
+    aim, slack = low * (1 - share) + high * share, high / 20 - low / 20
+    if not low <= aim < high:  # Adjacent doubles.
+        return low
+    candidates = chain([0.0], (float(f"{aim:.{digits}e}") for digits in range(17)))
+    return next(short for short in candidates if abs(short - aim) <= slack and low <= short < high)
+
+
+def check_rules(rules: Sequence[Rule], labels: Sequence[Label], limits: tuple[Floats, Floats]) -> Boxes:
+    """Turn rules into arrays, if they decide every state and keep their faces within `limits`."""
+    least, most = limits
+    lower = as_numbers([rule.lower for rule in rules], "Faces")
+    upper = as_numbers([rule.upper for rule in rules], "Faces")
+    if not lower.shape == upper.shape == (len(rules), len(least)):
+        raise InputError(
+            f"Give at least one rule, each with {len(least)} lower and {len(least)} upper bounds."
+        )
+    # A face at the top of the range would part states that are the same once clipped to the range.
+    sound = ((lower == -np.inf) | ((least <= lower) & (lower < most))) & (
+        (upper == np.inf) | ((least <= upper) & (upper < most))
+    )
+    if not sound.all():
+        rule, k = np.argwhere(~sound)[0]
+        raise InputError(
+            f"Rule {rule + 1} bounds feature {k} by {lower[rule, k]} and {upper[rule, k]}. A face must be "
+            f"open, or lie in the precedents' range: from {least[k]} to below {most[k]}."
+        )
+    if np.isfinite([lower[-1], upper[-1]]).any():
+        raise InputError(
+            'The last rule has faces. It must be "otherwise", so that every state has an action.'
+        )
+    position = {label: code for code, label in enumerate(labels)}
+    for count, action in enumerate((rule.action for rule in rules), 1):
+        if action not in position:
+            raise InputError(
+                f"Rule {count} has the unknown action {action!r}. {suggest(str(action), map(str, labels))}"
+            )
+    return Boxes(lower, upper, np.array([position[rule.action] for rule in rules]))

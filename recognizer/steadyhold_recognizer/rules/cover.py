@@ -1,0 +1,66 @@
+"""The first list of boxes: a greedy cover of the guard cubes."""
+
+import heapq
+from collections.abc import Callable, Iterator
+from itertools import count, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyhold_recognizer.rules.field import Field, held, remove_found
+from steadyhold_recognizer.rules.growth import draw_weights, grow
+from steadyhold_recognizer.states import Integers
+
+_FIRST_SEEDS = 16
+_SEEDS_A_BOX = 2
+_DRAWN_AT_ONCE = 1024
+
+
+class Cover(NamedTuple):
+    """Each cube lies wholly in some box, and admits the action of every box up to that one that touches it."""
+
+    boxes: Integers
+    actions: Integers
+    sizes: Integers
+    """How many cubes each box is the first to hold."""
+
+
+def cover(field: Field, random: np.random.Generator, report: Callable[[float], None]) -> Cover:
+    """Grow boxes from random seeds, take the one that holds most, and repeat until no cube remains.
+
+    Boxes not taken stay in a pool: covering other cubes never makes a box wrong, only less useful.
+    """
+    field.remaining[:] = field.everything
+    pool: list[tuple[int, int, int, Integers]] = []
+    taken: list[tuple[Integers, int, int]] = []
+    seeds, serial = _seeds(field, random), count()
+    weights = (row for _ in count() for row in draw_weights(field, random, _DRAWN_AT_ONCE))
+
+    def offer(box: Integers, action: int) -> None:
+        grow(field, box, action, next(weights))
+        heapq.heappush(pool, (-held(field, box, action)[1], next(serial), action, box))
+
+    while field.remaining[1]:
+        for seed in islice(seeds, _SEEDS_A_BOX if taken else _FIRST_SEEDS):
+            choices = field.admits[:, field.set_of[seed]].nonzero()[0]
+            offer(field.far[seed].copy(), int(choices[random.integers(len(choices))]))
+        while True:
+            promised, _, action, box = heapq.heappop(pool)
+            listed, size = held(field, box, action)
+            if size == -promised:
+                break
+            if size:
+                offer(field.far[field.found[:listed]].max(axis=0), action)
+        remove_found(field, listed)
+        taken.append((box, action, size))
+        report(1 - field.remaining[1] / field.everything[1])
+    return Cover(*map(np.array, zip(*taken, strict=True)))
+
+
+def _seeds(field: Field, random: np.random.Generator) -> Iterator[int]:
+    """Give remaining cubes in random order, for as long as some remain."""
+    first = field.first[1]
+    while True:
+        for cube in random.permutation(first + np.flatnonzero(field.remaining[first:])):
+            if field.remaining[cube]:
+                yield cube

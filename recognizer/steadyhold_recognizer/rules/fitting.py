@@ -1,0 +1,46 @@
+"""From precedents to rules: cover, shorten, widen."""
+
+import math
+
+import numpy as np
+
+from steadyhold_core.progress import task
+from steadyhold_recognizer.precedents import Precedents
+from steadyhold_recognizer.rules.boxes import Boxes
+from steadyhold_recognizer.rules.cover import cover
+from steadyhold_recognizer.rules.field import lay_out
+from steadyhold_recognizer.rules.grid import on_cell_borders
+from steadyhold_recognizer.rules.poll import Poll
+from steadyhold_recognizer.rules.shorten import shorten
+from steadyhold_recognizer.rules.widen import widen
+
+_VOTERS = 13
+_FINALISTS = 5
+_MOST_POLLED_STATES = 10_000
+_MOST_POLLED_RULES = 128
+
+
+def fit_boxes(precedents: Precedents, seed: int) -> Boxes:
+    boxes = _short_and_wide(precedents, seed)
+    return boxes if precedents.cell is None else on_cell_borders(boxes, precedents.states, precedents.cell)
+
+
+def _short_and_wide(precedents: Precedents, seed: int) -> Boxes:
+    random = np.random.default_rng(seed)
+    with task("Fitting rules") as report:
+        field = lay_out(precedents)
+        first = cover(field, random, lambda share: report(0.1 + 0.3 * share))
+        shortest = shorten(field, first, random, lambda share: report(0.4 + 0.5 * share))
+        # A vote would mislead where voters may differ and all be right, and is slow on large problems.
+        small = len(precedents) <= _MOST_POLLED_STATES and 2 < len(shortest[0].boxes) <= _MOST_POLLED_RULES
+        if not small or precedents.choices.max() > 1:
+            return widen(field, shortest[-1], None, lambda share: report(0.9 + 0.1 * share))
+        covers = [first, *(cover(field, random, _unreported) for _ in range(_VOTERS - 1))]
+        poll = Poll([widen(field, it, None, _unreported) for it in covers], precedents, random)
+        finalists = shortest[:: -math.ceil(len(shortest) / _FINALISTS)]
+        lists = [widen(field, it, poll, _unreported) for it in finalists]
+        return min(lists, key=lambda boxes: (len(boxes.actions), -poll.agreement(boxes)))
+
+
+def _unreported(share: float) -> None:
+    pass

@@ -1,0 +1,65 @@
+"""Looking up a whole table of states, on several threads if it is large."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy import uint64
+from numpy.typing import NDArray
+
+from steadyhold_core.jit.kernels import kernel
+from steadyhold_core.threads import on_threads
+from steadyhold_recognizer.rules.lookup import Found, Index, first_rules
+from steadyhold_recognizer.states import Floats
+
+_BLOCK = 256
+_ROWS_A_TASK = 2**16
+
+
+def look_up(index: Index, states: Floats, answers: NDArray[Any]) -> tuple[NDArray[Any], bool]:
+    """Give `answers[rule]` for the first rule of each row of `states`, and whether all are finite."""
+    out = np.empty(len(states), answers.dtype)
+    are_words = answers.itemsize == 8 and answers.dtype != object  # Compiled code can copy those itself.
+    words = answers.view(np.int64) if are_words else np.arange(len(answers), dtype=np.int64)
+
+    def fill(rows: slice) -> bool:
+        values, part = states[rows].reshape(-1), out[rows]
+        # Read-only and writable arrays are different types to numba, and each would be compiled.
+        values.flags.writeable = False
+        columns = np.zeros((states.shape[1], min(len(states), _BLOCK)))
+        found = part.view(np.int64) if are_words else np.empty(len(part), np.int64)
+        finite = _look_up(index, values, words, columns, np.empty(columns.shape[1], np.int32), found)
+        if not are_words:
+            answers.take(found, out=part, mode="clip")  # The default mode would write to a buffer first.
+        return finite
+
+    if len(states) < 2 * _ROWS_A_TASK:
+        return out, fill(slice(None))
+    tasks = [slice(start, start + _ROWS_A_TASK) for start in range(0, len(states), _ROWS_A_TASK)]
+    return out, all(list(on_threads(fill, tasks)))
+
+
+@partial(kernel, allocates=False)
+def _look_up(
+    index: Index,
+    values: Floats,
+    answers: NDArray[np.int64],
+    columns: Floats,
+    rules: Found,
+    out: NDArray[np.int64],
+) -> bool:
+    finite, start = True, 0
+    while start < len(out):
+        count = min(_BLOCK, len(out) - start)
+        first_value = uint64(start * len(columns))
+        for position in range(count * len(columns)):
+            finite &= abs(values[first_value + uint64(position)]) < np.inf
+        for position in range(len(index.axes)):
+            feature = index.axes[position]["feature"]
+            for lane in range(count):
+                columns[feature, lane] = values[first_value + uint64(lane * len(columns)) + feature]
+        first_rules(index, columns, rules)
+        for lane in range(count):
+            out[uint64(start + lane)] = answers[np.uint32(rules[lane])]
+        start += count
+    return finite

@@ -1,0 +1,188 @@
+"""The nearest state that gets a wrong action: the one search behind radii and exact checks of correctness.
+
+Boxes here are closed sets of doubles, so touching, holding and subtracting are exact.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyhold_core.jit.kernels import each_lane, kernel
+from steadyhold_recognizer.precedents import LARGEST, Precedents
+from steadyhold_recognizer.rules.boxes import Boxes
+from steadyhold_recognizer.states import Flags, Floats, Integers
+
+_GROUP = 512
+_FEW_RULES = 100
+_REACHES = [2.0**power for power in range(-7, 1)]
+
+
+class Search(NamedTuple):
+    """For each origin, look between `low` and `high` for an action outside `sets[set_of]`."""
+
+    origins: Floats
+    low: Floats
+    high: Floats
+    set_of: Integers
+    sets: Flags
+
+
+def nearest_wrong(boxes: Boxes, search: Search, scale: Floats) -> tuple[Floats, Floats]:
+    """Give each origin's distance to its nearest wrong state (infinite if there is none), and that state."""
+    low, high = np.maximum(search.low, -LARGEST), np.minimum(search.high, LARGEST)
+    near = ((boxes.lower < high.max(axis=0)) & (boxes.upper >= low.min(axis=0))).all(axis=1)
+    first, last = np.nextafter(boxes.lower[near], np.inf), np.minimum(boxes.upper[near], LARGEST)
+    distances, states = np.full(len(low), np.inf), np.empty_like(low)
+    # A piece loses each box at most once, and leaves at most two pieces a feature on the stack when it does.
+    pieces = np.empty((2 * low.shape[1] * len(first) + 2, 2, low.shape[1]))
+    with np.errstate(over="ignore"):  # For when numba is off, and NumPy runs the kernel.
+        _search(
+            first,
+            last,
+            boxes.actions[near],
+            np.array(search.origins, order="C"),
+            low,
+            high,
+            search.set_of.astype(np.int64),
+            search.sets,
+            np.array(scale),
+            pieces,
+            np.empty(len(first), np.int64),
+            np.empty(len(first)),
+            distances,
+            states,
+        )
+    return distances, states
+
+
+def state_radii(boxes: Boxes, states: Floats, actions: Integers, scale: Floats) -> Floats:
+    """Give the distance from each state, which gets one of `actions`, to another action."""
+    taken, set_of = np.unique(actions, return_inverse=True)
+    sets = taken[:, None] == np.arange(boxes.actions.max() + 1)
+    return _radii(boxes, states, set_of, sets, scale, np.inf)
+
+
+def least_radius(boxes: Boxes, precedents: Precedents) -> float:
+    """Give the least distance from a precedent to an action that it does not admit."""
+    least = np.inf
+    for group in neighbourhoods(precedents.tree.order):
+        states, set_of = precedents.states[group], precedents.set_of[group]
+        radii = _radii(boxes, states, set_of, precedents.sets, precedents.scale, 1.001 * least)
+        least = min(least, float(radii.min()))
+    return least
+
+
+def _radii(boxes: Boxes, states: Floats, set_of: Integers, sets: Flags, scale: Floats, most: float) -> Floats:
+    """Give each state's distance to an action outside its set. It is exact where it is below `most`.
+
+    A long list cuts the far space into very many pieces, so it is searched in growing cubes.
+    """
+    radii, rows = np.full(len(states), np.inf), np.arange(len(states))
+    reaches = [reach for reach in _REACHES if reach < most and len(boxes.actions) > _FEW_RULES]
+    for reach in [*reaches, most]:
+        if not len(rows):
+            break
+        origins = states[rows]
+        with np.errstate(over="ignore"):
+            search = Search(origins, origins - reach * scale, origins + reach * scale, set_of[rows], sets)
+        radii[rows] = nearest_wrong(boxes, search, scale)[0]
+        rows = rows[1.001 * radii[rows] > reach]
+    return radii
+
+
+def neighbourhoods(order: Integers) -> Iterator[Integers]:
+    """Group precedents that are in their tree's order, so that few rules concern each group."""
+    return (order[start : start + _GROUP] for start in range(0, len(order), _GROUP))
+
+
+@partial(kernel, allocates=False)
+def _search(
+    first: Floats,
+    last: Floats,
+    actions: Integers,
+    origins: Floats,
+    low: Floats,
+    high: Floats,
+    set_of: Integers,
+    sets: Flags,
+    scale: Floats,
+    pieces: Floats,
+    met: Integers,
+    bounds: Floats,
+    distances: Floats,
+    states: Floats,
+) -> None:
+    """Take from each wrong box the boxes before it, nearest box first, while it could be nearest."""
+    features = len(scale)
+    for row in range(len(origins)):
+        # List the rules that meet the search's box, up to one that holds it all and so hides the rest.
+        count = 0
+        for rule in range(len(first)):
+            meets = holds = True
+            for k in range(features):
+                meets &= max(first[rule, k], low[row, k]) <= min(last[rule, k], high[row, k])
+                holds &= (first[rule, k] <= low[row, k]) & (high[row, k] <= last[rule, k])
+            if not meets:
+                continue
+            bound = np.inf
+            if not sets[set_of[row], actions[rule]]:
+                # The Chebyshev distance to a box is a lower bound that neither overflows nor underflows.
+                bound = 0.0
+                for k in range(features):
+                    start, end = max(first[rule, k], low[row, k]), min(last[rule, k], high[row, k])
+                    gap = max(start - origins[row, k], origins[row, k] - end) / scale[k]
+                    bound = max(bound, min(gap, LARGEST))
+            met[count], bounds[count] = rule, bound
+            count += 1
+            if holds:
+                break
+        while True:
+            wrong, bound = -1, distances[row]
+            for place in range(count):
+                if bounds[place] < bound:
+                    wrong, bound = place, bounds[place]
+            if wrong < 0:
+                break
+            bounds[wrong] = np.inf
+            for k in range(features):
+                pieces[1, 0, k] = max(first[met[wrong], k], low[row, k])
+                pieces[1, 1, k] = min(last[met[wrong], k], high[row, k])
+            top = 1
+            while top > 0:
+                # Slot 0 holds the top piece's nearest state.
+                distance = 0.0
+                for k in range(features):
+                    pieces[0, 0, k] = min(max(origins[row, k], pieces[top, 0, k]), pieces[top, 1, k])
+                    gap = (pieces[0, 0, k] - origins[row, k]) / scale[k]
+                    distance = min(np.hypot(distance, gap), LARGEST) if scale[k] < np.inf else distance
+                if distance >= distances[row]:
+                    top -= 1
+                    continue
+                shield, k = 0, 0
+                while shield < wrong and k < features:
+                    if first[met[shield], k] <= pieces[0, 0, k] <= last[met[shield], k]:
+                        k += 1
+                    else:
+                        shield, k = shield + 1, 0
+                if shield == wrong:
+                    distances[row] = distance
+                    for k in each_lane(features):
+                        states[row, k] = pieces[0, 0, k]
+                    top -= 1
+                    continue
+                # Peel off what lies outside the shield. The rest stays on top, and is dropped at the end.
+                for face in range(2 * features):
+                    side, k = face & 1, face >> 1
+                    edge = last[met[shield], k] if side else first[met[shield], k]
+                    if pieces[top, 1, k] > edge if side else pieces[top, 0, k] < edge:
+                        for j in range(features):
+                            pieces[top + 1, 0, j], pieces[top + 1, 1, j] = (
+                                pieces[top, 0, j],
+                                pieces[top, 1, j],
+                            )
+                        pieces[top, 1 - side, k] = np.nextafter(edge, np.inf if side else -np.inf)
+                        top += 1
+                        pieces[top, side, k] = edge
+                top -= 1

@@ -1,5 +1,0 @@
-"""Polynomial templates, and how many terms a sample supports. See docs/templates.md."""
-
-from recognizer.templates.bounds import boolean_terms, capacity, chance_terms, zhegalkin_capacity
-
-__all__ = ["boolean_terms", "capacity", "chance_terms", "zhegalkin_capacity"]

@@ -1,0 +1,235 @@
+"""A checked scenario: the names of its features, inputs and actions, and the world that the loop flies."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from steadyhold_core.errors import InputError, suggest
+from steadyhold_core.files import PathLike, user_path
+from steadyhold_core.jit.announcing import announce_compilations
+from steadyhold_recognizer.states import name_features
+from steadyhold_scenarios import sections
+from steadyhold_scenarios.checking import BadValueError, bad_value, one_each, validated
+from steadyhold_scenarios.events import effects_of
+from steadyhold_scenarios.loader import (
+    SHIPPED,
+    Document,
+    as_toml_value,
+    locate,
+    overridden,
+    read_with_bases,
+    shipped_names,
+)
+from steadyhold_scenarios.plants import built_in, checked_parameters, load_user_plant
+from steadyhold_scenarios.references import shareable, with_files_renamed
+from steadyhold_scenarios.requirements import read_requirements
+from steadyhold_scenarios.schema import VERSION, Event, Spec
+from steadyhold_scenarios.user_code import UserCode, split_reference
+from steadyhold_sim.world import World, step_at
+
+MOST_STEPS = 10**9
+_MOST_DESIGN_STEPS = 10**6
+_DESIGN_FLIGHT_IN_SETTLE_TIMES = 4
+
+announce_compilations()
+
+
+class Scenario:
+    """Checking a scenario runs none of a user's code; that waits until `world` is first used.
+
+    `source` is the name or path that it was loaded by, and `overrides` what was then changed. `folder` is where
+    the files that it names are, and None for one that came out of a recorded run, which may name anything.
+    `read_from` are the files that the document came from.
+    """
+
+    def __init__(
+        self,
+        document: Document,
+        source: str,
+        folder: Path | None,
+        overrides: Mapping[str, Any] | None = None,
+        code: UserCode | None = None,
+        read_from: Sequence[Path] = (),
+    ) -> None:
+        self._read_from = tuple(read_from)
+        self.document, self.source, self.folder, self.code = document, source, folder, code
+        self.overrides = dict(overrides or {})
+        self.name = Path(source).name.removesuffix(".toml")
+        with self.naming_file():
+            if isinstance(version := document.get("version"), int) and version != VERSION:
+                raise bad_value(
+                    "version", version, f"is not {VERSION}, which this Steadyhold reads. Upgrade it."
+                )
+            self.spec = spec = validated(Spec, document)
+            self.dt, self.duration = spec.dt, spec.duration
+            if not spec.dt <= spec.duration <= MOST_STEPS * spec.dt:
+                raise bad_value(
+                    "duration", spec.duration, f"should be 1 to {MOST_STEPS:,} steps of dt = {spec.dt:g} s."
+                )
+            self.steps = step_at(spec.duration, spec.dt)
+            self._read_plant()
+            self._read_tables()
+        if self.built_in is None and code is None and folder is not None:
+            self.code = UserCode.read(spec.plant.model, folder)
+
+    def __repr__(self) -> str:
+        return f"<Scenario {self.name}: {len(self.feature_names)} features, {len(self.actions)} actions>"
+
+    @property
+    def title(self) -> str:
+        return self.spec.title or self.name
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that the scenario is made of: its own, its bases, its plant, controller and table."""
+        spec, folder = self.spec, self.folder or Path()
+        named = filter(None, (spec.plant.model, spec.controller, spec.synthesis.table))
+        paths = (folder / user_path(split_reference(name)[0]) for name in named)
+        return list(dict.fromkeys([*self._read_from, *filter(os.path.isfile, paths)]))
+
+    @property
+    def files_drawn_on(self) -> list[Path]:
+        """Those, and the modules and data of a user's plant, which is loaded to find them."""
+        return [*self.files, *(self.world.plant.files if self.code else ())]
+
+    @property
+    def timed_events(self) -> list[tuple[int, Event]]:
+        """Each event with the step at which it acts, in order."""
+        timed = ((step_at(event.time, self.dt), event) for event in self.spec.events)
+        return sorted(timed, key=lambda pair: pair[0])
+
+    @cached_property
+    def world(self) -> World:
+        commands = np.array(list(self.actions.values()))
+        if self.built_in is not None:
+            plant = self.built_in.plant
+        elif self.code is not None:
+            plant = load_user_plant(self.code, self.parameters, self.feature_names, self.region, commands)
+        else:
+            raise InputError(
+                f"This run flew the plant {self.spec.plant.model}, and opening a run never executes code. "
+                "To fly it again, name that file with --code."
+            )
+        return World(
+            plant=plant,
+            parameters=self.parameters,
+            dispersion=self.dispersion,
+            dt=self.dt,
+            steps=self.steps,
+            least_substeps=self.spec.substeps,
+            region=self.region,
+            cost=self.cost,
+            action_names=tuple(self.actions),
+            commands=commands,
+            disturbance=self.disturbance,
+            sensors=self.sensors,
+            actuators=self.actuators,
+            events=self._effects,
+            tolerance=self.spec.tolerance,
+            limits=self._limits,
+        )
+
+    @cached_property
+    def design_world(self) -> World:
+        """What controllers are made for: no events, and flights whose length does not follow `duration`."""
+        duration = self.spec.synthesis.duration or _DESIGN_FLIGHT_IN_SETTLE_TIMES * self.region.settle
+        if duration > _MOST_DESIGN_STEPS * self.dt:
+            raise InputError(
+                f"{self.source}: controllers would be made on flights of {duration:g} s, which is over "
+                f"{_MOST_DESIGN_STEPS:,} steps of dt = {self.dt:g} s. Give a shorter synthesis.duration; its default "
+                f"is {_DESIGN_FLIGHT_IN_SETTLE_TIMES} times region.settle."
+            )
+        return replace(
+            self.world, events=(), limits=(), is_for_design=True, steps=max(step_at(duration, self.dt), 1)
+        )
+
+    def with_overrides(self, overrides: Mapping[str, Any]) -> "Scenario":
+        """The same scenario with dotted keys, such as `plant.sink`, set to other values."""
+        for key in overrides:
+            section, _, name = key.partition(".")
+            known = ["model", *self.parameters]
+            if section == "plant" and name and name.partition(".")[0] not in known:
+                raise InputError(f"{self.source}: unknown key {key}. {suggest(name, known)}")
+        code = None if {"plant", "plant.model"} & set(overrides) else self.code
+        changed = self.overrides | as_toml_value(overrides)
+        document = overridden(self.document, overrides)
+        return Scenario(document, self.source, self.folder, changed, code, self.files)
+
+    def shareable(self) -> "Scenario":
+        """As a stored run or a report has it: with no absolute path, and so with no folder to find files in."""
+        source = shareable(self.source)
+        if source != self.source and source in shipped_names():
+            source += ".toml"
+        document, overrides = (
+            with_files_renamed(each, shareable) for each in (self.document, self.overrides)
+        )
+        return Scenario(document, source, None, overrides, self.code)
+
+    @contextmanager
+    def naming_file(self) -> Iterator[None]:
+        try:
+            yield
+        except BadValueError as error:
+            raise InputError(f"{self.source}: {error}") from None
+
+    def _read_plant(self) -> None:
+        spec = self.spec
+        self.built_in = model = built_in(spec.plant.model)
+        self.parameters = checked_parameters(model, spec.plant.model_extra or {})
+        inputs = np.size(next(iter(spec.actions.values())))
+        usual_features = model.features if model else name_features(None, len(spec.region.target))
+        usual_inputs = model.inputs if model else [f"u{row}" for row in range(inputs)]
+        self.feature_names = sections.names(
+            "features.names", spec.features.names, usual_features, "entry of region.target"
+        )
+        self.input_names = sections.names(
+            "actuators.names", spec.actuators.names, usual_inputs, "value of an action"
+        )
+        self.feature_units = tuple(
+            spec.features.units or (model.units if model else [""] * len(usual_features))
+        )
+        if len(self.feature_units) != len(usual_features):
+            raise bad_value(
+                "features.units", spec.features.units, f"should have {len(usual_features)} units."
+            )
+        self.state_names = model.plant.states if model else self.feature_names
+        wheels = [model.inputs.index(wheel) for wheel in model.wheels] if model else []
+        self.actuators = sections.actuators(spec.actuators, self.input_names, wheels)
+
+    def _read_tables(self) -> None:
+        spec, features, inputs = self.spec, self.feature_names, self.input_names
+        self.actions = {
+            name: one_each(f"actions.{name}", np.atleast_1d(command).tolist(), inputs)
+            for name, command in spec.actions.items()
+        }
+        self.region = sections.region(spec.region, features)
+        self.cost = sections.cost(spec.cost, features, inputs)
+        self.disturbance = sections.noise(spec.disturbance, "disturbance", inputs)
+        self.sensors = sections.sensors(spec.sensors, features, spec.dt)
+        self.dispersion = sections.dispersion(spec.dispersion, self.parameters)
+        self.switching = sections.switching(spec.switching, features, inputs)
+        self.requirements, self._limits = read_requirements(spec.requirements, features, spec.region.settle)
+        timed = [
+            (step_at(event.time, spec.dt), effect)
+            for number, event in enumerate(spec.events)
+            for effect in effects_of(event, self, f"events.{number}")
+        ]
+        self._effects = tuple(sorted(timed, key=lambda pair: pair[0]))
+
+
+def scenario(source: Scenario | PathLike, overrides: Mapping[str, Any] | None = None) -> Scenario:
+    """Load a TOML file by path, or else a shipped scenario by name, and set the dotted keys in `overrides`."""
+    if not isinstance(source, Scenario):
+        path = locate(os.fspath(source))
+        document, files = read_with_bases(path)
+        name = path.stem if path.parent == SHIPPED else os.fspath(source)
+        if path.parent != SHIPPED and name in shipped_names():
+            name = path.name  # In messages and records, the bare name would stand for the shipped one.
+        source = Scenario(document, name, path.parent.absolute(), read_from=files)
+    return source.with_overrides(overrides) if overrides else source

@@ -1,0 +1,108 @@
+"""A scenario's tables of numbers, checked against its features and inputs and handed to the simulator."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from steadyhold_core.arrays import Floats
+from steadyhold_scenarios import schema
+from steadyhold_scenarios.checking import bad_value, index_of, one_each
+from steadyhold_sim.goal import Cost, Region
+from steadyhold_sim.hardware.actuators import Actuators
+from steadyhold_sim.hardware.noise import Noise
+from steadyhold_sim.hardware.sensors import Sensors
+from steadyhold_sim.plants.plant import Parameters
+
+_STANDARD_GRAVITY = 9.80665
+_LONGEST_DELAY_IN_STEPS = 10_000
+_DIVERGED_IN_ENVELOPES = 1e6
+
+
+def names(key: str, given: Sequence[str] | None, default: Sequence[str], each: str) -> tuple[str, ...]:
+    if given is not None and (len(given) != len(default) or len(set(given)) != len(given)):
+        raise bad_value(key, given, f"should have {len(default)} different names, one for each {each}.")
+    return tuple(given or default)
+
+
+def region(stated: schema.Region, features: Sequence[str]) -> Region:
+    def each(key: str, default: Floats | None = None) -> Floats:
+        value = getattr(stated, key)
+        return one_each(f"region.{key}", value, features) if value is not None or default is None else default
+
+    target, half_width, start = each("target"), each("half_width"), each("start")
+    centre = each("start_centre", target)
+    farthest_start = np.abs(centre - target) + start
+    envelope = each("envelope", np.maximum(farthest_start, half_width) / 0.7)
+    abort = each("abort", _DIVERGED_IN_ENVELOPES * np.maximum(envelope, farthest_start))
+    if (abort < np.maximum(farthest_start, half_width)).any():
+        raise bad_value("region.abort", stated.abort, "should enclose the stable region and the start box.")
+    dwell = stated.settle / 10 if stated.dwell is None else stated.dwell
+    return Region(target, half_width, centre, start, envelope, abort, stated.settle, dwell)
+
+
+def cost(stated: schema.Cost, features: Sequence[str], inputs: Sequence[str]) -> Cost:
+    on_inputs = ("impulse", "effort")
+    return Cost(
+        *(_each(stated, "cost", key, inputs if key in on_inputs else features) for key in Cost._fields)
+    )
+
+
+def noise(stated: schema.Noise, section: str, rows: Sequence[str]) -> Noise:
+    return Noise(_each(stated, section, "uniform", rows), _each(stated, section, "gaussian", rows))
+
+
+def sensors(stated: schema.Sensors, features: Sequence[str], dt: float) -> Sensors:
+    if stated.delay > _LONGEST_DELAY_IN_STEPS * dt:
+        raise bad_value(
+            "sensors.delay", stated.delay, f"is over {_LONGEST_DELAY_IN_STEPS} steps. It is in seconds."
+        )
+    errors = {
+        key: _each(stated, "sensors", key, features) for key in ("bias", "drift", "random_walk", "quantum")
+    }
+    return Sensors(noise(stated, "sensors", features), delay=stated.delay, **errors)
+
+
+def actuators(stated: schema.Actuators, inputs: Sequence[str], usual_wheels: Sequence[int]) -> Actuators:
+    is_thruster = np.ones(len(inputs), bool)
+    named_wheels = [index_of("actuators.wheels", wheel, inputs) for wheel in stated.wheels or ()]
+    is_thruster[list(usual_wheels) if stated.wheels is None else named_wheels] = False
+    return Actuators(
+        is_thruster,
+        gain=_each(stated, "actuators", "gain", inputs),
+        thrust_error=_each(stated, "actuators", "thrust_error", inputs),
+        lag=_each(stated, "actuators", "lag", inputs),
+        minimum_impulse=_each(stated, "actuators", "minimum_impulse", inputs) * is_thruster,
+        propellant_per_impulse=1 / _STANDARD_GRAVITY / stated.arm / stated.specific_impulse,
+    )
+
+
+def dispersion(stated: dict[str, float | tuple[float, ...]], parameters: Parameters) -> Floats:
+    for name in stated:
+        index_of("dispersion", name, list(parameters))
+    spreads = [
+        one_each(
+            f"dispersion.{name}", stated.get(name, 0.0), [f"{name}[{item}]" for item in range(np.size(value))]
+        )
+        for name, value in parameters.items()
+    ]
+    return np.concatenate([np.empty(0), *spreads])
+
+
+def switching(
+    stated: dict[str, dict[str, float]], features: Sequence[str], inputs: Sequence[str]
+) -> Floats | None:
+    """Each input's weights on the features, then on the other inputs."""
+    if not stated:
+        return None
+    weights = np.zeros((len(inputs), len(features) + len(inputs)))
+    for name, terms in stated.items():
+        row = index_of("switching", name, inputs)
+        for term, weight in terms.items():
+            weights[row, index_of(f"switching.{name}", term, [*features, *inputs])] = weight
+    if np.linalg.matrix_power(weights[:, len(features) :] != 0, len(inputs)).any():
+        raise bad_value("switching", stated, "feeds an input forward into itself. Remove the loop.")
+    return weights
+
+
+def _each(stated: schema.Section, section: str, key: str, rows: Sequence[str]) -> Floats:
+    return one_each(f"{section}.{key}", getattr(stated, key), rows)

@@ -1,5 +1,0 @@
-"""The simulator's one error."""
-
-
-class PlantError(ValueError):
-    """A plant's function failed, or cannot be integrated. The message says where."""

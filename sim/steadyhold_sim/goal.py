@@ -1,0 +1,76 @@
+"""What a controller is asked for: the region to hold, and the cost of holding it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadyhold_core.arrays import Flags, Floats
+from steadyhold_core.jit.arithmetic import greater, multiply_add
+from steadyhold_core.jit.kernels import inline
+
+
+@dataclass(frozen=True)
+class Region:
+    """Boxes in feature space, each given by its half-widths; `settle` and `dwell` are in s."""
+
+    target: Floats
+    half_width: Floats
+    start_centre: Floats
+    start: Floats
+    envelope: Floats
+    abort: Floats
+    settle: float
+    dwell: float
+
+    def errors(self, features: Floats) -> Floats:
+        """Distances from the target in half-widths, with their signs, for states in rows."""
+        return (features - self.target) / self.half_width
+
+    def contains(self, features: Floats) -> Flags:
+        return np.asarray((np.abs(self.errors(features)) <= 1).all(axis=-1))
+
+    def spread(self, count: int, half_widths: Floats) -> Floats:
+        """States all over a box round the target, in rows, and always the same."""
+        return self.target + half_widths * np.random.default_rng(0).uniform(-1, 1, (count, len(self.target)))
+
+    def typical(self, count: int) -> Floats:
+        """States such as runs meet: most in the stable region, and a quarter in the start box."""
+        starts = self.spread(count // 4, self.start) + (self.start_centre - self.target)
+        return np.vstack([self.spread(count - len(starts), self.half_width), starts])
+
+
+class Cost(NamedTuple):
+    """Weights of the cost per second: `impulse` and `effort` for each input, the rest for each feature."""
+
+    impulse: Floats
+    effort: Floats
+    error: Floats
+    edge: Floats
+    edge_from: Floats
+
+    def of_commands(self, commands: Floats) -> Floats:
+        return np.asarray(input_cost(commands, self.impulse, self.effort, 0.0).sum(axis=-1))
+
+    def of_errors(self, errors: Floats) -> Floats:
+        """The cost of each feature's error, given in half-widths."""
+        return np.asarray(error_cost(np.abs(errors), self.error, self.edge, self.edge_from, 0.0))
+
+
+@inline
+def input_cost(value: Any, impulse: Any, effort: Any, added_to: Any) -> Any:
+    return multiply_add(multiply_add(effort, abs(value), impulse), abs(value), added_to)
+
+
+@inline
+def error_cost(size: Any, error: Any, edge: Any, edge_from: Any, added_to: Any) -> Any:
+    return multiply_add(error, size * size, multiply_add(edge, greater(size - edge_from, 0.0), added_to))
+
+
+class Limit(NamedTuple):
+    """A bound on one feature's error from a time on. The metric `name` is the share of time that it was met."""
+
+    name: str
+    feature: int
+    bound: float
+    after: float

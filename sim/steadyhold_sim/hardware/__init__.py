@@ -1,0 +1,1 @@
+"""Sensors, actuators and their noise."""

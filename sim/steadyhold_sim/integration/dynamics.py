@@ -1,0 +1,160 @@
+"""A plant's function as the integrators call it: compiled where that gives Python's results, else as it is."""
+
+import re
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core.errors import NumbaWarning
+
+from steadyhold_core.arrays import Floats
+from steadyhold_core.jit.kernels import inline, kernel
+from steadyhold_core.jit.packing import Packed, Pointer
+from steadyhold_core.jit.tuples import as_floats, column, set_column
+from steadyhold_sim.integration.motion import Motion, Point
+from steadyhold_sim.integration.rk4 import Steps, rk4_steps
+from steadyhold_sim.integration.sliding import Evaluate
+from steadyhold_sim.plants.plant import Parameters, Plant, Vector, flattened, named
+
+_AGREEMENT = 1e-9  # Libraries' functions, and sums in another order, differ by far less.
+
+
+class UncompiledPlantWarning(UserWarning):
+    """The plant runs as plain Python."""
+
+
+class Dynamics:
+    """`rates(state, command, p)` never raises: a trial step may leave the function's domain, and then gets NaN."""
+
+    def __init__(self, rates: Callable[..., Vector], plant: Plant, like: Vector, dispersed: bool) -> None:
+        (state_like, command_like, parameters_like), features_of = like, plant.features
+
+        def evaluate(point: Point, wants_rates: int) -> None:
+            state = column(point.state, 0, state_like)
+            if wants_rates:
+                p = column(point.parameters, 0, parameters_like)
+                set_column(point.rates, 0, rates(state, column(point.command, 0, command_like), p))
+            else:
+                set_column(point.features, 0, features_of(state))
+
+        self.python_steps, self.python_evaluate = rk4_steps(rates, features_of, like, dispersed), evaluate
+
+    @property
+    def steps(self) -> Steps:
+        return self.python_steps
+
+    @property
+    def evaluate(self) -> Evaluate:
+        return self.python_evaluate
+
+
+class CompiledDynamics(Dynamics):
+    def __init__(
+        self, function: Callable[..., Any], plant: Plant, like: Vector, dispersed: bool, key: str
+    ) -> None:
+        undefined = (np.nan,) * len(plant.states)
+
+        @inline
+        def rates(state: Vector, command: Vector, p: Any) -> Vector:
+            try:
+                return as_floats(function(state, command, p), undefined)
+            except Exception:
+                return undefined
+
+        super().__init__(rates, plant, like, dispersed)
+        self.steps_kernel = kernel(self.python_steps, key=f"{key} {dispersed}")
+        self.evaluate_kernel = kernel(self.python_evaluate, key=key)
+
+    @cached_property
+    def steps(self) -> Any:
+        return Pointer(self.steps_kernel, (_MOTION, types.int64, types.int64))
+
+    @cached_property
+    def evaluate(self) -> Any:
+        return Pointer(self.evaluate_kernel, (_POINT, types.int64))
+
+
+_MOTION, _POINT = (Packed(record.blank())._numba_type_ for record in (Motion, Point))
+_made: dict[str, Dynamics] = {}
+
+
+def dynamics_of(plant: Plant, parameters: Parameters, inputs: int, dispersed: bool) -> Dynamics:
+    """Warns, once, where a user's plant runs as plain Python."""
+    shapes = [(name, np.shape(value)) for name, value in parameters.items()]
+    layout = f"{len(plant.states)} {inputs} {shapes}"
+    like = (0.0,) * len(plant.states), (0.0,) * inputs, named(parameters)
+    if (key := f"{plant.key} {layout} {dispersed}") not in _made:
+        if plant.snapshot is None:
+            _made[key] = CompiledDynamics(plant.derivative, plant, like, dispersed, plant.key + layout)
+        else:
+            _made[key] = _users_dynamics(plant, like, dispersed, layout)
+    return _made[key]
+
+
+def _users_dynamics(plant: Plant, like: Vector, dispersed: bool, layout: str) -> Dynamics:
+    assert plant.snapshot is not None
+    function = plant.snapshot.function
+
+    @inline
+    def on_arrays(state: Vector, command: Vector, p: Any) -> Any:
+        return function(np.array(state), np.array(command), p)
+
+    # Tuples are many times faster; arrays serve a function that does array arithmetic, such as `A @ state`.
+    for form, called in enumerate((function, on_arrays)):
+        compiled = CompiledDynamics(called, plant, like, dispersed, f"{plant.snapshot.key} {layout} {form}")
+        try:
+            with warnings.catch_warnings(action="ignore", category=NumbaWarning):
+                reason = _disagreement(compiled, plant)
+                if reason is None and compiled.steps:
+                    return compiled
+        except Exception as error:  # numba raises more than NumbaError for what it does not support.
+            reason = f"numba cannot compile it: {_root_cause(error)}"
+    warnings.warn(
+        f"{plant.name} runs as plain Python, thousands of times slower, because {reason}",
+        UncompiledPlantWarning,
+        stacklevel=2,
+    )
+
+    def rates(state: Vector, command: Vector, p: Any) -> Vector:
+        try:
+            return as_floats(plant.derivative(np.array(state), np.array(command), p), state)
+        except Exception:
+            return (np.nan,) * len(state)
+
+    return Dynamics(rates, plant, like, dispersed)
+
+
+def _disagreement(compiled: CompiledDynamics, plant: Plant) -> str | None:
+    """Where the machine code, new or from the cache, gives other rates than the function does in Python."""
+    assert plant.snapshot is not None
+    probes = plant.snapshot.probes
+    point = Point.blank(len(plant.states), probes.commands.shape[1], flattened(probes.parameters))
+    packed: Any = Packed(point)
+    expected = probes.rates
+    finite = np.where(np.isfinite(expected), np.abs(expected), 0.0)
+    allowed = _AGREEMENT * (finite + np.median(finite, axis=0))
+    for row, (state, command) in enumerate(zip(probes.states, probes.commands, strict=True)):
+        point.state[:, 0], point.command[:, 0] = state, command
+        compiled.evaluate_kernel(packed, 1)
+        if not (probes.undefined[row] or _agree(point.rates[:, 0], expected[row], allowed[row])):
+            return (
+                f"compiled it gives {point.rates[:, 0].tolist()} at {plant.describe(state, command)}, where Python "
+                f"gives {expected[row].tolist()}. Whole numbers past 2⁶³ can cause that: write them as floats."
+            )
+    return None
+
+
+def _agree(found: Floats, expected: Floats, allowed: Floats) -> bool:
+    if not np.isfinite(expected).all():
+        return not np.isfinite(found).all()
+    return bool((np.abs(found - expected) <= allowed).all())
+
+
+def _root_cause(error: Exception) -> str:
+    """numba nests the message of each function inside its caller's. Give the innermost, with its place."""
+    *_, innermost = re.split(r"Failed in nopython mode pipeline.*|raised a specific error:", str(error))
+    place = re.search(r'File ".*?([^/\\]+)", line (\d+)', innermost)
+    return innermost.strip().partition("\n")[0] + (f" ({place[1]}, line {place[2]})" if place else "")

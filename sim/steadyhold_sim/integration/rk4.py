@@ -1,0 +1,199 @@
+"""Classical RK4 on many lanes at once, which also tells where its steps were too long.
+
+On x' = Ax + b, with z = hA, the stages give k4 − k1 ≈ z k1 and k4 − 2 k3 + k1 = z³ k1 / 4, and a step errs by z⁵/120
+of the motion. So their ratio bounds the error with no further call of the plant. A jump in the plant's function
+makes the ratio about 1.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from steadyhold_core.arrays import Floats, Indices
+from steadyhold_core.jit.arithmetic import greater, multiply_add
+from steadyhold_core.jit.kernels import each_lane, inline, kernel, on_stack, subroutine, unrolled
+from steadyhold_core.jit.tuples import column, moved, set_column
+from steadyhold_sim.integration.motion import Motion, turning
+from steadyhold_sim.plants.plant import Vector, same
+
+Steps = Callable[[Motion, int, int], int]
+"""(motion, lanes, substeps): move the first `lanes` over a period. Zero if none was rejected."""
+
+TILE = 64  # So many lanes stay in the processor's nearest cache.
+RETRIES = (2, 8, 48)
+"""A rejected period is taken again in so many times the steps."""
+
+_NEGLIGIBLE = 0.25  # half-widths; motion smaller than this is held to an absolute error
+
+
+def rk4_steps(
+    rates: Callable[..., Vector], features_of: Callable[..., Vector], like: tuple[Any, ...], dispersed: bool
+) -> Steps:
+    """`like` has a state, a command and parameters. Unless `dispersed`, the first lane's parameters serve for all."""
+    state_like, command_like, parameters_like = like
+    rows, has_own_features = len(state_like), features_of is not same
+    features_like = (0.0,) * len(features_of((1.0,) * rows))
+
+    def steps(motion: Motion, lanes: int, substeps: int) -> int:
+        state, forcing, parameters = motion.state, motion.forcing, motion.parameters
+        total_steps = len(forcing) * substeps
+        step, tolerance = motion.dt / total_steps, motion.tolerance / total_steps
+        longest = (120 * tolerance) ** 0.2  # The greatest z.
+        floor = _NEGLIGIBLE * motion.tolerance
+        constants = on_stack(rows, 2, np.float64)
+        for row in unrolled(rows):
+            constants[row, 0], constants[row, 1] = motion.weight[row], motion.origin[row]
+            floor += 2.0**-50 * abs(motion.origin[row]) * motion.weight[row]
+        weight, origin = column(constants, 0, state_like), column(constants, 1, state_like)
+        shared, all_rejections = column(parameters, 0, parameters_like), 0
+        control = on_stack(rows, TILE, np.float64)
+        probe = on_stack(rows, TILE, np.float64)
+        total = on_stack(rows, TILE, np.float64)
+        before = on_stack(rows, TILE, np.float64)
+        later = on_stack(rows, TILE, np.float64)
+        excess = on_stack(1, TILE, np.float64)
+        earlier = on_stack(rows, TILE, np.float64)
+        for first in range(0, lanes, TILE):
+            count = min(TILE, lanes - first)
+            if has_own_features and substeps != motion.substeps:  # A retry is given only the state.
+                for lane in each_lane(count):
+                    set_column(
+                        motion.features, first + lane, features_of(column(state, first + lane, state_like))
+                    )
+            for substep in range(total_steps):
+                command, start, rejections = forcing[substep // substeps], later if substep else before, 0
+                # One pass for each stage: a whole step is too long a chain for the processor to overlap lanes.
+                for lane in each_lane(count):
+                    p = column(parameters, first + lane, parameters_like) if dispersed else shared
+                    x = column(state, first + lane, state_like)
+                    slope = rates(x, column(command, first + lane, command_like), p)
+                    set_column(start, lane, x)
+                    set_column(control, lane, moved(x, step / 2, slope))
+                    set_column(total, lane, moved(x, step / 6, slope))
+                for stage in range(2):
+                    reach, source = (step, probe) if stage else (step / 2, control)
+                    for lane in each_lane(count):
+                        p = column(parameters, first + lane, parameters_like) if dispersed else shared
+                        u = column(command, first + lane, command_like)
+                        slope = rates(column(source, lane, state_like), u, p)
+                        set_column(probe, lane, moved(column(start, lane, state_like), reach, slope))
+                        set_column(total, lane, moved(column(total, lane, state_like), step / 3, slope))
+                for lane in each_lane(count):
+                    p = column(parameters, first + lane, parameters_like) if dispersed else shared
+                    u = column(command, first + lane, command_like)
+                    slope = rates(column(probe, lane, state_like), u, p)
+                    set_column(state, first + lane, moved(column(total, lane, state_like), step / 6, slope))
+                    set_column(total, lane, slope)
+                if substep:
+                    for lane in each_lane(count):
+                        set_column(earlier, lane, column(motion.swing, first + lane, features_like))
+                for lane in each_lane(count):
+                    at = np.uint64(first + lane)  # An index that might be negative would be gathered.
+                    third = second = 0.0
+                    for row in unrolled(rows):  # Each of these is halved.
+                        lead = control[row, lane] - start[row, lane]
+                        bend = multiply_add(-step / 2, total[row, lane], lead)
+                        jerk = multiply_add(step / 2, total[row, lane], control[row, lane] - probe[row, lane])
+                        third = multiply_add(abs(jerk), weight[row], third)
+                        second = multiply_add(
+                            multiply_add(longest / 2, abs(lead), abs(bend)), weight[row], second
+                        )
+                        if not has_own_features:
+                            motion.swing[row, at] = turning(start[row, lane] - origin[row], lead, bend)
+                    excess[0, lane] = over = multiply_add(-longest * longest / 4, second, third)
+                    rejections += not over <= floor  # NaN too.
+                if has_own_features:
+                    for lane in each_lane(count):
+                        set_column(probe, lane, column(motion.features, first + lane, features_like))
+                        set_column(
+                            motion.features,
+                            first + lane,
+                            features_of(column(state, first + lane, state_like)),
+                        )
+                    for lane in each_lane(count):
+                        set_column(total, lane, features_of(column(control, lane, state_like)))
+                    for row in range(len(features_like)):
+                        for lane in each_lane(count):
+                            at, lead = np.uint64(first + lane), total[row, lane] - probe[row, lane]
+                            bend = lead - (motion.features[row, at] - total[row, lane])
+                            motion.swing[row, at] = turning(probe[row, lane] - motion.target[row], lead, bend)
+                if substep:
+                    for row in range(len(features_like)):
+                        for lane in each_lane(count):
+                            at = np.uint64(first + lane)
+                            motion.swing[row, at] = greater(earlier[row, lane], motion.swing[row, at]) + 0.0
+                for lane in range(count if rejections else 0):
+                    if not excess[0, lane] <= floor:
+                        motion.rejected[first + lane] = True
+                        set_column(motion.before, first + lane, column(before, lane, state_like))
+                all_rejections += rejections
+        return all_rejections
+
+    return steps
+
+
+@partial(kernel, allocates=False)
+def advance(steps: Steps, motion: Motion, spare: Motion, places: Indices) -> int:
+    """Move the live lanes over a period, and count those that RK4 cannot move accurately.
+
+    `spare` and `places` are room for a tile of lanes. What a lane is given depends on that lane alone.
+    """
+    alive, lanes, states, all_alive = motion.alive, len(motion.alive), len(motion.state), True
+    for lane in each_lane(lanes):
+        all_alive &= alive[lane]
+    if not all_alive:  # A test for ended runs would slow the steps, so those lanes shadow a live one.
+        live = 0
+        while live < lanes - 1 and not alive[live]:
+            live += 1
+        for lane in range(lanes):
+            if not alive[lane]:
+                _copy(motion.state, lane, motion.ended, lane)
+                _copy(motion.features, lane, motion.ended[states:], lane)
+                _copy(motion.state, live, motion.state, lane)
+    remaining = steps(motion, lanes, motion.substeps)
+    for factor in RETRIES:
+        if remaining == 0:
+            break
+        remaining = count = 0
+        for lane in range(lanes):
+            if motion.rejected[lane]:
+                motion.rejected[lane], places[count] = False, lane
+                count += alive[lane]
+                if count == len(places):
+                    remaining += _retry(steps, motion, spare, places, factor * motion.substeps)
+                    count = 0
+        remaining += _retry(steps, motion, spare, places[:count], factor * motion.substeps)
+    if not all_alive:
+        for lane in range(lanes):
+            if not alive[lane]:
+                _copy(motion.ended[:states], lane, motion.state, lane)
+                _copy(motion.ended[states:], lane, motion.features, lane)
+    return remaining
+
+
+@subroutine
+def _retry(steps: Steps, motion: Motion, spare: Motion, places: Indices, substeps: int) -> int:
+    for place in range(len(places)):
+        lane, spare.rejected[place] = places[place], False
+        _copy(motion.before, lane, spare.state, place)
+        _copy(motion.parameters, lane, spare.parameters, place)
+        for part in range(len(motion.forcing)):
+            _copy(motion.forcing[part], lane, spare.forcing[part], place)
+    steps(spare, len(places), substeps)
+    remaining = 0
+    for place in range(len(places)):
+        lane = places[place]
+        _copy(spare.state, place, motion.state, lane)
+        _copy(spare.features, place, motion.features, lane)
+        _copy(spare.swing, place, motion.swing, lane)
+        motion.rejected[lane] = spare.rejected[place]
+        remaining += spare.rejected[place]
+    return remaining
+
+
+@inline
+def _copy(source: Floats, source_lane: int, target: Floats, target_lane: int) -> None:
+    for row in range(len(source)):
+        target[row, target_lane] = source[row, source_lane]

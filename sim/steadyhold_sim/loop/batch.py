@@ -1,0 +1,197 @@
+"""A batch of runs in flight. A single run is a batch of one."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from steadyhold_core.arrays import EVERY, Chosen, Floats, Integers, aligned
+from steadyhold_core.errors import PlantError
+from steadyhold_core.jit.packing import Packed
+from steadyhold_sim.hardware.noise import DISPERSION, START, draw_once, run_keys, spread
+from steadyhold_sim.loop.effects import Correct
+from steadyhold_sim.loop.stages import UNRECORDED, Lanes, Loop, Policy, Trace
+from steadyhold_sim.metrics.tallied import Metrics, read_metrics
+from steadyhold_sim.metrics.tally import start_tally
+from steadyhold_sim.plants.plant import Parameters, flattened
+from steadyhold_sim.world import World
+
+LANES = 1024
+"""Runs a batch: enough to spread each stage's fixed cost, few enough to stay in the processor's cache."""
+
+_STEPS_A_CALL = 4096  # Compiled code cannot be interrupted, so it returns this often.
+
+
+class Batch:
+    """The runs numbered `runs` of `seed`, from their drawn starts or from the (runs, features) array `starts`."""
+
+    def __init__(
+        self,
+        world: World,
+        policy: Policy,
+        seed: int | Integers,
+        runs: ArrayLike,
+        starts: Floats | None = None,
+    ):
+        self.world, self.policy, self.seed = world, policy, seed
+        self.runs = np.array(runs, np.int64)
+        count, keys, region = len(self.runs), run_keys(seed, self.runs), world.region
+        if starts is None:
+            starts = region.start_centre + region.start * draw_once(keys, START, len(region.start)).T
+        actuators, tally = world.actuators.start(world.commands, keys, world.dt), start_tally(world, count)
+        state = np.asarray(world.plant.state_of(starts.T), float)
+        self._integration = world.integrator.start(state, actuators.forcing, tally.alive)
+        motion = self._integration.motion
+        motion.features[:] = world.plant.features(state)
+        self.faults: dict[int, str] = {}
+        """For each lane whose run ended where the plant's equations do not hold, the step and the cause."""
+        self.nominal = np.empty(count, object)
+        """Each lane's parameters, before its dispersion."""
+        self._pending = deque(world.events)
+        self.memory = aligned(np.zeros((policy.memory_rows, count)))
+        self.lanes = Lanes(
+            step=np.zeros(1, np.int64),
+            may_be_overridden=np.zeros(1, bool),
+            counters=aligned(keys),
+            override=np.full(count, -1, np.int32),
+            motion=motion,
+            spread=spread(world.dispersion, keys, DISPERSION),
+            measured=aligned(motion.features),
+            action=np.full(count, world.idle, np.int32),
+            applied=aligned(np.zeros((world.inputs, count))),
+            disturbance=world.disturbance.start(count),
+            sensors=world.sensors.start(motion.features, world.dt),
+            actuators=actuators,
+            tally=tally,
+        )
+        self.set_parameters(world.parameters)
+        self.packed: Any = Packed(self.lanes)
+        self._loop = Loop(policy, self._integration, self.memory, self.packed)
+
+    @property
+    def step(self) -> int:
+        return int(self.lanes.step[0])
+
+    @property
+    def is_flying(self) -> bool:
+        return bool(np.count_nonzero(self.lanes.tally.alive))
+
+    def set_policy(self, policy: Policy) -> None:
+        """Fly on under another policy, which takes over the memory."""
+        self.policy = policy
+        self._loop.set_policy(policy)
+
+    def set_parameters(self, parameters: Parameters, chosen: Chosen = EVERY) -> None:
+        """Change the plant's nominal parameters; each run keeps its own dispersion about them."""
+        self.nominal[chosen] = parameters
+        self.lanes.motion.parameters[:, chosen] = (
+            flattened(parameters)[:, None] * self.lanes.spread[:, chosen]
+        )
+
+    def advance(self, steps: int) -> None:
+        """Fly `steps` more steps, or until every run has diverged."""
+        self._fly(steps, UNRECORDED)
+
+    def finish(self, should_stop: Callable[[], object] = lambda: False) -> None:
+        """Fly to the world's last step. A thread, which Ctrl-C does not reach, breaks off by `should_stop`."""
+        steps = self.world.steps
+        while self.step < steps and self.is_flying and not should_stop():
+            self._fly(min(self._stride, steps - self.step), UNRECORDED, should_stop=should_stop)
+
+    def record(self, steps: int, report: Callable[[float], None] | None = None) -> Trace:
+        """Fly as `advance` does, and return what happened, from the present state on."""
+        trace, first = self._blank_trace(steps), self.step
+        trace.state[:, 0], trace.features[:, 0] = self.lanes.motion.state.T, self.lanes.motion.features.T
+        self._fly(steps, Packed(trace), report)
+        unflown = steps - (self.step - first)
+        return Trace(*(rows[:, : rows.shape[1] - unflown] for rows in trace))  # type: ignore[arg-type]
+
+    def metrics(self, chosen: Chosen = EVERY) -> Metrics:
+        lanes = np.arange(len(self.runs))[chosen] if isinstance(chosen, slice) else chosen
+        metrics = read_metrics(self.packed, self.world, lanes)
+        for row, name in enumerate(self.policy.counters):
+            metrics[name] = self.memory[row, chosen].astype(np.int64)
+        if self.world.plant.snapshot is not None:
+            metrics["plant_failed"] = np.isin(lanes, list(self.faults)).astype(np.int64)
+        return metrics
+
+    @property
+    def _stride(self) -> int:
+        return max(_STEPS_A_CALL // self.lanes.motion.substeps, 1)
+
+    def _fly(
+        self,
+        steps: int,
+        trace: Packed,
+        report: Callable[[float], None] | None = None,
+        should_stop: Callable[[], object] = lambda: False,
+    ) -> None:
+        first, last = self.step, self.step + steps
+        while (step := self.step) < last and self.is_flying:
+            stop = min(last, self._apply_events(), step + self._stride)
+            is_within_step = self._loop.run(trace, step - first, stop - step, False)
+            while is_within_step:
+                self._move_rejected()
+                if should_stop():  # These steps can be slow.
+                    stop = last = self.step + 1
+                is_within_step = self._loop.run(trace, self.step - first, stop - self.step, True)
+            if report:
+                report((self.step - first) / steps)
+
+    def _move_rejected(self) -> None:
+        for fault in self._integration.finish():
+            text = fault.at(int(self.lanes.tally.clock[fault.lane]), self.world.dt)
+            if not (fault.is_physical or self.world.is_for_design):
+                raise PlantError(f"{text}.")
+            self.faults[fault.lane] = text
+
+    def _apply_events(self) -> int:
+        """Apply those that are due, and give the step at which to look again."""
+        while self._pending and self._pending[0][0] <= self.step:
+            self._pending.popleft()[1].apply(self)
+        return self._pending[0][0] if self._pending else self.step + _STEPS_A_CALL
+
+    def _blank_trace(self, steps: int) -> Trace:
+        lanes, states, features = (
+            len(self.runs),
+            len(self.lanes.motion.state),
+            len(self.lanes.motion.features),
+        )
+        return Trace(
+            state=np.empty((lanes, steps + 1, states)),
+            features=np.empty((lanes, steps + 1, features)),
+            measured=np.empty((lanes, steps, features)),
+            action=np.empty((lanes, steps), np.int32),
+            applied=np.empty((lanes, steps, self.world.inputs)),
+        )
+
+
+def batch_size(world: World, policy: Policy) -> int:
+    """Runs that are corrected each learn something else, so they fly one at a time."""
+    is_taught = policy.pupil is not None and any(isinstance(effect, Correct) for _, effect in world.events)
+    return 1 if is_taught else LANES
+
+
+def fly(
+    world: World,
+    policy: Policy,
+    seed: int,
+    runs: ArrayLike,
+    starts: Floats | None = None,
+    should_stop: Callable[[], object] = lambda: False,
+) -> Metrics:
+    """Fly whole runs, unrecorded, and return their metrics in the order of `runs`."""
+    numbers, size = np.asarray(runs), batch_size(world, policy)
+    parts = []
+    for first in range(0, len(numbers), size):
+        chosen = slice(first, first + size)
+        batch = Batch(world, policy, seed, numbers[chosen], None if starts is None else starts[chosen])
+        batch.finish(should_stop)
+        parts.append(batch.metrics())
+    return joined(parts)
+
+
+def joined(parts: list[Metrics]) -> Metrics:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

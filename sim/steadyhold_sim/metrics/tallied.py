@@ -1,0 +1,68 @@
+"""A run's metrics, worked out from the loop's tally."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhold_core.arrays import Floats, Integers
+from steadyhold_core.jit.kernels import kernel
+from steadyhold_sim.loop.stages import Lanes
+
+if TYPE_CHECKING:
+    from steadyhold_sim.world import World
+
+Metrics = dict[str, NDArray[Any]]
+
+METRIC_UNITS = {
+    "held": "",
+    "diverged": "",
+    "cost": "",
+    "impulse": "input × s",
+    "propellant": "kg",
+    "settling_time": "s",
+    "time_inside": "share",
+    "peak_error": "half-widths",
+    "rms_error": "half-widths",
+    "switches": "",
+}
+_TYPES = {"held": bool, "diverged": bool, "switches": np.int64}
+
+
+def read_metrics(packed: Lanes, world: "World", chosen: Integers) -> Metrics:
+    """The metrics of the `chosen` lanes so far. NaN is "has none"; a diverged run's cost is infinite."""
+    names = [*METRIC_UNITS, *(limit.name for limit in world.limits)]
+    table, dwell = np.empty((len(names), len(chosen))), world.step_at(world.region.dwell)
+    _fill(packed, chosen, world.steps, dwell, float(world.actuators.propellant_per_impulse), table)
+    metrics = dict(zip(names, table, strict=True))
+    return metrics | {name: metrics[name].astype(kind) for name, kind in _TYPES.items()}
+
+
+@partial(kernel, allocates=False)
+def _fill(lanes: Lanes, chosen: Integers, steps: int, dwell: int, per_impulse: float, table: Floats) -> None:
+    """The rows are in the order of `METRIC_UNITS`, then one for each limit."""
+    tally, dt = lanes.tally, lanes.motion.dt
+    for column in range(len(chosen)):
+        lane = chosen[column]
+        alive, step, entered = tally.alive[lane], tally.clock[lane], tally.outside_until[lane]
+        impulse = (tally.impulse[lane] + tally.impulse_remainder[lane]) * dt
+        settled, judged = alive & (step - entered >= min(dwell, step)), alive & (step >= tally.settle_step)
+        values = (
+            np.float64(alive & (entered <= min(tally.settle_step, step))),
+            np.float64(not alive),
+            tally.cost[lane] * dt if alive else np.inf,
+            impulse,
+            impulse * per_impulse,
+            entered * dt if settled else np.nan,
+            tally.steps_inside[lane] / ((step if alive else max(step, steps)) + 1),
+            tally.peak[lane] if judged else np.nan,
+            np.sqrt(tally.squares[lane] / (step - tally.settle_step + 1)) if judged else np.nan,
+            np.float64(tally.switches[lane]),
+        )
+        for row in range(len(values)):
+            table[row, column] = values[row]
+        for limit in range(len(tally.limit_step)):
+            judged_steps = step - tally.limit_step[limit] + 1
+            share = tally.within_limit[limit, lane] / judged_steps if judged_steps > 0 else np.nan
+            table[len(values) + limit, column] = share if alive else 0.0

@@ -1,0 +1,55 @@
+"""The spinner's body on three axes, with its attitude as a quaternion."""
+
+from typing import Any
+
+import numpy as np
+
+from steadyhold_core.arrays import Floats
+from steadyhold_core.jit.kernels import inline, source_digest
+from steadyhold_sim.plants import spinner
+from steadyhold_sim.plants.operations import sqrt, where
+from steadyhold_sim.plants.plant import Plant, Vector
+
+
+@inline
+def derivative(state: Vector, torque: Vector, p: Any) -> Vector:
+    """The state is a scalar-first Hamilton quaternion, from body to inertial axes, and the body rates (rad/s)."""
+    qw, qx, qy, qz, wx, wy, wz = state
+    ax, ay, az = spinner.derivative((wx, wy, wz), torque, p)
+    # The sink moves H through the body. H is fixed in space, so it is the body that turns, at α H × ω.
+    gx, gy, gz = spinner.gyroscopic((wx, wy, wz), p.inertia)
+    rx, ry, rz = wx + p.sink * gx, wy + p.sink * gy, wz + p.sink * gz
+    return (
+        -0.5 * (qx * rx + qy * ry + qz * rz),
+        0.5 * (qw * rx + qy * rz - qz * ry),
+        0.5 * (qw * ry + qz * rx - qx * rz),
+        0.5 * (qw * rz + qx * ry - qy * rx),
+        ax,
+        ay,
+        az,
+    )
+
+
+@inline
+def features(state: Vector) -> Vector:
+    """2 sin(θ/2) along the axis of the shorter rotation (roll, pitch and yaw while θ is small), then the rates."""
+    qw, qx, qy, qz, wx, wy, wz = state
+    scale = where(qw < 0.0, -2.0, 2.0) / sqrt(qw * qw + qx * qx + qy * qy + qz * qz)
+    return scale * qx, scale * qy, scale * qz, wx, wy, wz
+
+
+def state_of(features: Floats) -> Floats:
+    vector = features[:3] / 2
+    vector = vector / np.maximum(np.linalg.norm(vector, axis=0), 1.0)
+    scalar = np.sqrt(np.maximum(1.0 - (vector**2).sum(axis=0, keepdims=True), 0.0))
+    return np.concatenate([scalar, vector, features[3:]])
+
+
+ATTITUDE = Plant(
+    "attitude",
+    source_digest(__name__),
+    derivative,
+    ("qw", "qx", "qy", "qz", "wx", "wy", "wz"),
+    features,
+    state_of,
+)

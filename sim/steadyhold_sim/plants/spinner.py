@@ -1,0 +1,39 @@
+"""A rigid body with an energy sink, seen through its body rates."""
+
+from typing import Any
+
+from steadyhold_core.jit.kernels import inline, source_digest
+from steadyhold_sim.plants.plant import Plant, Vector
+
+
+@inline
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inline
+def gyroscopic(omega: Vector, inertia: Vector) -> Vector:
+    """H × ω, with H = Jω. Each rate appears once in each component, which keeps intervals tight."""
+    (wx, wy, wz), (jx, jy, jz) = omega, inertia
+    return (jy - jz) * wy * wz, (jz - jx) * wz * wx, (jx - jy) * wx * wy
+
+
+@inline
+def derivative(omega: Vector, torque: Vector, p: Any) -> Vector:
+    """Angular acceleration (rad/s²) from dH/dt = H × ω + α H × (H × ω) − cω + τ.
+
+    All vectors are in principal body axes: `omega` in rad/s, `torque` in N·m, `p.inertia` in kg·m². The
+    sink α = `p.sink` keeps |H| and drains energy at the rate α|H × ω|²; the drag c = `p.drag` is in N·m·s.
+    """
+    (wx, wy, wz), (jx, jy, jz) = omega, p.inertia
+    coupling = gyroscopic(omega, p.inertia)
+    sink = cross((p.sink * jx * wx, p.sink * jy * wy, p.sink * jz * wz), coupling)
+    # The reciprocals are shared by the four stages of a step, and division is slow.
+    return (
+        (coupling[0] + sink[0] - p.drag * wx + torque[0]) * (1.0 / jx),
+        (coupling[1] + sink[1] - p.drag * wy + torque[1]) * (1.0 / jy),
+        (coupling[2] + sink[2] - p.drag * wz + torque[2]) * (1.0 / jz),
+    )
+
+
+SPINNER = Plant("spinner", source_digest(__name__), derivative, states=("wx", "wy", "wz"))

@@ -1,0 +1,1 @@
+"""What is worked out for a scenario and kept: its controllers and their proofs."""

@@ -1,0 +1,76 @@
+"""Slow results kept on disk, under a key of their inputs and of Steadyhold's own code.
+
+The cache only ever saves time: where it is damaged or cannot be written, the result is made again.
+"""
+
+import hashlib
+import io
+import json
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+from steadyhold_core import PACKAGES
+from steadyhold_core.errors import InputError
+from steadyhold_core.files import replacing
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def folder() -> Path:
+    return Path(os.environ.get("STEADYHOLD_CACHE") or user_cache_path("steadyhold", appauthor=False))
+
+
+def key_of(*inputs: Any) -> str:
+    return hashlib.sha256(json.dumps([code_digest(), *inputs], default=str).encode()).hexdigest()[:32]
+
+
+@cache
+def code_digest() -> str:
+    """Hash all the code that results depend on: every package but the front ends."""
+    packages = [name for name in PACKAGES if name != "steadyhold"] + [__package__]
+    folders = [Path(import_module(name).__path__[0]) for name in packages]
+    files = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
+    return hashlib.sha256(b"".join(path.read_bytes().replace(b"\r\n", b"\n") for path in files)).hexdigest()
+
+
+def kept_arrays(
+    key: str, make: Callable[[], Arrays], is_stale: Callable[[Arrays], bool] = lambda _: False
+) -> Arrays:
+    path = folder() / f"{key}.npz"
+    arrays = read_arrays(path)
+    if arrays is None or is_stale(arrays):
+        arrays = make()
+        write_arrays(path, arrays)
+    return arrays
+
+
+def kept_document(key: str, make: Callable[[], Any]) -> Any:
+    """Keep anything that JSON holds."""
+    stored = kept_arrays(key, lambda: {"json": np.frombuffer(json.dumps(make()).encode(), np.uint8)})
+    return json.loads(stored["json"].tobytes())
+
+
+def read_arrays(path: Path) -> Arrays | None:
+    with suppress(OSError):
+        stored = path.read_bytes()
+        payload, checksum = stored[:-32], stored[-32:]
+        if hashlib.sha256(payload).digest() == checksum:
+            return dict(np.load(io.BytesIO(payload)))
+    return None
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    payload = io.BytesIO()
+    np.savez(payload, **arrays)
+    payload.write(hashlib.sha256(payload.getbuffer()).digest())
+    with suppress(InputError), replacing(path) as scratch:
+        scratch.write_bytes(payload.getbuffer())

@@ -1,0 +1,157 @@
+"""What a proof showed, and what it assumed."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from steadyhold.runs.run import Run
+from steadyhold_controllers.proof.search.claims import region_box, start_box
+from steadyhold_controllers.proof.trusted.certificate import Certificate
+from steadyhold_core.arrays import Flags, Floats
+from steadyhold_core.confidence import percent_at_least, round_up
+from steadyhold_core.errors import InputError
+from steadyhold_core.files import PathLike
+from steadyhold_recognizer.states import as_states
+from steadyhold_scenarios.scenario import Scenario
+
+ESCAPED = "a real run from the start box is not held"
+_PLACES_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Place:
+    """The middle of a cell on which the proof fails, and the actions that the rules may give in that cell."""
+
+    state: tuple[float, ...]
+    actions: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Proof:
+    scenario: Scenario
+    controller: str
+    certificate: Certificate | None = None
+    reason: str | None = None
+    """Why it is not proved, or not from the whole start box."""
+    assumptions: list[str] = field(default_factory=list)
+    where: list[Place] = field(default_factory=list)
+    """A chain of cells that may lead out, in order; or cells where the loop may linger."""
+    escape: Run | None = None
+    """A real run from the start box or the target that is not held, if one was found."""
+
+    @property
+    def has_set(self) -> bool:
+        """There is a set inside the stable region that the loop never leaves."""
+        return self.certificate is not None
+
+    @property
+    def holds(self) -> bool:
+        """There is such a set, and no real run was found that is not held."""
+        return self.has_set and self.escape is None
+
+    @property
+    def passed(self) -> bool:
+        """`holds`, under the name that runs, campaigns and reports have for it."""
+        return self.holds
+
+    @cached_property
+    def region_share(self) -> float:
+        """The proved set's share of the stable region's volume."""
+        return (
+            self.certificate.invariant.share_of(region_box(self.scenario.world)) if self.certificate else 0.0
+        )
+
+    @cached_property
+    def start_share(self) -> float | None:
+        """The share of the start box that must reach the proved set; None if that was not tried."""
+        approach = self.certificate and self.certificate.approach
+        return approach.share_of(start_box(self.scenario.world)) if approach else None
+
+    @property
+    def reach_time(self) -> float | None:
+        """The most seconds that it takes from there."""
+        if not (self.certificate and self.certificate.approach and self.start_share):
+            return None
+        return int(self.certificate.approach.rank.max()) * self.certificate.steps * self.scenario.dt
+
+    def contains(self, states: ArrayLike) -> Flags:
+        """Which rows of `states` are in the proved set."""
+        table = as_states(states, self.scenario.feature_names)
+        return self.certificate.invariant.contains(table) if self.certificate else np.zeros(len(table), bool)
+
+    @property
+    def cells(self) -> Floats:
+        """The proved set, as boxes indexed [cell, lower or upper, feature]."""
+        nothing = np.empty((0, 2, len(self.scenario.feature_names)))
+        return self.certificate.invariant.leaves().boxes if self.certificate else nothing
+
+    def save(self, path: PathLike) -> None:
+        """Write the certificate."""
+        if self.certificate is None:
+            raise InputError(f"There is no certificate to write to {path}. {self.verdict}")
+        self.certificate.save(path)
+
+    @property
+    def verdict(self) -> str:
+        if not self.has_set:
+            return f"Not proved: {self.reason}."
+        opening = "Proved:" if self.holds else f"Not proved: {ESCAPED}. Shown only:"
+        stays = (
+            f"{opening} from {_percent(self.region_share)} of the stable region the loop never leaves that set, "
+            "and stays in the region between decisions too."
+        )
+        if self.start_share is None:
+            return stays
+        if self.reach_time is None:
+            return f"{stays} No start is proved to reach it."
+        share = "All" if self.start_share == 1 else _percent(self.start_share).capitalize()
+        return f"{stays} {share} of the start box reaches it within {round_up(self.reach_time, 6):g} s."
+
+    def to_dict(self) -> dict[str, Any]:
+        run = self.escape
+        shown = ["controller", "passed", "holds", "has_set", "reason"]
+        shown += ["region_share", "start_share", "reach_time", "assumptions"]
+        return {
+            "scenario": self.scenario.name,
+            **{name: getattr(self, name) for name in shown},
+            "result": "PASS" if self.passed else "FAIL",
+            "where": [vars(place) for place in self.where],
+            "escape": run and {"seed": run.seed, "run": run.index, "start": run.features[0].tolist()},
+        }
+
+    def __repr__(self) -> str:
+        return f"<Proof for {self.scenario.name} under {self.controller}. {self.verdict}>"
+
+    def __str__(self) -> str:
+        lines = [f"{self.scenario.name} under {self.controller}", self.verdict]
+        if self.has_set and self.reason and self.reason != ESCAPED:
+            lines.append(f"Not proved for the rest: {self.reason}.")
+        if self.where:
+            rows = np.unique(np.linspace(0, len(self.where) - 1, _PLACES_SHOWN).round().astype(int))
+            lines += ["Where, and the actions possible there:"]
+            lines += [
+                f"  {self._worded(self.where[row].state)}: {', '.join(self.where[row].actions)}"
+                for row in rows
+            ]
+        if run := self.escape:
+            lines.append(f"A real run escapes: from {self._worded(run.features[0])} it is {run.outcome}.")
+        elif self.where:
+            lines.append(
+                "No run with random noise escaped; it may take the worst case, or be no real way at all."
+            )
+        if self.assumptions:
+            lines += ["Assumed:", *(f"  {assumption}" for assumption in self.assumptions)]
+        return "\n".join(lines)
+
+    def _worded(self, state: Any) -> str:
+        return ", ".join(
+            f"{name} = {x:.5g}" for name, x in zip(self.scenario.feature_names, state, strict=True)
+        )
+
+
+def _percent(share: float) -> str:
+    """Rounded down, so that it never claims more than was shown."""
+    return percent_at_least(share) if share >= 0.001 else "under 0.1%"

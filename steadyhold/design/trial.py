@@ -1,0 +1,168 @@
+"""Flying a newly made controller on fresh runs. Being correct on precedents does not make it hold the plant."""
+
+import warnings
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from steadyhold.design.catalog import controller_for
+from steadyhold.design.synthesize import synthesize as untried_rules
+from steadyhold_controllers.controller import Controller
+from steadyhold_core.arrays import Floats, Integers
+from steadyhold_core.files import PathLike
+from steadyhold_core.progress import task
+from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_scenarios.judgement import (
+    Judgement,
+    always_held,
+    judge,
+    reaches_settle,
+    requirements_in_force,
+)
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_scenarios.scenario import scenario as load_scenario
+from steadyhold_sim.loop.batch import Batch, fly
+
+SEED = 0
+"""A campaign's default. No controller is made on it."""
+
+_MOST_RUNS, _FEWEST_RUNS = 1000, 10
+# Counted, not timed, so that a trial repeats.
+_STEPS_OF_RULES, _STEPS_OF_OTHERS, _STEPS_IN_PYTHON = 20_000_000, 400_000, 24_000
+_LONGEST_RUN = 1_000_000
+_SETTLE_TIMES = 4
+_STEPS_RECORDED_AT_ONCE = 64
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trial:
+    """How a controller did on the first `runs` runs of a campaign. It passes only if it held them all."""
+
+    scenario: Scenario
+    """As flown."""
+    changes: list[str]
+    """How that differs from the scenario as stated. Its requirements apply only if it does not."""
+    runs: int
+    held: int
+    diverged: int
+    left_by: dict[str, int]
+    """For each feature that left the region, in how many of the lost runs."""
+    first_lost: int | None
+    judgement: Judgement
+
+    @property
+    def passed(self) -> bool:
+        return self.judgement.passed
+
+    def to_dict(self) -> dict[str, Any]:
+        counts = ("runs", "held", "diverged", "left_by", "first_lost", "changes", "passed")
+        return {name: getattr(self, name) for name in counts} | {
+            "seed": SEED,
+            "duration": self.scenario.duration,
+            "requirements": [asdict(verdict) for verdict in self.judgement.verdicts],
+        }
+
+    def __repr__(self) -> str:
+        return f"<Trial on {self.scenario.name}: {self.held} of {self.runs} runs held>"
+
+    def __str__(self) -> str:
+        flown = ", ".join([f"fresh runs of {self.scenario.duration:g} s", *self.changes])
+        sentences = [f"Held {self.held:,} of {self.runs:,} {flown}."]
+        if self.diverged:
+            sentences.append(f"{self.diverged:,} diverged.")
+        if self.left_by:
+            counts = ", ".join(f"{name} in {count:,}" for name, count in self.left_by.items())
+            sentences.append(f"Left the region, or was still outside it at region.settle: {counts}.")
+        if self.first_lost is not None:
+            sentences.append(f"The first lost is run {self.first_lost} of seed {SEED}.")
+        missed = [each.name for each in self.judgement.verdicts if not each.passed and each.metric != "held"]
+        if missed:
+            sentences.append(f"Requirements missed: {'; '.join(missed)}.")
+        return " ".join(sentences)
+
+
+class TriedRecognizer(Recognizer):
+    """A recognizer as synthesis gives it. A copy, or one that is changed, has no trial."""
+
+    trial: Trial | None = None
+
+
+def synthesize(
+    scenario: Scenario | PathLike, seed: int | None = None, control_states: Floats | None = None
+) -> TriedRecognizer:
+    """The scenario's recognizer, whose labels are action names. `seed` defaults to its `synthesis.seed`.
+
+    Its `trial` says how many fresh runs it held, and there is a warning if that did not pass.
+    `control_states` join the control sample, labelled by the teacher.
+    """
+    scenario = load_scenario(scenario)
+    return tried(scenario, untried_rules(scenario, seed, control_states))
+
+
+def tried(scenario: Scenario, recognizer: Recognizer) -> TriedRecognizer:
+    result = TriedRecognizer.from_dict(recognizer.to_dict())
+    result.trial = trial(scenario, result)
+    if not result.trial.passed:
+        warnings.warn(f"The rules for {scenario.name} fail. {result.trial}", RuntimeWarning, stacklevel=3)
+    return result
+
+
+def trial(scenario: Scenario, model: Any) -> Trial:
+    """Fly a recognizer or a companion classifier."""
+    flown, changes = undisturbed(scenario, _LONGEST_RUN)
+    controller, world = controller_for(flown, model), flown.world
+    steps = _STEPS_OF_RULES if isinstance(model, Recognizer) else _STEPS_OF_OTHERS
+    runs = (steps if world.is_compiled else _STEPS_IN_PYTHON) // flown.steps
+    runs = min(max(runs, _FEWEST_RUNS), _MOST_RUNS)
+    with task("Trying it on fresh runs"):
+        metrics = fly(world, controller.policy, SEED, range(runs))
+        lost = np.flatnonzero(~metrics["held"])
+        left_by = _left_by(flown, controller, lost) if len(lost) else {}
+    all_held = always_held(flown, "held in every run")
+    is_required = any(each.asks_the_same_as(all_held) for each in requirements_in_force(flown))
+    return Trial(
+        flown,
+        changes,
+        runs,
+        runs - len(lost),
+        int(metrics["diverged"].sum()),
+        left_by,
+        int(lost[0]) if len(lost) else None,
+        judge(flown, metrics, [] if is_required else [all_held]),
+    )
+
+
+def undisturbed(scenario: Scenario, most_steps: int) -> tuple[Scenario, list[str]]:
+    """The scenario that shows whether a controller holds the plant, and how it differs from the stated one.
+
+    Controllers are made without the events, which may push the plant out on purpose.
+    """
+    overrides: dict[str, Any] = {}
+    changes, usual = [], _SETTLE_TIMES * scenario.region.settle
+    longest = max(most_steps * scenario.dt, usual)
+    if scenario.spec.events:
+        overrides["events"] = []
+        changes.append("without the events")
+    if not reaches_settle(scenario):
+        overrides["duration"] = usual
+        changes.append("lengthened to pass region.settle")
+    elif scenario.duration > longest:
+        overrides["duration"] = longest
+        changes.append(f"shortened from {scenario.duration:g} s")
+    if not overrides:
+        return scenario, []
+    return scenario.with_overrides(overrides | {"requirements": []}), changes
+
+
+def _left_by(scenario: Scenario, controller: Controller, lost: Integers) -> dict[str, int]:
+    world, region = scenario.world, scenario.region
+    batch = Batch(world, controller.policy, SEED, lost)
+    batch.advance(world.step_at(region.settle))
+    outside = np.zeros((len(lost), len(scenario.feature_names)), bool)
+    while True:
+        features = batch.record(min(_STEPS_RECORDED_AT_ONCE, world.steps - batch.step)).features
+        outside |= ~(np.abs(features - region.target) <= region.half_width).all(axis=1)
+        if batch.step == world.steps or not batch.is_flying:
+            counts = zip(scenario.feature_names, outside.sum(axis=0).tolist(), strict=True)
+            return {name: count for name, count in sorted(counts, key=lambda pair: -pair[1]) if count}

@@ -1,0 +1,73 @@
+"""A scenario as a Gymnasium environment."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from steadyhold.design.synthesize import checked_seed
+from steadyhold.gym.stepping import Flight, check_options, refuse_rendering, spaces_of
+from steadyhold.runs.single import checked_vector
+from steadyhold_core.arrays import Floats
+from steadyhold_core.errors import InputError
+from steadyhold_core.files import PathLike
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_scenarios.scenario import scenario as load_scenario
+
+
+class ScenarioEnv(gymnasium.Env[Floats, Any]):
+    """An observation is the measured features, an action is a place in `action_names`, and the reward is minus
+    the step's cost.
+
+    An episode is `terminated` when the run diverges, and `truncated` at the scenario's duration. Its last
+    `info` holds the run's `metrics`.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario | PathLike,
+        overrides: Mapping[str, Any] | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        refuse_rendering(render_mode)
+        self.scenario = load_scenario(scenario, overrides)
+        self.action_names = tuple(self.scenario.actions)
+        self._bounds, self.action_space = spaces_of(self.scenario)
+        self.observation_space = self._bounds
+        self._seed: int | None = None
+        self._run = -1
+        self._flight: Flight | None = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Floats, dict[str, Any]]:
+        """Start run 0 of `seed` or, without one, the next run. The options `run` and `start` are `simulate`'s."""
+        check_options(options, "run", "start")
+        options = options or {}
+        super().reset(seed=None if seed is None else checked_seed(seed))
+        if seed is not None or self._seed is None:
+            self._seed, self._run = int(self.np_random.integers(2**63) if seed is None else seed), -1
+        self._run = checked_seed(options.get("run", self._run + 1), "run")
+        start = options.get("start")
+        starts = None if start is None else checked_vector("start", start, self.scenario.feature_names)[None]
+        self._flight = Flight(self.scenario.world, self._bounds, self._seed, [self._run], starts)
+        return self._flight.observations()[0], {"seed": self._seed, "run": self._run}
+
+    def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        flight = self._flight
+        if flight is None:
+            raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
+        action = action[()] if isinstance(action, np.ndarray) else action
+        if not (isinstance(action, Integral) and 0 <= int(action) < len(self.action_names)):
+            raise InputError(
+                f"action = {action!r}. Give a whole number from 0 to {len(self.action_names) - 1}, "
+                "a place in action_names."
+            )
+        ((observation,), (reward,), (terminated,), (truncated,)), ended = flight.take_step(int(action))
+        info = {}
+        if len(ended):
+            info["metrics"] = {name: values[0].item() for name, values in flight.metrics().items()}
+            self._flight = None
+        return observation, float(reward), bool(terminated), bool(truncated), info

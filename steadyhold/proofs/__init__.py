@@ -1,1 +1,0 @@
-"""Proofs as users meet them."""

@@ -1,0 +1,60 @@
+"""What is proved for every disturbance and sensor error, beside what the runs show for some."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib.colors import to_rgb
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from steadyhold.design.proof import Proof
+from steadyhold.design.prove import prove
+from steadyhold.report import drawing
+from steadyhold.report.document import SHARE, Block, Cell, Listing, Note, Plot, Section, Table, rounded_down
+from steadyhold.report.drawing import GREEN, INK, Chart, styled
+from steadyhold.report.study import Study
+from steadyhold_recognizer.rules.rule_list import Recognizer
+
+_CELLS_A_SIDE = 240
+_TINT = 0.55 + 0.45 * np.array(to_rgb(GREEN))
+
+
+def section(study: Study) -> Section | None:
+    if not (study.job and isinstance(study.job.controller.model, Recognizer)):
+        return None
+    # Reach from the start box takes many times as long as the rest of a report.
+    proof = prove(study.job.scenario, study.job.controller, reach=False)
+    if not proof.has_set:
+        more = " The command steadyhold prove shows where it fails." * bool(proof.where)
+        return Section("Proof", [Note(proof.verdict + more)])
+    facts = {"Proved share of the stable region": Cell(rounded_down(proof.region_share), SHARE)}
+    caption = "The proved set, in planes through the target. No run that is in it ever leaves it."
+    blocks: list[Block] = [
+        proof.verdict,
+        Table.of_facts(
+            "proof",
+            "What is proved",
+            facts,
+            "The command steadyhold prove also shows which starts must reach it.",
+        ),
+        Plot("proved-set", caption, partial(_plot, proof)),
+        Listing("assumptions", "What the proof assumes", "\n".join(proof.assumptions)),
+    ]
+    return Section("Proof", blocks, [proof.verdict])
+
+
+@styled()
+def _plot(proof: Proof) -> Chart:
+    region = proof.scenario.region
+    (chart, panels), reach = drawing.plane_chart(proof.scenario), 1.15 * region.half_width
+    for axes, plane in panels:
+        grid = drawing.plane_grid(plane, region.target, reach, _CELLS_A_SIDE)
+        inside = proof.contains(grid.reshape(-1, grid.shape[-1])).reshape(*grid.shape[:2], 1)
+        drawing.show_grid(axes, np.where(inside, _TINT, 1.0), drawing.extent(plane, region.target, reach))
+    chart.key(
+        [
+            (Patch(color=tuple(_TINT)), "proved set"),
+            (Line2D([], [], color=INK, linewidth=0.9), "stable region"),
+        ]
+    )
+    return chart

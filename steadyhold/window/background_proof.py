@@ -1,0 +1,94 @@
+"""The proved set, worked out behind the flight. Nothing waits for it."""
+
+from functools import partial
+
+import numpy as np
+
+from steadyhold.window.decisions import Rules
+from steadyhold.window.flight import Flight
+from steadyhold.window.jobs import Job
+from steadyhold_core.arrays import Floats, Integers
+from steadyhold_core.confidence import percent_at_least
+from steadyhold_core.errors import InputError, PlantError
+from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_scenarios.scenario import Scenario
+
+_SAMPLES_A_SIDE = {1: 256, 2: 64, 3: 48, 4: 24}
+
+
+class ProvedSet:
+    """Sampled once on a grid over the stable region, so that a slice costs a frame next to nothing."""
+
+    def __init__(self, scenario: Scenario, recognizer: Recognizer) -> None:
+        from steadyhold.design.prove import prove
+
+        self._region, self._inside, self.holds = scenario.region, None, False
+        try:
+            proof = prove(scenario, recognizer, reach=False)
+        except (InputError, PlantError):  # Such as a recorded run of a plant whose file was not named.
+            self.caption = ""
+            return
+        self.holds, self.caption = proof.holds, "not proved"
+        if proof.has_set:
+            share = percent_at_least(proof.region_share, 0)
+            self.caption = (
+                f"proved set: {share} of the region"
+                if proof.holds
+                else f"not proved: a run escapes; set {share}"
+            )
+            shape = (_SAMPLES_A_SIDE[len(self._region.target)],) * len(self._region.target)
+            states = self._states(np.indices(shape).reshape(len(shape), -1).T, shape[0])
+            self._inside = proof.contains(states).reshape(shape)
+
+    def rim(self, through: Floats, axes: list[int]) -> Floats:
+        """States along the set's edge, in the slice along `axes` through the state `through`."""
+        others = [axis for axis in range(len(through)) if axis not in axes]
+        errors = self._region.errors(through)
+        if self._inside is None or not (np.abs(errors[others]) < 1).all():
+            return np.empty((0, len(through)))
+        side = len(self._inside)
+        at = np.minimum((np.clip(errors, -1, 1) + 1) / 2 * side, side - 1).astype(int)
+        inside = self._inside[tuple(slice(None) if axis in axes else at[axis] for axis in range(len(at)))]
+        padded = np.pad(inside, 1)
+        neighbours = [np.roll(padded, shift, axis) for axis in range(len(axes)) for shift in (-1, 1)]
+        edge = np.argwhere(padded & ~np.all(neighbours, axis=0)) - 1
+        places = np.tile(at, (len(edge), 1))
+        places[:, sorted(axes)] = edge
+        return self._states(places, side)
+
+    def _states(self, places: Integers, side: int) -> Floats:
+        return self._region.target + self._region.half_width * ((2 * places + 1) / side - 1)
+
+
+class Prover:
+    """Keeps the proof of the flight on show."""
+
+    def __init__(self) -> None:
+        self._subject: tuple[Scenario, Recognizer | None] | None = None
+        self._job: Job[ProvedSet] | None = None
+
+    def follow(self, flight: Flight) -> None:
+        """Start on the flight's proof, unless that is the one in hand."""
+        recognizer = flight.decisions.recognizer if isinstance(flight.decisions, Rules) else None
+        if self._subject != (flight.scenario, recognizer):
+            if self._job:
+                self._job.abandon()
+            self._subject = flight.scenario, recognizer
+            self._job = (
+                None
+                if recognizer is None
+                else Job("Proving", partial(ProvedSet, flight.scenario, recognizer))
+            )
+
+    def wait_for(self, flight: Flight) -> None:
+        self.follow(flight)
+        if self._job:
+            self._job.result()
+
+    @property
+    def found(self) -> ProvedSet | None:
+        return self._job.result() if self._job and self._job.is_done else None
+
+    @property
+    def caption(self) -> str:
+        return found.caption if (found := self.found) else "proving …" if self._job else ""

@@ -1,0 +1,91 @@
+"""The real window, and its loop."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+import pygame
+
+from steadyhold.display import has_display
+from steadyhold.window import theme
+from steadyhold.window.canvas import LAYOUT_SIZE, Canvas
+from steadyhold.window.flight import Flight
+from steadyhold.window.jobs import Job
+from steadyhold.window.panels import header, overlays
+from steadyhold.window.screen import Screen
+from steadyhold.window.session import Session
+from steadyhold_core.errors import InputError
+from steadyhold_scenarios.scenario import Scenario
+
+SMALLEST = (1024, 640)
+
+_SECONDS_BEFORE_PROVING = 1.0
+_FRAMES_A_SECOND = 60
+_FRAMES_A_SECOND_WHILE_WORKING = 20  # Drawing and synthesis share the interpreter's lock.
+
+
+def show(scenario: Scenario, prepare: Callable[[], Flight], paused: bool = False) -> None:
+    """Open the window at once, `prepare` the flight behind it, and return when it is closed."""
+    if not has_display():
+        raise InputError(
+            "There is no display to open a window on. Use --screenshot FILE.png, or `steadyhold report`."
+        )
+    window = _open_window()
+    try:
+        job = Job("Preparing the controller", prepare)
+        opened = time.perf_counter()
+        for _ in _frames(window, lambda: True):
+            if job.is_done:
+                _fly(window, Session(job.result()), paused)
+                break
+            overlays.waiting(Canvas(window.get_surface()), scenario, job, time.perf_counter() - opened)
+    finally:
+        window.destroy()
+        pygame.display.quit()
+
+
+def _fly(window: pygame.Window, session: Session, paused: bool) -> None:
+    screen, session.paused = Screen(session), paused
+    for seconds, events in _frames(window, lambda: session.job is not None):
+        for event in events:
+            screen.handle(event)
+        session.tick(seconds)
+        if session.clock > _SECONDS_BEFORE_PROVING:
+            session.prover.follow(session.flight)
+        surface = window.get_surface()
+        screen.draw(surface, surface.get_width() / window.size[0])
+    if session.saving:
+        print(session.saving.result(), file=sys.stderr)
+
+
+def _frames(
+    window: pygame.Window, is_working: Callable[[], bool]
+) -> Iterator[tuple[float, list[pygame.Event]]]:
+    """The seconds and the events since the last frame, until the window is closed. Each frame is then shown."""
+    clock = pygame.Clock()
+    while True:
+        seconds = clock.tick(_FRAMES_A_SECOND_WHILE_WORKING if is_working() else _FRAMES_A_SECOND) / 1000
+        events = pygame.event.get()
+        if any(map(_closes, events)):
+            return
+        yield seconds, events
+        window.flip()
+
+
+def _closes(event: pygame.Event) -> bool:
+    if event.type == pygame.KEYDOWN:
+        return bool(event.key == pygame.K_q and event.mod & pygame.KMOD_CTRL)
+    return event.type in (pygame.QUIT, pygame.WINDOWCLOSE)
+
+
+def _open_window() -> pygame.Window:
+    desktop = pygame.display.get_desktop_sizes()[0]
+    share = min(0.85 * whole / wanted for whole, wanted in zip(desktop, LAYOUT_SIZE, strict=True))
+    size = [max(round(share * wanted), least) for wanted, least in zip(LAYOUT_SIZE, SMALLEST, strict=True)]
+    window = pygame.Window("Steadyhold", size, resizable=True, allow_high_dpi=True)
+    window.minimum_size = SMALLEST
+    icon = pygame.Surface((64, 64))
+    icon.fill(theme.BACKGROUND)
+    header.emblem(Canvas(icon), (640, 640), 560)
+    window.set_icon(icon)
+    return window
