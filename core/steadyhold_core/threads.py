@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextvars import ContextVar
 from threading import Event
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -40,3 +40,10 @@ def stop_if_unwanted() -> None:
     """Long work calls this now and then: `on_threads` waits for its threads, which Ctrl-C does not reach."""
     if (unwanted := _unwanted.get()) and unwanted.is_set():
         raise CancelledError
+
+
+def one_blas_thread() -> Any:
+    """On small matrices BLAS's own threads gain nothing, and take a core each while they wait for more."""
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1, "blas")

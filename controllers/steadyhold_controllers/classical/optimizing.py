@@ -5,13 +5,14 @@ from functools import partial
 
 import numpy as np
 
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.classical.switching import SwitchingFamily
 from steadyhold_controllers.classical.switching_law import SwitchingLaw
-from steadyhold_controllers.parallel import in_parallel, one_blas_thread
 from steadyhold_controllers.synthesis.judging import mean_cost
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, PlantError
 from steadyhold_core.progress import task
+from steadyhold_core.threads import on_threads, one_blas_thread
 from steadyhold_sim.loop.batch import Batch
 
 _RUNS = 64
@@ -26,7 +27,11 @@ def tune_law(family: SwitchingFamily, seed: int) -> SwitchingLaw:
     world, start = family.world, family.starting_parameters()
     # A law that cannot be made at all should say why; and it is compiled here, not in each thread.
     Batch(world, family.policy(start), 0, [0])
-    runs, flights = (_RUNS, _FLIGHTS_A_PARAMETER * len(start)) if world.is_compiled else (1, 10 * len(start))
+    budget = Budget.of(world)
+    flights = budget.scaled(_FLIGHTS_A_PARAMETER * len(start))
+    runs = budget.scaled(
+        budget.runs(_RUNS)
+    )  # Fewer than for one estimate, since each candidate takes as many.
 
     def parameters(log_factors: Floats) -> dict[str, float]:
         factors = np.exp(np.clip(log_factors, -_WIDEST_LOG_FACTOR, _WIDEST_LOG_FACTOR))
@@ -47,11 +52,11 @@ def tune_law(family: SwitchingFamily, seed: int) -> SwitchingLaw:
         for generation in range(generations):
             # New starts and noise in each generation, shared within it: nothing can be fitted to the noise.
             points = [search.ask() for _ in range(search.population_size)]
-            costs = in_parallel(world, partial(cost, generation, runs), points)
+            costs = list(on_threads(partial(cost, generation, runs), points, budget.threads))
             search.tell(list(zip(points, costs, strict=True)))
             report(generation / generations)
             if generation % 5 == 4 or generation == generations - 1:
                 finalists += [points[np.argmin(costs)], search.mean.copy()]
         finalists = finalists[len(finalists) // 3 :]
-        costs = in_parallel(world, partial(cost, generations, 4 * runs), finalists)
+        costs = list(on_threads(partial(cost, generations, 4 * runs), finalists, budget.threads))
     return SwitchingLaw(family.kind, parameters(finalists[np.argmin(costs)]))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.synthesis.face_tuning import with_least_regret
 from steadyhold_controllers.synthesis.judging import Flown, Judge
 from steadyhold_controllers.synthesis.lessons import Lessons
@@ -53,12 +54,12 @@ class Synthesis:
         with task("Tuning the rules in closed loop") as report:
             lessons = Lessons(self.teacher, admitted, self.training, control, self.seed, random)
             best = self._best_of_rounds(lessons, random, report)
-            return self._without_slivers(best, random) if self.teacher.world.is_compiled else best.recognizer
+            return self._without_slivers(best, random) if self._budget.is_full else best.recognizer
 
     def _best_of_rounds(
         self, lessons: Lessons, random: np.random.Generator, report: Callable[[float], None]
     ) -> Flown:
-        rounds = _MOST_ROUNDS if self.teacher.world.is_compiled else 2
+        rounds = self._budget.scaled(_MOST_ROUNDS, least=2)
 
         def fitted() -> Recognizer:
             return self._fit(lessons.states, lessons.actions, int(random.integers(2**31)))
@@ -93,7 +94,7 @@ class Synthesis:
         """Regret says where the faces should go; paired runs say which pass to keep."""
         world, visits = self.teacher.world, lessons.standing_visits
         tried = [self._judge.flown(recognizer, _RUNS_A_PASS)]
-        for _ in range(_TUNING_PASSES if world.is_compiled else 1):
+        for _ in range(self._budget.scaled(_TUNING_PASSES)):
             visits.append(lessons.visits(recognizer))
             least_gain = _WORTH_A_FACE_MOVE * min(flown.cost for flown in tried)
             recognizer = with_least_regret(recognizer, merged(visits), world.action_names, least_gain)
@@ -113,6 +114,10 @@ class Synthesis:
         flown = self._judge.flown(recognizer, _RUNS_A_ROUND)
         is_as_good = len(flown.lost) <= len(best.lost) and flown.cost <= (1 + _WORTH_MENDING) * best.cost
         return recognizer if is_as_good else best.recognizer
+
+    @property
+    def _budget(self) -> Budget:
+        return Budget.of(self.teacher.world)
 
     @property
     def _judge(self) -> Judge:

@@ -6,17 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.classifier_policies import rule_list_policy
 from steadyhold_controllers.controller import OFF_SEEDS
-from steadyhold_controllers.parallel import in_parallel, thread_count
 from steadyhold_core.arrays import Floats
-from steadyhold_core.threads import stop_if_unwanted
+from steadyhold_core.threads import on_threads, stop_if_unwanted
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_sim.loop.batch import LANES, Batch, fly, joined
 from steadyhold_sim.loop.stages import Policy
 from steadyhold_sim.world import World
 
-_UNCOMPILED_RUNS = 4
 _PRICE_OF_RULES = 0.02  # Twice the rules must save 1.4% of the cost.
 
 
@@ -68,11 +67,11 @@ class Judge:
 
     def flown(self, recognizer: Recognizer, runs: int) -> Flown:
         world, policy, seed = self.world, policy_of(self.world, recognizer), OFF_SEEDS + self.seed
-        numbers = np.arange(runs if world.is_compiled else _UNCOMPILED_RUNS)
-        parts = np.array_split(numbers, max(len(numbers) // LANES, thread_count(world)))
+        budget = Budget.of(world)
+        numbers = np.arange(budget.runs(runs))
+        parts = np.array_split(numbers, max(len(numbers) // LANES, budget.threads))
         Batch(world, policy, seed, [0])  # Compile once, and not in each thread.
-        metrics = joined(
-            in_parallel(world, partial(fly, world, policy, seed, should_stop=stop_if_unwanted), parts)
-        )
+        fly_part = partial(fly, world, policy, seed, should_stop=stop_if_unwanted)
+        metrics = joined(list(on_threads(fly_part, parts, budget.threads)))
         is_too_long = self.most_rules is not None and len(recognizer.rules) > self.most_rules
         return Flown(recognizer, metrics["cost"], np.flatnonzero(~metrics["held"]).tolist(), is_too_long)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.synthesis.judging import Flown, policy_of, ranking_cost
 from steadyhold_controllers.synthesis.regret import (
     Flights,
@@ -43,7 +44,7 @@ class Lessons:
     ) -> None:
         self._teacher, self._admitted, self._seed, self._random = teacher, admitted, seed, random
         world, self._stages = teacher.world, stages_of(teacher.world)
-        self._visit_count = _VISITS if world.is_compiled else _VISITS // 10
+        self._visit_count = Budget.of(world).scaled(_VISITS)
         self._teachers_settled = self._teachers_flights(_TEACHERS_RUNS, self._stages[1])
         self._training_count = len(training)
         self.states = np.vstack([training, control])
@@ -105,7 +106,7 @@ class Lessons:
 
     def _teachers_flights(self, runs: int, steps: range) -> Flights:
         world, policy = self._teacher.world, self._teacher.policy()
-        numbers = range(runs if world.is_compiled else 2)
+        numbers = range(Budget.of(world).runs(runs))
         return sample_flights(world, policy, self._seed, self._visit_count // 2, numbers, steps)
 
     def _add(self, among: Visits, weights: Floats, count: int) -> None:

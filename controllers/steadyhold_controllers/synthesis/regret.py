@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import OFF_SEEDS
 from steadyhold_controllers.teacher.look_ahead import Teacher
 from steadyhold_core.arrays import Flags, Floats, Integers
@@ -87,7 +88,7 @@ def stages_of(world: World) -> tuple[range, range]:
 def sample_visits(teacher: Teacher, policy: Policy, seed: int, count: int) -> Visits:
     """Make design flights of `seed`, and have the teacher rate about `count` of the states met."""
     world = teacher.world
-    stages = zip(_RUNS if world.is_compiled else (4, 4), stages_of(world), strict=True)
+    stages = zip(map(Budget.of(world).runs, _RUNS), stages_of(world), strict=True)
     return rated(
         teacher,
         *(sample_flights(world, policy, seed, count // 2, range(runs), steps) for runs, steps in stages),

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import OFF_SEEDS
 from steadyhold_controllers.teacher.look_ahead import Teacher
 from steadyhold_core.arrays import Floats, Integers
@@ -44,7 +45,7 @@ def scattered(world: World, count: int, random: np.random.Generator) -> Floats:
 
 def _settled_states(teacher: Teacher, seed: int) -> Floats:
     world, region = teacher.world, teacher.world.region
-    batch = Batch(world, teacher.policy(), OFF_SEEDS + seed, range(_SETTLED_RUNS if world.is_compiled else 2))
+    batch = Batch(world, teacher.policy(), OFF_SEEDS + seed, range(Budget.of(world).runs(_SETTLED_RUNS)))
     settling = min(world.step_at(region.settle), world.steps // 2)
     batch.advance(settling)
     seen = batch.record(min(world.steps - settling, _MOST_SETTLED_STEPS)).measured.reshape(

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from steadyhold_controllers.parallel import one_blas_thread
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.teacher.interpolation import Axes, interpolate
 from steadyhold_core.arrays import Floats
+from steadyhold_core.threads import one_blas_thread
 from steadyhold_sim.world import World
 
 MOST_GRID_FEATURES = 4
@@ -101,7 +102,7 @@ def edge_step_cost(world: World) -> float:
 
 def _usual_nodes(world: World, features: int) -> int:
     nodes = _USUAL_NODES[features]
-    return nodes if world.is_compiled else nodes // 4 * 2 + 1
+    return nodes if Budget.of(world).is_full else nodes // 4 * 2 + 1
 
 
 def _nodes(world: World, features: list[int], count: int) -> Floats:

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.classical.riccati import full_scale, regulator, scaled
 from steadyhold_controllers.controller import batch_policy
-from steadyhold_controllers.parallel import in_parallel
 from steadyhold_controllers.teacher.grid_value import (
     GRID_IN_ENVELOPES,
     MOST_GRID_FEATURES,
@@ -24,6 +24,7 @@ from steadyhold_controllers.teacher.grid_value import (
 from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.progress import task
+from steadyhold_core.threads import on_threads
 from steadyhold_sim.loop.stages import Policy
 from steadyhold_sim.world import World
 
@@ -79,7 +80,8 @@ class Teacher:
         states = np.clip(states, region.target - reach, region.target + reach)
         at_once = max(OUTCOMES_AT_ONCE // len(self._action_cost) ** self.horizon, 1)
         parts = [states[first : first + at_once].T for first in range(0, len(states) or 1, at_once)]
-        return np.vstack(in_parallel(self.world, lambda part: self._look_ahead(part, self.horizon), parts))
+        threads = Budget.of(self.world).threads
+        return np.vstack(list(on_threads(lambda part: self._look_ahead(part, self.horizon), parts, threads)))
 
     def best(self, states: Floats) -> Integers:
         return np.asarray(self.action_values(states).argmin(axis=1))

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.proof.search.claims import find_invariant_set
 from steadyhold_controllers.synthesis.mending import mended, probes_at
 from steadyhold_controllers.synthesis.regret import Visits, rule_actions
@@ -97,7 +98,7 @@ def _reachable(world: World, recognizer: Recognizer, random: np.random.Generator
 def _grid_shape(world: World) -> Integers:
     """A feature that the actions move slowly needs thin cells, or rounding up to them would outrun the actions."""
     fineness = np.clip(np.nan_to_num(world.authority()), 1e-2, 1e2) ** -0.5
-    cells = _CELLS if world.is_compiled else _CELLS // 100
+    cells = _CELLS * Budget.of(world).share ** 2  # Squared, since every mend searches them again.
     sides = fineness * (cells / fineness.prod()) ** (1 / len(fineness))
     return np.asarray(np.ceil(np.minimum(sides, _MOST_CELLS_A_SIDE)), int)
 

@@ -1,0 +1,38 @@
+"""How much work a design may take. Callers say what they would like, and the budget says what they get."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from steadyhold_core.threads import core_count
+from steadyhold_sim.world import World
+
+_MOST_THREADS = 4  # The Python between kernels holds the GIL, so more would mostly wait.
+
+
+@dataclass(frozen=True)
+class Budget:
+    """No result depends on `threads`."""
+
+    share: float = 1.0
+    """Of the full effort, in samples, rounds and the like."""
+    most_runs: int | None = None
+    """In one Monte Carlo estimate."""
+    threads: int = 1
+
+    @classmethod
+    def of(cls, world: World) -> Self:
+        """A plant that runs as plain Python is slow, holds the GIL, and may not be safe to share."""
+        if world.is_compiled:
+            return cls(threads=min(core_count(), _MOST_THREADS))
+        return cls(share=0.1, most_runs=4)
+
+    @property
+    def is_full(self) -> bool:
+        """Whether there is time for work that can be left out."""
+        return self.share >= 1
+
+    def scaled(self, wanted: int, least: int = 1) -> int:
+        return max(round(wanted * self.share), least)
+
+    def runs(self, wanted: int) -> int:
+        return min(wanted, self.most_runs or wanted)
