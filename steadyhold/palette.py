@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from steadyhold_sim.metrics.effort import idle_action
+from steadyhold_sim.hardware.actuators import idle_action
 
 COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#F0E442", "#0072B2", "#D55E00")
 """Okabe and Ito's set, which stays distinct under each kind of colour blindness."""

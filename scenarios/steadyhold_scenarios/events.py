@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
+from steadyhold_core.arrays import Floats
 from steadyhold_scenarios.checking import BadValueError, bad_value, index_of, one_each
-from steadyhold_scenarios.plants import checked_parameters
+from steadyhold_scenarios.plants import BuiltIn, checked_parameters
 from steadyhold_scenarios.schema import Event
-from steadyhold_sim.loop.effects import (
+from steadyhold_sim.effects import (
     Confine,
     Correct,
     Effect,
@@ -20,9 +21,20 @@ from steadyhold_sim.loop.effects import (
     SetParameters,
     Weaken,
 )
+from steadyhold_sim.hardware.actuators import Actuators
+from steadyhold_sim.plants.plant import Parameters
 
-if TYPE_CHECKING:
-    from steadyhold_scenarios.scenario import Scenario
+
+class EventContext(Protocol):
+    """What an event may name of its scenario."""
+
+    feature_names: tuple[str, ...]
+    input_names: tuple[str, ...]
+    actions: dict[str, Floats]
+    parameters: Parameters
+    built_in: BuiltIn | None
+    actuators: Actuators
+
 
 # For each kind, the keys that it takes and how it reads.
 _KINDS = {
@@ -45,7 +57,7 @@ def describe(event: Event) -> str:
     return _KINDS[event.kind][1].format(**dict(event))
 
 
-def effects_of(event: Event, scenario: "Scenario", key: str = "event") -> list[Effect]:
+def effects_of(event: Event, scenario: EventContext, key: str = "event") -> list[Effect]:
     """What `event` does to a batch. `key` names it in errors."""
     wanted = _KINDS[event.kind][0]
     if {name for name, value in event if value is not None} != {"time", "kind", *wanted}:
@@ -81,7 +93,7 @@ def thruster(key: str, name: str, inputs: Sequence[str]) -> tuple[int, int]:
     return index, (0, 1, -1)[side]
 
 
-def _actuator_fault(event: Event, actuator: str, scenario: "Scenario", key: str) -> list[Effect]:
+def _actuator_fault(event: Event, actuator: str, scenario: EventContext, key: str) -> list[Effect]:
     names = scenario.input_names
     if event.kind == "dead":
         index, sign = thruster(f"{key}.actuator", actuator, names)

@@ -13,7 +13,7 @@ from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.files import file_digest
 from steadyhold_scenarios.checking import bad_value, validated
 from steadyhold_scenarios.imports import Imports
-from steadyhold_scenarios.schema import Positive, Section, Size
+from steadyhold_scenarios.schema import Positive, Size, StrictTable
 from steadyhold_scenarios.user_code import UserCode, names_python_file
 from steadyhold_sim.goal import Region
 from steadyhold_sim.plants.attitude import ATTITUDE
@@ -23,7 +23,7 @@ from steadyhold_sim.plants.spinner import SPINNER
 from steadyhold_sim.plants.user import user_plant
 
 
-class Body(Section):
+class Body(StrictTable):
     def check(self) -> None:
         """Refuse values that are each allowed, but together describe nothing real."""
 

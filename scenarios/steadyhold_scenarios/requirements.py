@@ -80,7 +80,7 @@ class Requirement:
 
 
 def read_requirements(
-    stated: Sequence[schema.Requirement], features: Sequence[str], settle: float
+    stated: Sequence[schema.RequirementTable], features: Sequence[str], settle: float
 ) -> tuple[tuple[Requirement, ...], tuple[Limit, ...]]:
     """The requirements, and the limits on features that the loop must tally for them."""
     requirements: list[Requirement] = []

@@ -35,11 +35,11 @@ Share = Annotated[float, Field(gt=0, le=1)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 
 
-class Section(BaseModel):
+class StrictTable(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
 
 
-class Plant(Section):
+class PlantTable(StrictTable):
     """Every key but `model` is a parameter of the plant."""
 
     model_config = ConfigDict(extra="allow")
@@ -47,12 +47,12 @@ class Plant(Section):
     model: Name
 
 
-class Features(Section):
+class FeaturesTable(StrictTable):
     names: list[Name] | None = None
     units: list[str] | None = None
 
 
-class Region(Section):
+class RegionTable(StrictTable):
     target: Annotated[list[float], Field(min_length=1, max_length=MOST_FEATURES)]
     half_width: Widths
     start: Sizes
@@ -63,7 +63,7 @@ class Region(Section):
     dwell: Size | None = None
 
 
-class Cost(Section):
+class CostTable(StrictTable):
     impulse: Sizes = 1.0
     effort: Sizes = 0.5
     error: Sizes = 0.03
@@ -71,12 +71,12 @@ class Cost(Section):
     edge_from: Sizes = 0.5
 
 
-class Noise(Section):
+class NoiseTable(StrictTable):
     uniform: Sizes = 0.0
     gaussian: Sizes = 0.0
 
 
-class Sensors(Noise):
+class SensorsTable(NoiseTable):
     bias: Numbers = 0.0
     drift: Numbers = 0.0
     random_walk: Sizes = 0.0
@@ -84,7 +84,7 @@ class Sensors(Noise):
     delay: Size = 0.0
 
 
-class Actuators(Section):
+class ActuatorsTable(StrictTable):
     names: list[Name] | None = None
     wheels: list[Name] | None = None
     gain: Numbers = 1.0
@@ -95,7 +95,7 @@ class Actuators(Section):
     specific_impulse: Positive = 220.0
 
 
-class Event(Section):
+class Event(StrictTable):
     time: Size
     kind: Literal[
         "kick",
@@ -120,7 +120,7 @@ class Event(Section):
     factor: Size | None = None
 
 
-class Requirement(Section):
+class RequirementTable(StrictTable):
     name: Name | None = None
     metric: Name | None = None
     feature: Name | None = None
@@ -131,13 +131,13 @@ class Requirement(Section):
     share_of_runs: Share = 1.0
 
 
-class Teacher(Section):
+class TeacherTable(StrictTable):
     discount: Annotated[float, Field(gt=0, lt=1)] | None = None
     nodes: Annotated[int, Field(ge=5, le=2001)] | None = None
     horizon: Annotated[int, Field(ge=1, le=3)] | None = None
 
 
-class Synthesis(Section):
+class SynthesisTable(StrictTable):
     precedents: Annotated[int, Field(ge=10, le=100_000)] = 1000
     margin: Annotated[float, Field(ge=0, lt=1)] = 0.1
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
@@ -150,25 +150,25 @@ class Synthesis(Section):
     action_column: Name | None = None
 
 
-class Partitions(Section):
+class PartitionsTable(StrictTable):
     trees: Annotated[int, Field(ge=1, le=10_000)] = 50
     algorithm: Literal["A", "B"] = "A"
     balanced: bool = False
 
 
-class Potential(Section):
+class PotentialTable(StrictTable):
     beta: Positive | None = None
     passes: Annotated[int, Field(ge=1)] = 200
 
 
-class Template(Section):
+class TemplateTable(StrictTable):
     degree: Annotated[int, Field(ge=1, le=20)] = 3
     terms: Annotated[int, Field(ge=1, le=1000)] = 5
     allowance: Annotated[int, Field(ge=0)] | None = None
     ordered: bool = True
 
 
-class Alarm(Section):
+class AlarmTable(StrictTable):
     actuator: Name | None = None
     loss: Annotated[list[Share], Field(min_length=2, max_length=2)] = [0.5, 1.0]
     window: Annotated[int, Field(ge=1, le=10_000)] | None = None
@@ -176,7 +176,7 @@ class Alarm(Section):
     prior: Annotated[float, Field(gt=0, lt=1)] = 0.5
 
 
-class Spec(Section):
+class Spec(StrictTable):
     version: int = VERSION
     title: str = ""
     expect: str = ""
@@ -185,21 +185,21 @@ class Spec(Section):
     duration: Positive
     substeps: Annotated[int, Field(ge=1, le=1000)] = 1
     tolerance: Annotated[float, Field(ge=1e-13, le=1e-5)] | None = None
-    plant: Plant
-    features: Features = Field(default_factory=Features)
-    region: Region
+    plant: PlantTable
+    features: FeaturesTable = Field(default_factory=FeaturesTable)
+    region: RegionTable
     actions: Annotated[dict[Name, Numbers], Field(min_length=1, max_length=MOST_ACTIONS)]
-    cost: Cost = Field(default_factory=Cost)
-    disturbance: Noise = Field(default_factory=Noise)
-    sensors: Sensors = Field(default_factory=Sensors)
-    actuators: Actuators = Field(default_factory=Actuators)
+    cost: CostTable = Field(default_factory=CostTable)
+    disturbance: NoiseTable = Field(default_factory=NoiseTable)
+    sensors: SensorsTable = Field(default_factory=SensorsTable)
+    actuators: ActuatorsTable = Field(default_factory=ActuatorsTable)
     events: list[Event] = []
-    requirements: list[Requirement] = []
+    requirements: list[RequirementTable] = []
     dispersion: dict[Name, Fractions] = {}
     switching: dict[Name, dict[Name, float]] = {}
-    teacher: Teacher = Field(default_factory=Teacher)
-    synthesis: Synthesis = Field(default_factory=Synthesis)
-    partitions: Partitions = Field(default_factory=Partitions)
-    potential: Potential = Field(default_factory=Potential)
-    template: Template = Field(default_factory=Template)
-    alarm: Alarm = Field(default_factory=Alarm)
+    teacher: TeacherTable = Field(default_factory=TeacherTable)
+    synthesis: SynthesisTable = Field(default_factory=SynthesisTable)
+    partitions: PartitionsTable = Field(default_factory=PartitionsTable)
+    potential: PotentialTable = Field(default_factory=PotentialTable)
+    template: TemplateTable = Field(default_factory=TemplateTable)
+    alarm: AlarmTable = Field(default_factory=AlarmTable)

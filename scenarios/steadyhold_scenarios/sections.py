@@ -24,7 +24,7 @@ def names(key: str, given: Sequence[str] | None, default: Sequence[str], each: s
     return tuple(given or default)
 
 
-def region(stated: schema.Region, features: Sequence[str]) -> Region:
+def region(stated: schema.RegionTable, features: Sequence[str]) -> Region:
     def each(key: str, default: Floats | None = None) -> Floats:
         value = getattr(stated, key)
         return one_each(f"region.{key}", value, features) if value is not None or default is None else default
@@ -40,18 +40,18 @@ def region(stated: schema.Region, features: Sequence[str]) -> Region:
     return Region(target, half_width, centre, start, envelope, abort, stated.settle, dwell)
 
 
-def cost(stated: schema.Cost, features: Sequence[str], inputs: Sequence[str]) -> Cost:
+def cost(stated: schema.CostTable, features: Sequence[str], inputs: Sequence[str]) -> Cost:
     on_inputs = ("impulse", "effort")
     return Cost(
         *(_each(stated, "cost", key, inputs if key in on_inputs else features) for key in Cost._fields)
     )
 
 
-def noise(stated: schema.Noise, section: str, rows: Sequence[str]) -> Noise:
+def noise(stated: schema.NoiseTable, section: str, rows: Sequence[str]) -> Noise:
     return Noise(_each(stated, section, "uniform", rows), _each(stated, section, "gaussian", rows))
 
 
-def sensors(stated: schema.Sensors, features: Sequence[str], dt: float) -> Sensors:
+def sensors(stated: schema.SensorsTable, features: Sequence[str], dt: float) -> Sensors:
     if stated.delay > _LONGEST_DELAY_IN_STEPS * dt:
         raise bad_value(
             "sensors.delay", stated.delay, f"is over {_LONGEST_DELAY_IN_STEPS} steps. It is in seconds."
@@ -62,7 +62,7 @@ def sensors(stated: schema.Sensors, features: Sequence[str], dt: float) -> Senso
     return Sensors(noise(stated, "sensors", features), delay=stated.delay, **errors)
 
 
-def actuators(stated: schema.Actuators, inputs: Sequence[str], usual_wheels: Sequence[int]) -> Actuators:
+def actuators(stated: schema.ActuatorsTable, inputs: Sequence[str], usual_wheels: Sequence[int]) -> Actuators:
     is_thruster = np.ones(len(inputs), bool)
     named_wheels = [index_of("actuators.wheels", wheel, inputs) for wheel in stated.wheels or ()]
     is_thruster[list(usual_wheels) if stated.wheels is None else named_wheels] = False
@@ -104,5 +104,5 @@ def switching(
     return weights
 
 
-def _each(stated: schema.Section, section: str, key: str, rows: Sequence[str]) -> Floats:
+def _each(stated: schema.StrictTable, section: str, key: str, rows: Sequence[str]) -> Floats:
     return one_each(f"{section}.{key}", getattr(stated, key), rows)

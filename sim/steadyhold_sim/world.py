@@ -3,21 +3,17 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from steadyhold_core.arrays import Floats
+from steadyhold_sim.effects import Effect
 from steadyhold_sim.goal import Cost, Limit, Region
-from steadyhold_sim.hardware.actuators import Actuators
+from steadyhold_sim.hardware.actuators import Actuators, idle_action
 from steadyhold_sim.hardware.noise import Noise
 from steadyhold_sim.hardware.sensors import Sensors
 from steadyhold_sim.integration.integrator import Integrator, default_tolerance
-from steadyhold_sim.metrics.effort import idle_action
 from steadyhold_sim.plants.plant import Parameters, Plant
-
-if TYPE_CHECKING:
-    from steadyhold_sim.loop.effects import Effect
 
 
 def step_at(time: float, dt: float) -> int:
@@ -42,7 +38,7 @@ class World:
     disturbance: Noise
     sensors: Sensors
     actuators: Actuators
-    events: tuple[tuple[int, "Effect"], ...] = ()
+    events: tuple[tuple[int, Effect], ...] = ()
     """Each with its step, in order."""
     limits: tuple[Limit, ...] = ()
     lanes_differ: bool = False

@@ -18,8 +18,8 @@ from steadyhold_core.errors import InputError, PlantError
 from steadyhold_scenarios.events import effects_of
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.schema import Event
+from steadyhold_sim.effects import Effect
 from steadyhold_sim.loop.batch import Batch
-from steadyhold_sim.loop.effects import Effect
 from steadyhold_sim.loop.stages import Trace
 from steadyhold_sim.world import step_at
 
@@ -180,7 +180,7 @@ class Track:
         stride = 1  # It doubles, so that neither a slow controller nor a fast one wastes the frame.
         while (now := self.batch.step) < step and self.batch.is_flying:
             while self.due and self.due[0][0] <= now:
-                self.due.popleft()[1].apply(self.batch)
+                self.batch.apply(self.due.popleft()[1])
             stop = min(step, now + stride, self.due[0][0] if self.due else step)
             flown = self.history.then(History.of(self._scenario, self._record(stop - now), self.history))
             self.history = flown.between(flown.last - self._span, flown.last)
@@ -256,7 +256,7 @@ class LiveFlight(Flight):
         """Do now what an `[[events]]` entry with these keys would."""
         event = Event(time=self.step * self.scenario.dt, **keys)
         for effect in effects_of(event, self.scenario):
-            effect.apply(self.track.batch)
+            self.track.batch.apply(effect)
         self.interventions.append(event)
         self.log.add(event)
         self._tell_ghost(event)

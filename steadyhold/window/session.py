@@ -26,7 +26,7 @@ from steadyhold_scenarios.loader import SHIPPED, read_document, shipped_names, s
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
 from steadyhold_scenarios.schema import Event
-from steadyhold_sim.metrics.effort import idle_action
+from steadyhold_sim.hardware.actuators import idle_action
 
 _STEPS_A_SECOND = 16  # At first, to the nearest power of two in speed.
 _STEPS_A_SECOND_RANGE = (0.5, 20_000)

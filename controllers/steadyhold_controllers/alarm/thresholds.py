@@ -13,8 +13,8 @@ from steadyhold_core.errors import InputError
 from steadyhold_core.progress import task
 from steadyhold_recognizer.methods.game.gaussians import share_between
 from steadyhold_recognizer.methods.templates.monomials import evaluate, monomials
+from steadyhold_sim.effects import Weaken
 from steadyhold_sim.loop.batch import Batch
-from steadyhold_sim.loop.effects import Weaken
 from steadyhold_sim.loop.stages import Policy
 from steadyhold_sim.world import World
 

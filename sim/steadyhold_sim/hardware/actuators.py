@@ -1,15 +1,22 @@
 """From the commanded action to the input that the plant feels: impulse bit, thrust error, faults and lag."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from steadyhold_core.arrays import Flags, Floats, Indices, LaneFloats, Words, aligned
 from steadyhold_core.jit.kernels import each_lane, inline, unrolled
 from steadyhold_sim.hardware.noise import DISTURBANCE, THRUST, NoiseLanes, add_noise, spread
 
 _MOST_SLICES = 16  # Each slice carries its exact mean, so a lag shorter than a slice loses no impulse.
+
+
+def idle_action(commands: Iterable[ArrayLike]) -> int:
+    """The place of the command that does least."""
+    return int(np.argmin([np.abs(command).sum() for command in commands]))
 
 
 @dataclass(frozen=True)

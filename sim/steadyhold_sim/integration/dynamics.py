@@ -14,7 +14,7 @@ from steadyhold_core.arrays import Floats
 from steadyhold_core.jit.kernels import inline, kernel
 from steadyhold_core.jit.packing import Packed, Pointer
 from steadyhold_core.jit.tuples import as_floats, column, set_column
-from steadyhold_sim.integration.motion import Motion, Point
+from steadyhold_sim.integration.motion import Motion, PlantCall
 from steadyhold_sim.integration.rk4 import Steps, rk4_steps
 from steadyhold_sim.integration.sliding import Evaluate
 from steadyhold_sim.plants.plant import Parameters, Plant, Vector, flattened, named
@@ -32,7 +32,7 @@ class Dynamics:
     def __init__(self, rates: Callable[..., Vector], plant: Plant, like: Vector, dispersed: bool) -> None:
         (state_like, command_like, parameters_like), features_of = like, plant.features
 
-        def evaluate(point: Point, wants_rates: int) -> None:
+        def evaluate(point: PlantCall, wants_rates: int) -> None:
             state = column(point.state, 0, state_like)
             if wants_rates:
                 p = column(point.parameters, 0, parameters_like)
@@ -77,7 +77,7 @@ class CompiledDynamics(Dynamics):
         return Pointer(self.evaluate_kernel, (_POINT, types.int64))
 
 
-_MOTION, _POINT = (Packed(record.blank())._numba_type_ for record in (Motion, Point))
+_MOTION, _POINT = (Packed(record.blank())._numba_type_ for record in (Motion, PlantCall))
 _made: dict[str, Dynamics] = {}
 
 
@@ -131,7 +131,7 @@ def _disagreement(compiled: CompiledDynamics, plant: Plant) -> str | None:
     """Where the machine code, new or from the cache, gives other rates than the function does in Python."""
     assert plant.snapshot is not None
     probes = plant.snapshot.probes
-    point = Point.blank(len(plant.states), probes.commands.shape[1], flattened(probes.parameters))
+    point = PlantCall.blank(len(plant.states), probes.commands.shape[1], flattened(probes.parameters))
     packed: Any = Packed(point)
     expected = probes.rates
     finite = np.where(np.isfinite(expected), np.abs(expected), 0.0)

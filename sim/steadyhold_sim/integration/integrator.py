@@ -11,7 +11,7 @@ from steadyhold_core.jit.packing import Packed
 from steadyhold_sim.goal import Region
 from steadyhold_sim.integration import rk4, rosenbrock
 from steadyhold_sim.integration.dynamics import CompiledDynamics, Dynamics, dynamics_of
-from steadyhold_sim.integration.motion import TOO_FAST, UNDEFINED, Motion, Point
+from steadyhold_sim.integration.motion import TOO_FAST, UNDEFINED, Motion, PlantCall
 from steadyhold_sim.plants.plant import Parameters, Plant, flattened, is_undefined, same, unflattened
 
 METHOD = 2
@@ -174,7 +174,7 @@ class Integration:
     @cached_property
     def _room(self) -> Any:
         motion = self.motion
-        point = Point.blank(
+        point = PlantCall.blank(
             len(motion.state), motion.forcing.shape[1], motion.parameters[:, 0], len(motion.target)
         )
         return Packed(rosenbrock.new_room(point, motion))

@@ -42,7 +42,7 @@ class Motion(NamedTuple):
     """Where the steps taken were too long."""
     failure: Indices
     surfaces: LaneFloats
-    """The planes on which the plant's function jumps and the state sticks, as in `sliding.Field`."""
+    """The planes on which the plant's function jumps and the state sticks, as in `sliding.VectorField`."""
     surface_count: LaneIndices
 
     @classmethod
@@ -79,7 +79,7 @@ class Motion(NamedTuple):
         return copy._replace(features=copy.state) if self.features is self.state else copy
 
 
-class Point(NamedTuple):
+class PlantCall(NamedTuple):
     """One call of the plant. Each field is a column."""
 
     state: Floats
@@ -89,7 +89,7 @@ class Point(NamedTuple):
     features: Floats
 
     @classmethod
-    def blank(cls, states: int = 1, inputs: int = 1, parameters: Any = (), features: int = 1) -> "Point":
+    def blank(cls, states: int = 1, inputs: int = 1, parameters: Any = (), features: int = 1) -> "PlantCall":
         state, command, rates, seen = (np.zeros((rows, 1)) for rows in (states, inputs, states, features))
         return cls(state, command, np.array(parameters, float).reshape(-1, 1), rates, seen)
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.jit.kernels import kernel, subroutine
-from steadyhold_sim.integration.motion import CHATTERS, TOO_FAST, UNDEFINED, Motion, Point, turning
+from steadyhold_sim.integration.motion import CHATTERS, TOO_FAST, UNDEFINED, Motion, PlantCall, turning
 from steadyhold_sim.integration.sliding import (
     Evaluate,
-    Field,
+    VectorField,
     add_surface,
     assign,
     combine,
@@ -69,7 +69,7 @@ _TO_DENSE = np.array(
 class Room(NamedTuple):
     """To work in. States are weighted."""
 
-    field: Field
+    field: VectorField
     state: Floats
     rate: Floats
     trial: Floats
@@ -81,7 +81,7 @@ class Room(NamedTuple):
     """The features at each quarter of a step."""
 
 
-def new_room(point: Point, motion: Motion) -> Room:
+def new_room(point: PlantCall, motion: Motion) -> Room:
     states = len(motion.state)
     return Room(
         new_field(point, motion.weight, len(motion.surfaces)),

@@ -11,9 +11,9 @@ import numpy as np
 
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.jit.kernels import subroutine
-from steadyhold_sim.integration.motion import Point
+from steadyhold_sim.integration.motion import PlantCall
 
-Evaluate = Callable[[Point, int], None]
+Evaluate = Callable[[PlantCall, int], None]
 """Fill in a point's rates if the second argument is 1, or else its features."""
 
 # In half-widths: a change within the first is a jump. A plane is measured at the second from where it was met, which
@@ -22,10 +22,10 @@ _THICKNESS, _ASIDE, _SPAN = 1e-8, 1e-4, 2e-6
 _SWEEPS = 200
 
 
-class Field(NamedTuple):
+class VectorField(NamedTuple):
     """The plant under one command, the planes on which it is stuck, and room to work."""
 
-    point: Point
+    point: PlantCall
     weight: Floats
     stuck: Integers
     """On how many planes."""
@@ -42,10 +42,10 @@ class Field(NamedTuple):
     frame: Floats
 
 
-def new_field(point: Point, weight: Floats, most: int) -> Field:
+def new_field(point: PlantCall, weight: Floats, most: int) -> VectorField:
     states = len(weight)
     room = (np.zeros((rows, states)) for rows in (most, 2, 6, 5))
-    return Field(
+    return VectorField(
         point,
         weight,
         np.zeros(1, np.int64),
@@ -85,7 +85,7 @@ def distance(one: Floats, other: Floats) -> float:
 
 
 @subroutine
-def rate_at(evaluate: Evaluate, field: Field, state: Floats, out: Floats) -> None:
+def rate_at(evaluate: Evaluate, field: VectorField, state: Floats, out: Floats) -> None:
     """The rate of change, which on the field's planes is the sliding one."""
     count, surfaces, near, far = field.stuck[0], field.surfaces, field.sides[0], field.sides[1]
     assign(near, state)
@@ -112,7 +112,7 @@ def rate_at(evaluate: Evaluate, field: Field, state: Floats, out: Floats) -> Non
 
 
 @subroutine
-def settle(evaluate: Evaluate, field: Field, state: Floats, rate: Floats) -> None:
+def settle(evaluate: Evaluate, field: VectorField, state: Floats, rate: Floats) -> None:
     """Drop the planes that `state` leaves, put it exactly on the rest, and give its rate."""
     index = 0
     rate_at(evaluate, field, state, rate)
@@ -137,7 +137,7 @@ def settle(evaluate: Evaluate, field: Field, state: Floats, rate: Floats) -> Non
 
 @subroutine
 def find_jump(
-    evaluate: Evaluate, field: Field, state: Floats, direction: Floats, start: float, end: float
+    evaluate: Evaluate, field: VectorField, state: Floats, direction: Floats, start: float, end: float
 ) -> float:
     """The t from `start` to `end` at which the rate jumps on the line `state + t × direction`, or NaN."""
     before, after, rate_before, rate_after = field.chord[0], field.chord[1], field.chord[2], field.chord[3]
@@ -172,7 +172,7 @@ def find_jump(
 
 @subroutine
 def _rate_along(
-    evaluate: Evaluate, field: Field, state: Floats, direction: Floats, place: float, out: Floats
+    evaluate: Evaluate, field: VectorField, state: Floats, direction: Floats, place: float, out: Floats
 ) -> None:
     combine(field.chord[0], state, place, direction)
     rate_at(evaluate, field, field.chord[0], out)
@@ -187,7 +187,7 @@ def _second_difference(first: Floats, middle: Floats, last: Floats) -> float:
 
 
 @subroutine
-def add_surface(evaluate: Evaluate, field: Field, state: Floats) -> None:
+def add_surface(evaluate: Evaluate, field: VectorField, state: Floats) -> None:
     """Measure the plane of the jump just found at `state`. None is added if the jump does not point across it."""
     count, frame = field.stuck[0], field.frame
     across, centre, along, beside, normal = frame[0], frame[1], frame[2], frame[3], frame[4]
@@ -223,7 +223,7 @@ def add_surface(evaluate: Evaluate, field: Field, state: Floats) -> None:
 
 
 @subroutine
-def stick(field: Field, count: int) -> None:
+def stick(field: VectorField, count: int) -> None:
     """Take the first `count` of the field's planes as those on which it is stuck."""
     for index in range(count):
         field.stuck[0], dual, surface = index, field.duals[index], field.surfaces[index]
@@ -236,7 +236,9 @@ def stick(field: Field, count: int) -> None:
 
 
 @subroutine
-def _crossing(evaluate: Evaluate, field: Field, state: Floats, direction: Floats, reach: float) -> float:
+def _crossing(
+    evaluate: Evaluate, field: VectorField, state: Floats, direction: Floats, reach: float
+) -> float:
     """The nearest jump on a line through `state`, which is about `reach` away or more."""
     for _ in range(5):
         reach *= 6.0
@@ -247,7 +249,7 @@ def _crossing(evaluate: Evaluate, field: Field, state: Floats, direction: Floats
 
 
 @subroutine
-def _point_across(field: Field, direction: Floats) -> None:
+def _point_across(field: VectorField, direction: Floats) -> None:
     """The direction of the jump last found."""
     combine(direction, field.chord[3], -1.0, field.chord[2])
     _along_surfaces(field, direction)
@@ -255,7 +257,7 @@ def _point_across(field: Field, direction: Floats) -> None:
 
 
 @subroutine
-def _along_surfaces(field: Field, direction: Floats) -> None:
+def _along_surfaces(field: VectorField, direction: Floats) -> None:
     for index in range(field.stuck[0]):
         combine(direction, direction, -dot(direction, field.surfaces[index]), field.duals[index])
 
@@ -273,7 +275,7 @@ def _clearance(state: Floats) -> float:
 
 
 @subroutine
-def _call(evaluate: Evaluate, field: Field, state: Floats, out: Floats) -> None:
+def _call(evaluate: Evaluate, field: VectorField, state: Floats, out: Floats) -> None:
     point, weight = field.point, field.weight
     for row in range(len(state)):
         point.state[row, 0] = state[row] / weight[row]

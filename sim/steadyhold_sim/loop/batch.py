@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,11 @@ from numpy.typing import ArrayLike
 from steadyhold_core.arrays import EVERY, Chosen, Floats, Integers, aligned
 from steadyhold_core.errors import PlantError
 from steadyhold_core.jit.packing import Packed
+from steadyhold_sim import effects
 from steadyhold_sim.hardware.noise import DISPERSION, START, draw_once, run_keys, spread
-from steadyhold_sim.loop.effects import Correct
-from steadyhold_sim.loop.stages import UNRECORDED, Lanes, Loop, Policy, Trace
+from steadyhold_sim.loop.stages import UNRECORDED, BatchLoop, Lanes, Policy, Trace
 from steadyhold_sim.metrics.tallied import Metrics, read_metrics
-from steadyhold_sim.metrics.tally import start_tally
+from steadyhold_sim.metrics.tally import see_jump, start_tally
 from steadyhold_sim.plants.plant import Parameters, flattened
 from steadyhold_sim.world import World
 
@@ -68,7 +69,7 @@ class Batch:
         )
         self.set_parameters(world.parameters)
         self.packed: Any = Packed(self.lanes)
-        self._loop = Loop(policy, self._integration, self.memory, self.packed)
+        self._loop = BatchLoop(policy, self._integration, self.memory, self.packed)
 
     @property
     def step(self) -> int:
@@ -90,6 +91,35 @@ class Batch:
             flattened(parameters)[:, None] * self.lanes.spread[:, chosen]
         )
 
+    def apply(self, effect: effects.Effect, chosen: Chosen = EVERY) -> None:
+        """Act on the `chosen` lanes, which are all at one step of their runs."""
+        lanes, actuators, sensors = self.lanes, self.lanes.actuators, self.lanes.sensors
+        match effect:
+            case effects.Kick(change):
+                self._kick(change, chosen)
+            case effects.Confine(row, least, most):
+                actuators.ideal[row] = False
+                for bounds in (actuators.least, actuators.most):  # An earlier fault stays.
+                    bounds[row, chosen] = np.clip(bounds[row, chosen], least, most)
+            case effects.Weaken(row, sign, factor):
+                actuators.ideal[row] = False
+                for direction, strength in zip((1, -1), actuators.strength, strict=True):
+                    if direction * sign >= 0:
+                        strength[row, chosen] *= factor
+            case effects.Freeze(row):
+                sensors.may_be_frozen[row] = sensors.frozen[row, chosen] = True
+                sensors.stale[row, chosen] = lanes.measured[row, chosen]
+            case effects.SetParameters(values):
+                self.set_parameters({**self.nominal[chosen][0], **values}, chosen)
+            case effects.ScaleNoise(of_sensors, factor):
+                (sensors.noise if of_sensors else lanes.disturbance).scale[chosen] = factor
+            case effects.Override(action):
+                lanes.may_be_overridden[0] = True
+                lanes.override[chosen] = -1 if action is None else action
+            case effects.Correct(action) if self.policy.pupil is not None and self.is_flying:
+                (measured,) = lanes.measured.T
+                self.set_policy(self.policy.pupil.taught(measured, action))
+
     def advance(self, steps: int) -> None:
         """Fly `steps` more steps, or until every run has diverged."""
         self._fly(steps, UNRECORDED)
@@ -110,12 +140,16 @@ class Batch:
 
     def metrics(self, chosen: Chosen = EVERY) -> Metrics:
         lanes = np.arange(len(self.runs))[chosen] if isinstance(chosen, slice) else chosen
-        metrics = read_metrics(self.packed, self.world, lanes)
+        metrics = read_metrics(self._packed_tally, self.world, lanes)
         for row, name in enumerate(self.policy.counters):
             metrics[name] = self.memory[row, chosen].astype(np.int64)
         if self.world.plant.snapshot is not None:
             metrics["plant_failed"] = np.isin(lanes, list(self.faults)).astype(np.int64)
         return metrics
+
+    @cached_property
+    def _packed_tally(self) -> Any:
+        return Packed(self.lanes.tally)
 
     @property
     def _stride(self) -> int:
@@ -140,6 +174,14 @@ class Batch:
             if report:
                 report((self.step - first) / steps)
 
+    def _kick(self, change: Floats, chosen: Chosen) -> None:
+        motion, tally, plant = self.lanes.motion, self.lanes.tally, self.world.plant
+        state = motion.state[:, chosen]
+        kicked = plant.state_of(np.array(plant.features(state)) + change[:, None])
+        motion.state[:, chosen] = np.where(tally.alive[chosen], kicked, state)
+        motion.features[:, chosen] = plant.features(motion.state[:, chosen])
+        see_jump(tally, chosen, motion.features[:, chosen])
+
     def _move_rejected(self) -> None:
         for fault in self._integration.finish():
             text = fault.at(int(self.lanes.tally.clock[fault.lane]), self.world.dt)
@@ -150,7 +192,7 @@ class Batch:
     def _apply_events(self) -> int:
         """Apply those that are due, and give the step at which to look again."""
         while self._pending and self._pending[0][0] <= self.step:
-            self._pending.popleft()[1].apply(self)
+            self.apply(self._pending.popleft()[1])
         return self._pending[0][0] if self._pending else self.step + _STEPS_A_CALL
 
     def _blank_trace(self, steps: int) -> Trace:
@@ -170,7 +212,9 @@ class Batch:
 
 def batch_size(world: World, policy: Policy) -> int:
     """Runs that are corrected each learn something else, so they fly one at a time."""
-    is_taught = policy.pupil is not None and any(isinstance(effect, Correct) for _, effect in world.events)
+    is_taught = policy.pupil is not None and any(
+        isinstance(effect, effects.Correct) for _, effect in world.events
+    )
     return 1 if is_taught else LANES
 
 

@@ -181,7 +181,7 @@ def _record(values: Floats, record: Floats, row: int) -> None:
             record[lane, row, index] = values[index, lane]
 
 
-class Loop:
+class BatchLoop:
     """The loop round one controller, plant and batch. Making it observes the start."""
 
     def __init__(self, policy: Policy, integration: Integration, memory: Floats, packed: Any) -> None:

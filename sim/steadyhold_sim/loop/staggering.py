@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.jit.kernels import kernel
+from steadyhold_sim.effects import SetParameters
 from steadyhold_sim.loop.batch import Batch
-from steadyhold_sim.loop.effects import SetParameters
 from steadyhold_sim.loop.stages import Policy
 from steadyhold_sim.world import World
 
@@ -54,7 +54,7 @@ class StaggeredBatch(Batch):
         tally = self.lanes.tally
         for step, effect in self.world.events:
             if len(due := np.flatnonzero((tally.clock == step) & tally.alive)):
-                effect.apply(self, due)
+                self.apply(effect, due)
         return self.step + 1
 
 

@@ -1,16 +1,8 @@
 """How recorded runs work their actuators. Commands are indexed [run, step], then by input if there are several."""
 
-from collections.abc import Iterable
-
 import numpy as np
-from numpy.typing import ArrayLike
 
 from steadyhold_core.arrays import Flags, Floats, Integers
-
-
-def idle_action(commands: Iterable[ArrayLike]) -> int:
-    """The place of the command that does least."""
-    return int(np.argmin([np.abs(command).sum() for command in commands]))
 
 
 def cycles(firing: Flags) -> Integers:

@@ -1,17 +1,15 @@
 """A run's metrics, worked out from the loop's tally."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.jit.kernels import kernel
-from steadyhold_sim.loop.stages import Lanes
-
-if TYPE_CHECKING:
-    from steadyhold_sim.world import World
+from steadyhold_sim.metrics.tally import Tally
+from steadyhold_sim.world import World
 
 Metrics = dict[str, NDArray[Any]]
 
@@ -30,19 +28,28 @@ METRIC_UNITS = {
 _TYPES = {"held": bool, "diverged": bool, "switches": np.int64}
 
 
-def read_metrics(packed: Lanes, world: "World", chosen: Integers) -> Metrics:
+def read_metrics(packed: Tally, world: World, chosen: Integers) -> Metrics:
     """The metrics of the `chosen` lanes so far. NaN is "has none"; a diverged run's cost is infinite."""
     names = [*METRIC_UNITS, *(limit.name for limit in world.limits)]
     table, dwell = np.empty((len(names), len(chosen))), world.step_at(world.region.dwell)
-    _fill(packed, chosen, world.steps, dwell, float(world.actuators.propellant_per_impulse), table)
+    _fill(
+        packed,
+        chosen,
+        float(world.dt),
+        world.steps,
+        dwell,
+        float(world.actuators.propellant_per_impulse),
+        table,
+    )
     metrics = dict(zip(names, table, strict=True))
     return metrics | {name: metrics[name].astype(kind) for name, kind in _TYPES.items()}
 
 
 @partial(kernel, allocates=False)
-def _fill(lanes: Lanes, chosen: Integers, steps: int, dwell: int, per_impulse: float, table: Floats) -> None:
+def _fill(
+    tally: Tally, chosen: Integers, dt: float, steps: int, dwell: int, per_impulse: float, table: Floats
+) -> None:
     """The rows are in the order of `METRIC_UNITS`, then one for each limit."""
-    tally, dt = lanes.tally, lanes.motion.dt
     for column in range(len(chosen)):
         lane = chosen[column]
         alive, step, entered = tally.alive[lane], tally.clock[lane], tally.outside_until[lane]

@@ -1,6 +1,6 @@
 """The sums that the loop keeps as it flies, so that a campaign needs no record of its steps."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,7 @@ from steadyhold_core.arrays import (
 from steadyhold_core.jit.arithmetic import greater, multiply_add
 from steadyhold_core.jit.kernels import each_lane, inline, unrolled
 from steadyhold_sim.goal import Cost, error_cost, input_cost
-
-if TYPE_CHECKING:
-    from steadyhold_sim.world import World
+from steadyhold_sim.world import World
 
 
 class Tally(NamedTuple):
@@ -54,7 +52,7 @@ class Tally(NamedTuple):
     squares: LaneFloats
 
 
-def start_tally(world: "World", lanes: int) -> Tally:
+def start_tally(world: World, lanes: int) -> Tally:
     region, limits = world.region, world.limits
     return Tally(
         region.target.copy(),

@@ -142,7 +142,7 @@ def test_what_is_not_covered_is_not_proved(name, overrides, words):
 
 
 def test_an_effect_that_the_proof_has_not_heard_of_is_refused():
-    class Sensors(schema.Sensors):
+    class Sensors(schema.SensorsTable):
         hysteresis: float = 0.0
 
     scenario = sh.scenario("spinner", {"sensors.gaussian": [0.0, 0.0, 0.0]})
