@@ -9,7 +9,7 @@ import numpy as np
 from steadyhold_core.arrays import Floats, Indices
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.names import Actions, action_index
-from steadyhold_sim.loop.stages import Policy
+from steadyhold_sim.loop.policy import Policy
 
 
 def callable_policy(function: Callable[[Floats], Any], name: str, actions: Actions) -> Policy:
@@ -18,8 +18,8 @@ def callable_policy(function: Callable[[Floats], Any], name: str, actions: Actio
     place_of = lru_cache(maxsize=None, typed=True)(partial(action_index, actions=actions))
 
     def decide(_params: Any, memory: Floats, measured: Floats, action: Indices) -> None:
-        step = int(memory[0, 0])
-        memory[0, 0] += 1
+        step = int(memory.item())
+        memory += 1
         try:
             if step == 0 and hasattr(function, "reset"):
                 function.reset()
@@ -35,4 +35,4 @@ def callable_policy(function: Callable[[Floats], Any], name: str, actions: Actio
                 f"{name}, at step {step} with the state {measured[:, 0].tolist()}: {problem}"
             ) from error
 
-    return Policy(decide, memory_rows=1)
+    return Policy(decide, memory={"step": 1})

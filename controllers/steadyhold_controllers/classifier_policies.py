@@ -17,7 +17,7 @@ from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_recognizer.rules.index import build_index
 from steadyhold_recognizer.rules.lookup import Index, first_rules
 from steadyhold_recognizer.rules.rule_list import Recognizer
-from steadyhold_sim.loop.stages import Policy
+from steadyhold_sim.loop.policy import Policy
 
 
 def classifier_policy(model: Any, features: Sequence[str], actions: Actions) -> Policy:
@@ -72,7 +72,7 @@ def rule_list_policy(recognizer: Recognizer, features: Sequence[str], actions: A
     )
     to_actions = index._replace(rules=action_of_label[boxes.actions].take(index.rules))
     tables = _RuleTables(to_actions, spread(least, -np.inf), spread(most, np.inf))
-    return Policy(decide_by_rules, tables, memory_rows=1, counters=("steps_out_of_range",))
+    return Policy(decide_by_rules, tables, {"steps_out_of_range": 1}, ("steps_out_of_range",))
 
 
 @partial(kernel, allocates=False)

@@ -16,10 +16,17 @@ from steadyhold_recognizer.methods.partitions.forest import choose as by_partiti
 from steadyhold_recognizer.methods.partitions.random_partitions import Partitions
 from steadyhold_recognizer.methods.templates.polynomials import choose as by_polynomials
 from steadyhold_recognizer.names import Actions, action_indices, feature_columns, label_of
-from steadyhold_sim.loop.stages import Policy
+from steadyhold_sim.loop.policy import Policy, first_rows
+
+
+class _ClassifierMemory(NamedTuple):
+    points: int  # The features, scaled
+    steps_out_of_range: int = 1
+    beyond: int = 1  # How many features are out of range in this step
 
 
 class _Wiring(NamedTuple):
+    rows: _ClassifierMemory
     tables: Any
     columns: Integers
     least: Floats
@@ -31,7 +38,7 @@ class _Wiring(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pupil:
+class PartitionsPupil:
     """Takes corrections into a copy of `model`, which it makes at the first of them."""
 
     model: Partitions
@@ -59,7 +66,9 @@ def companion_policy(model: Classifier, features: Sequence[str], actions: Action
     choose, tables = model.compiled()
     if choose not in _DECIDERS:
         return classifier_policy(model, features, actions)
+    memory = _ClassifierMemory(points=len(model.centre))
     wiring = _Wiring(
+        first_rows(memory),
         tables,
         np.array(feature_columns(model.feature_names, features), np.int64),
         *model.range,
@@ -68,13 +77,14 @@ def companion_policy(model: Classifier, features: Sequence[str], actions: Action
         model.reach,
         np.array(action_indices(model.labels, actions), np.int32),
     )
-    pupil = Pupil(model, features, actions) if isinstance(model, Partitions) else None
-    return Policy(_DECIDERS[choose], wiring, 2 + len(model.centre), ("steps_out_of_range",), pupil)
+    pupil = PartitionsPupil(model, features, actions) if isinstance(model, Partitions) else None
+    return Policy(_DECIDERS[choose], wiring, memory._asdict(), ("steps_out_of_range",), pupil)
 
 
 @inline
 def _scaled(wiring: _Wiring, memory: Floats, measured: Floats) -> Floats:
-    count, beyond, points = memory[0], memory[1], memory[2:]
+    count, beyond = memory[wiring.rows.steps_out_of_range], memory[wiring.rows.beyond]
+    points = memory[wiring.rows.points : wiring.rows.points + len(wiring.centre)]
     for row in range(len(points)):
         values, scaled, least, most = (
             measured[wiring.columns[row]],

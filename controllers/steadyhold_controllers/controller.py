@@ -8,7 +8,7 @@ import numpy as np
 
 from steadyhold_core.arrays import Floats, Indices
 from steadyhold_core.jit.kernels import kernel
-from steadyhold_sim.loop.stages import Policy
+from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.world import World
 
 OFF_SEEDS = 2**63
@@ -47,7 +47,7 @@ def batch_policy(choose: Callable[[Floats], Any], counters: tuple[str, ...] = ()
             memory[:, flying] += flags
         action[flying] = answer
 
-    return Policy(decide, memory_rows=len(counters), counters=counters)
+    return Policy(decide, memory=dict.fromkeys(counters, 1), counters=counters)
 
 
 def no_control(world: World) -> Policy:

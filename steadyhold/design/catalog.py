@@ -26,7 +26,7 @@ from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_scenarios.imports import Imports
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.user_code import UserCode, names_python_file
-from steadyhold_sim.loop.stages import Policy
+from steadyhold_sim.loop.policy import Policy
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from steadyhold_controllers.controller import batch_policy
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.names import action_indices
 from steadyhold_scenarios.scenario import Scenario
-from steadyhold_sim.loop.stages import Policy
+from steadyhold_sim.loop.policy import Policy
 
 
 def literal(scenario: Scenario) -> Policy:

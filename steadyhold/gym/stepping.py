@@ -12,7 +12,8 @@ from steadyhold_core.arrays import EVERY, Chosen, Flags, Floats, Indices, Intege
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.jit.kernels import each_lane, kernel
 from steadyhold_scenarios.scenario import Scenario
-from steadyhold_sim.loop.stages import Lanes, Policy
+from steadyhold_sim.loop.policy import Policy
+from steadyhold_sim.loop.stages import Lanes
 from steadyhold_sim.loop.staggering import StaggeredBatch
 from steadyhold_sim.world import World
 

@@ -34,7 +34,7 @@ def follow_live(flight: "LiveFlight") -> None:
         taught = flight.log.count("correct", before=flight.step)
         flight.news = f"{taught:,} correction{'s' * (taught != 1)} learnt." * bool(taught)
     elif isinstance(flight.controller.model, FaultAlarm):
-        degraded = batch.memory[batch.policy.counters.index("steps_degraded"), 0]
+        degraded = batch.policy.fields(batch.memory)["steps_degraded"].item()
         follow_alarm(flight, flight.controller.model, degraded > 0)
 
 

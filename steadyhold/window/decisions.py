@@ -12,7 +12,7 @@ from steadyhold_recognizer.explanation import Explanation
 from steadyhold_recognizer.names import action_indices, feature_columns
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_scenarios.scenario import Scenario
-from steadyhold_sim.loop.stages import Policy
+from steadyhold_sim.loop.policy import Policy
 
 MOST_PRECEDENTS_DRAWN = 2000
 _REST_IN_PROBES = 8  # A slow controller's map may take a ninth of the time.

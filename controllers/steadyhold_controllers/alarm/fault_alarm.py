@@ -19,12 +19,21 @@ from steadyhold_recognizer.names import Actions, feature_columns
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_recognizer.states import Integers
 from steadyhold_recognizer.stored_arrays import damaged, read_arrays, whole_numbers
-from steadyhold_sim.loop.stages import Policy
+from steadyhold_sim.loop.policy import Policy, first_rows
 
-COUNTERS = ("windows", "alarms", "steps_degraded")
-# The rows of memory: the counters, working rows, and the sums of the first four powers of all windows' losses.
-WINDOWS, ALARMS, _DEGRADED, _STREAK, _EVIDENCE, _WEIGHT, _JUDGED, _EXPECTED, POWERS = range(9)
-_RULES, _POINTS = 12, 14
+
+class _AlarmMemory(NamedTuple):
+    points: int  # The features' errors, in envelopes
+    windows: int = 1
+    alarms: int = 1
+    steps_degraded: int = 1
+    streak: int = 1  # Alarms in a row
+    evidence: int = 1  # This and the next are the open window's sums.
+    weight: int = 1
+    is_judged: int = 1
+    expected: int = 1
+    powers: int = 4  # The sums of the first four powers of all windows' losses
+    rules: int = 1  # The rule lists' own memory
 
 
 class Residual(NamedTuple):
@@ -62,7 +71,8 @@ class Game:
         return saddle_point(*vars(self).values())
 
 
-class _Tables(NamedTuple):
+class _AlarmTables(NamedTuple):
+    rows: _AlarmMemory
     nominal: Any
     degraded: Any
     residual: Residual
@@ -159,13 +169,18 @@ def watching(
     nominal: Policy, degraded: Policy, residual: Residual, threshold: float, window: int, confirm: float
 ) -> Policy:
     """The alarm round two rule lists' policies. With an infinite `confirm` it only counts."""
-    tables = _Tables(nominal.params, degraded.params, residual, threshold, float(window), float(confirm))
-    return Policy(_decide, tables, _POINTS + len(residual.target), COUNTERS)
+    memory = _AlarmMemory(points=len(residual.target))
+    settings = threshold, float(window), float(confirm)
+    tables = _AlarmTables(first_rows(memory), nominal.params, degraded.params, residual, *settings)
+    return Policy(_decide, tables, memory._asdict(), ("windows", "alarms", "steps_degraded"))
 
 
 @kernel
-def _decide(alarm: _Tables, memory: Floats, measured: Floats, action: Indices) -> None:
-    model, points, lanes, switched = alarm.residual, memory[_POINTS:], len(action), 0
+def _decide(alarm: _AlarmTables, memory: Floats, measured: Floats, action: Indices) -> None:
+    model, rows, lanes, switched = alarm.residual, alarm.rows, len(action), 0
+    points, of_rules = memory[rows.points : rows.points + len(measured)], memory[rows.rules :]
+    evidence, weight, expected = memory[rows.evidence], memory[rows.weight], memory[rows.expected]
+    streak, is_judged, degraded = memory[rows.streak], memory[rows.is_judged], memory[rows.steps_degraded]
     for lane in range(lanes):
         observed, in_envelope = 0.0, True
         for feature in range(len(points)):
@@ -174,30 +189,28 @@ def _decide(alarm: _Tables, memory: Floats, measured: Floats, action: Indices) -
             observed += model.reading[feature] * error
             in_envelope &= abs(error) <= 1.0
         firing = model.firing[action[lane]]
-        if firing != 0.0 and memory[_JUDGED, lane] and observed == observed:
+        if firing != 0.0 and is_judged[lane] and observed == observed:
             # Least squares: a strong firing says more about the share lost, and fills the window sooner.
-            memory[_EVIDENCE, lane] += firing * (
-                memory[_EXPECTED, lane] + model.push[action[lane]] - observed
-            )
-            memory[_WEIGHT, lane] += firing * firing
-        if memory[_WEIGHT, lane] >= alarm.window:
-            loss = memory[_EVIDENCE, lane] / memory[_WEIGHT, lane]
-            memory[WINDOWS, lane] += 1.0
+            evidence[lane] += firing * (expected[lane] + model.push[action[lane]] - observed)
+            weight[lane] += firing * firing
+        if weight[lane] >= alarm.window:
+            loss = evidence[lane] / weight[lane]
+            memory[rows.windows, lane] += 1.0
             for power in range(4):
-                memory[POWERS + power, lane] += loss ** (power + 1)
-            memory[ALARMS, lane] += loss > alarm.threshold
-            memory[_STREAK, lane] = (memory[_STREAK, lane] + 1.0) * (loss > alarm.threshold)
-            memory[_EVIDENCE, lane] = memory[_WEIGHT, lane] = 0.0
-        has_switched = memory[_STREAK, lane] >= alarm.confirm
-        memory[_DEGRADED, lane] += has_switched
-        memory[_JUDGED, lane] = in_envelope and not has_switched  # The model holds only in the envelope.
-        memory[_EXPECTED, lane] = 0.0
+                memory[rows.powers + power, lane] += loss ** (power + 1)
+            memory[rows.alarms, lane] += loss > alarm.threshold
+            streak[lane] = streak[lane] + 1.0 if loss > alarm.threshold else 0.0
+            evidence[lane] = weight[lane] = 0.0
+        has_switched = streak[lane] >= alarm.confirm
+        degraded[lane] += has_switched
+        is_judged[lane] = in_envelope and not has_switched  # The model holds only in the envelope.
+        expected[lane] = 0.0
         switched += has_switched
-    add_polynomials(model.exponents, model.drift, points, memory[_EXPECTED : _EXPECTED + 1])
-    decide_by_rules(alarm.nominal, memory[_RULES:_POINTS], measured, action)
+    add_polynomials(model.exponents, model.drift, points, memory[rows.expected : rows.expected + 1])
+    decide_by_rules(alarm.nominal, of_rules, measured, action)
     if switched:
         other = np.empty_like(action)
-        decide_by_rules(alarm.degraded, memory[_RULES:_POINTS], measured, other)
+        decide_by_rules(alarm.degraded, of_rules, measured, other)
         for lane in range(lanes):
-            if memory[_DEGRADED, lane]:
+            if degraded[lane]:
                 action[lane] = other[lane]

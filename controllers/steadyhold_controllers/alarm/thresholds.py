@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyhold_controllers.alarm.fault_alarm import ALARMS, POWERS, WINDOWS, Game, Residual, watching
+from steadyhold_controllers.alarm.fault_alarm import Game, Residual, watching
 from steadyhold_controllers.controller import OFF_SEEDS
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
@@ -15,7 +15,7 @@ from steadyhold_recognizer.methods.game.gaussians import share_between
 from steadyhold_recognizer.methods.templates.monomials import evaluate, monomials
 from steadyhold_sim.effects import Weaken
 from steadyhold_sim.loop.batch import Batch
-from steadyhold_sim.loop.stages import Policy
+from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.world import World
 
 SHORTEST_WINDOW = 8
@@ -85,21 +85,23 @@ class Watch:
         policy = watching(self.rules, self.rules, residual, threshold, self.window, math.inf)
         world = replace(self.world, events=((0, Weaken(self.input, self.sign, 1 - loss)),))
         lanes, flown, sums = _RUNS_AT_ONCE if world.is_compiled else 4, 0, np.zeros(policy.memory_rows)
+        totals, seen = policy.fields(sums), 0
         with task("Watching the thruster") as report:
-            while sums[WINDOWS] < count:
+            while seen < count:
                 batch = Batch(world, policy, seed, range(flown, flown + lanes))
                 batch.advance(world.steps)
-                flown, sums = flown + lanes, sums + np.nan_to_num(batch.memory).sum(axis=1)
-                if sums[WINDOWS] < flown / 20:
+                sums += np.nan_to_num(batch.memory).sum(axis=1)
+                flown, seen = flown + lanes, int(totals["windows"][0])
+                if seen < flown / 20:
                     raise InputError(
-                        f"In {flown} runs, alarm.actuator fired enough for only {sums[WINDOWS]:.0f} windows. "
+                        f"In {flown} runs, alarm.actuator fired enough for only {seen} windows. "
                         "Shorten alarm.window, or watch a thruster that the controller uses."
                     )
-                report(sums[WINDOWS] / count)
-        mean, second, third, fourth = sums[POWERS : POWERS + 4] / sums[WINDOWS]
+                report(seen / count)
+        mean, second, third, fourth = totals["powers"] / seen
         variance = max(second - mean**2, _LEAST_VARIANCE)
         central_fourth = fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4
-        return Windows(int(sums[WINDOWS]), int(sums[ALARMS]), mean, variance, central_fourth / (3 * variance))
+        return Windows(seen, int(totals["alarms"][0]), mean, variance, central_fourth / (3 * variance))
 
     def game(self, residual: Residual, least_loss: float, most_loss: float, prior: float) -> Game:
         """Measure the ranges in design flights.

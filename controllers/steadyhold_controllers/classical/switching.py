@@ -16,15 +16,23 @@ from steadyhold_controllers.classical.riccati import full_scale, regulator, scal
 from steadyhold_core.arrays import Floats, Indices, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.jit.kernels import kernel
-from steadyhold_sim.loop.stages import Policy
+from steadyhold_sim.loop.policy import Policy, first_rows
 from steadyhold_sim.world import World
 
 _MOST_COMBINATIONS = 200_000
 
 
-class _Tables(NamedTuple):
+class _SwitchingMemory(NamedTuple):
+    signal: int  # This and the next have a row for each input.
+    level: int
+    next_level: int = 1
+    combination: int = 1
+
+
+class _SwitchingTables(NamedTuple):
     """Rows are inputs. A level is a signed rung on an input's ladder of thresholds."""
 
+    rows: _SwitchingMemory
     target: Floats
     linear: Floats
     signed_square: Floats
@@ -99,7 +107,9 @@ class SwitchingFamily:
             signed_square = self._weights * self._by_input_and_feature(values, "curve", 0.0)
         priority = np.array([values.get(f"{name}.priority", 1.0) for name in inputs])
         strides, no_level, distances = self._combinations
-        tables = _Tables(
+        memory = _SwitchingMemory(signal=len(inputs), level=len(inputs))
+        tables = _SwitchingTables(
+            first_rows(memory),
             self.world.region.target.copy(),
             np.ascontiguousarray(linear / half_width),
             np.ascontiguousarray(signed_square / half_width**2),
@@ -112,7 +122,7 @@ class SwitchingFamily:
             no_level,
             (distances * priority).sum(axis=-1).argmin(axis=1).astype(np.int32),
         )
-        return Policy(_decide, tables, memory_rows=2 * len(inputs) + 2)
+        return Policy(_decide, tables, memory._asdict())
 
     @cached_property
     def _unmixing(self) -> Floats:
@@ -195,13 +205,13 @@ class SwitchingFamily:
 
 
 @kernel
-def _decide(law: _Tables, memory: Floats, measured: Floats, action: Indices) -> None:
+def _decide(law: _SwitchingTables, memory: Floats, measured: Floats, action: Indices) -> None:
     (inputs, features), lanes = law.linear.shape, len(action)
-    combination, next_level = memory[-1], memory[-2]
+    combination, next_level = memory[law.rows.combination], memory[law.rows.next_level]
     for lane in range(lanes):
         combination[lane] = law.no_level
     for row in range(inputs):
-        signal, level = memory[2 * row], memory[2 * row + 1]
+        signal, level = memory[law.rows.signal + row], memory[law.rows.level + row]
         if law.retention == 0.0:
             for lane in range(lanes):
                 signal[lane] = next_level[lane] = 0.0

@@ -13,7 +13,7 @@ from steadyhold_core.arrays import Floats
 from steadyhold_core.threads import on_threads, stop_if_unwanted
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_sim.loop.batch import LANES, Batch, fly, joined
-from steadyhold_sim.loop.stages import Policy
+from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.world import World
 
 _PRICE_OF_RULES = 0.02  # Twice the rules must save 1.4% of the cost.

@@ -18,7 +18,7 @@ from steadyhold_controllers.teacher.look_ahead import Teacher
 from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_sim.loop.batch import Batch
-from steadyhold_sim.loop.stages import Policy
+from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.world import World
 
 _RUNS = 2048, 256  # for each stage

@@ -25,7 +25,7 @@ from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.progress import task
 from steadyhold_core.threads import on_threads
-from steadyhold_sim.loop.stages import Policy
+from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.world import World
 
 _MOST_GRID_OUTCOMES = 3 * 10**7

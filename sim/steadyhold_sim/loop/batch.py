@@ -13,7 +13,8 @@ from steadyhold_core.errors import PlantError
 from steadyhold_core.jit.packing import Packed
 from steadyhold_sim import effects
 from steadyhold_sim.hardware.noise import DISPERSION, START, draw_once, run_keys, spread
-from steadyhold_sim.loop.stages import UNRECORDED, BatchLoop, Lanes, Policy, Trace
+from steadyhold_sim.loop.policy import Policy
+from steadyhold_sim.loop.stages import UNRECORDED, BatchLoop, Lanes, Trace
 from steadyhold_sim.metrics.tallied import Metrics, read_metrics
 from steadyhold_sim.metrics.tally import see_jump, start_tally
 from steadyhold_sim.plants.plant import Parameters, flattened
@@ -141,8 +142,8 @@ class Batch:
     def metrics(self, chosen: Chosen = EVERY) -> Metrics:
         lanes = np.arange(len(self.runs))[chosen] if isinstance(chosen, slice) else chosen
         metrics = read_metrics(self._packed_tally, self.world, lanes)
-        for row, name in enumerate(self.policy.counters):
-            metrics[name] = self.memory[row, chosen].astype(np.int64)
+        for name in self.policy.counters:
+            metrics[name] = self.policy.fields(self.memory)[name][0, chosen].astype(np.int64)
         if self.world.plant.snapshot is not None:
             metrics["plant_failed"] = np.isin(lanes, list(self.faults)).astype(np.int64)
         return metrics

@@ -4,16 +4,12 @@ Each stage is a pass over all lanes, so that it vectorizes. The stages reach the
 each is compiled apart, so a new controller compiles only itself.
 """
 
-import sys
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, cached_property, partial
-from importlib import import_module
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numba.extending import is_jitted
 
 from steadyhold_core.arrays import Flags, Floats, Indices, Integers, LaneFloats, LaneIndices, LaneWords
 from steadyhold_core.jit.kernels import each_lane, inline, kernel
@@ -24,51 +20,10 @@ from steadyhold_sim.hardware.sensors import SensorLanes, measure
 from steadyhold_sim.integration import rk4
 from steadyhold_sim.integration.integrator import Integration, in_python
 from steadyhold_sim.integration.motion import Motion
+from steadyhold_sim.loop.policy import Decide, Policy
 from steadyhold_sim.metrics.tally import Tally, spend, watch
 
-Decide = Callable[[Any, Floats, Floats, Indices], None]
-
 _stage = partial(kernel, allocates=False)
-
-
-@dataclass(frozen=True)
-class Policy:
-    """A controller as the loop sees it: `decide(params, memory, measured, action)`, for all lanes at once.
-
-    `measured` is (features, lanes), and NaN in a lane whose run has ended. `action` comes in holding the last
-    commanded action indices, and leaves with the new ones. `memory` is (rows, lanes) and starts at zero; its
-    first rows become metrics under the names in `counters`. If `decide` is not a kernel, the loop runs
-    uncompiled around it. A controller that learns has a `pupil`: `pupil.taught(measured, action)` gives the
-    policy after that correction.
-    """
-
-    decide: Decide
-    params: Any = ()
-    memory_rows: int = 0
-    counters: tuple[str, ...] = ()
-    pupil: Any = None
-
-    @property
-    def is_compiled(self) -> bool:
-        return bool(is_jitted(self.decide))
-
-    @cached_property
-    def params_type(self) -> Any:
-        return numba.typeof(self.params)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A module's kernel travels by name; sent whole, it would be compiled again on each worker."""
-        rest = self.params, self.memory_rows, self.counters, self.pupil
-        if (
-            self.is_compiled
-            and getattr(sys.modules[self.decide.__module__], self.decide.__name__, None) is self.decide
-        ):
-            return _policy_by_name, (self.decide.__module__, self.decide.__name__, *rest)
-        return Policy, (self.decide, *rest)
-
-
-def _policy_by_name(module: str, name: str, *rest: Any) -> Policy:
-    return Policy(getattr(import_module(module), name), *rest)
 
 
 class Trace(NamedTuple):

@@ -13,7 +13,7 @@ from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.jit.kernels import kernel
 from steadyhold_sim.effects import SetParameters
 from steadyhold_sim.loop.batch import Batch
-from steadyhold_sim.loop.stages import Policy
+from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.world import World
 
 _Bytes = tuple[NDArray[np.uint8], ...]
