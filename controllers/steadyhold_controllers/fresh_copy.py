@@ -9,46 +9,38 @@ import copy
 import copyreg
 import io
 import pickle
-import site
 import sys
-import sysconfig
 from abc import ABCMeta
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from importlib import import_module
-from pathlib import Path
 from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
-from numba.extending import is_jitted
 
-from steadyhold_core import PACKAGES
 from steadyhold_core.errors import InputError
+from steadyhold_core.jit.kernels import is_kernel
+from steadyhold_core.provenance import is_in_library, names_in
 
 Copied = TypeVar("Copied")
 Names = dict[str, Any]
 
-_LIBRARIES = [
-    *(Path(import_module(package).__path__[0]) for package in PACKAGES),
-    *map(Path, [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]),
-]
 _CachedFunction = type(cache(len))
 _PROTOCOL = 4
 
 
 def fresh_copy(original: Copied, name: str) -> Copied:
     stream = io.BytesIO()
-    writer = _Writer(stream)
+    writer = _Pickler(stream)
     try:
         writer.dump(original)
         # Globals come last, so that a class is whole before an instance of it is made.
         for namespace_and_values in writer.globals_to_copy:
             writer.dump(namespace_and_values)
         stream.seek(0)
-        reader = _Reader(stream, writer.shared)
+        reader = _Unpickler(stream, writer.shared)
         copied: Copied = reader.load()
         for _ in writer.globals_to_copy:
             _update_vars(*reader.load())
@@ -74,7 +66,7 @@ class _Namespace:
     names: Names
 
 
-class _Writer(pickle.Pickler):
+class _Pickler(pickle.Pickler):
     def __init__(self, stream: io.BytesIO) -> None:
         super().__init__(stream, _PROTOCOL)
         self.shared: list[Any] = []
@@ -115,7 +107,7 @@ class _Writer(pickle.Pickler):
 
     def _instance(self, value: Any) -> Any:
         kind = type(value)
-        if kind is object or is_jitted(value) or isinstance(value, io.IOBase | np.memmap):
+        if kind is object or is_kernel(value) or isinstance(value, io.IOBase | np.memmap):
             return self._share(value)
         if hasattr(kind, "__deepcopy__"):
             return copy.deepcopy, (_Shared(value),)
@@ -141,21 +133,21 @@ class _Writer(pickle.Pickler):
         self.shared.append(value)
         return _shared_at, (len(self.shared) - 1,)
 
-    def _namespace(self, names: Names, to_copy: list[str]) -> _Namespace:
+    def _namespace(self, names: Names, to_copy: Sequence[str]) -> _Namespace:
         namespace = self._namespaces.setdefault(id(names), _Namespace(names))
         self.globals_to_copy.append((namespace, {name: names[name] for name in to_copy if name in names}))
         return namespace
 
     def _function(self, function: FunctionType) -> Any:
         code = function.__code__
-        used = list(_names_in(code)) if _is_users_function(function) else []
+        used = names_in(code) if _is_users_function(function) else ()
         parts = _Shared(code), self._namespace(function.__globals__, used), function.__closure__
         kept = "__name__", "__qualname__", "__defaults__", "__kwdefaults__", "__dict__"
         attributes = {name: getattr(function, name) for name in kept}
         return _function_in, parts, attributes, None, None, _set_attributes
 
 
-class _Reader(pickle.Unpickler):
+class _Unpickler(pickle.Unpickler):
     def __init__(self, stream: io.BytesIO, shared: list[Any]) -> None:
         super().__init__(stream)
         self._shared = shared
@@ -166,7 +158,7 @@ class _Reader(pickle.Unpickler):
 
 
 def _shared_at(place: int) -> Any:
-    raise NotImplementedError("_Reader puts its own in place of this.")
+    raise NotImplementedError("_Unpickler puts its own in place of this.")
 
 
 def _class(kind: type) -> Any:
@@ -192,14 +184,7 @@ def _is_users(names: Names) -> bool:
     """Whether these are the globals of a user's script, notebook or module."""
     if (file := names.get("__file__")) is None:
         return getattr(names.get("__spec__"), "origin", None) is None  # It is not built into Python.
-    return _is_users_file(file)
-
-
-@cache
-def _is_users_file(file: str) -> bool:
-    path = Path(file).resolve()
-    is_extension = path.suffix in (".so", ".pyd")
-    return not (is_extension or any(path.is_relative_to(folder.resolve()) for folder in _LIBRARIES))
+    return not (file.endswith((".so", ".pyd")) or is_in_library(file))
 
 
 def _is_users_function(value: Any) -> bool:
@@ -223,13 +208,6 @@ def _is_users_class(kind: type) -> bool:
 def _is_view(array: Any) -> bool:
     base = array.base
     return type(array) is type(base) is np.ndarray and base.flags.forc and not base.dtype.hasobject
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
 
 
 def _contents(cell: CellType) -> Names:

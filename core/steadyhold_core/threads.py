@@ -1,9 +1,11 @@
 """Sharing work among the processor's cores. Kernels release the GIL, and no result depends on the count."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextvars import ContextVar
+from operator import length_hint
 from threading import Event
 from typing import Any, TypeVar
 
@@ -21,19 +23,26 @@ def core_count() -> int:
 
 
 def on_threads(
-    work: Callable[[Item], Result], items: Sequence[Item], most: int = _MOST_THREADS
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Result]:
-    """`work` on each of `items`, in their order."""
-    threads = min(core_count(), most, len(items))
-    if threads < 2:
+    """`work` on each of `items`, in their order. A generator of items runs on this thread, a little ahead of need."""
+    threads = threads or min(core_count(), _MOST_THREADS)
+    ahead = length_hint(items, 2 * threads)
+    if min(threads, ahead) < 2:
         yield from map(work, items)
         return
-    unwanted = Event()
-    with ThreadPoolExecutor(threads, initializer=_unwanted.set, initargs=(unwanted,)) as pool:
-        try:
-            yield from pool.map(work, items)
-        finally:
-            unwanted.set()
+    unwanted, started = Event(), deque[Future[Result]]()
+    pool = ThreadPoolExecutor(threads, initializer=_unwanted.set, initargs=(unwanted,))
+    try:
+        for item in items:
+            started.append(pool.submit(work, item))
+            if len(started) > ahead:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
+    finally:
+        unwanted.set()
+        pool.shutdown(cancel_futures=True)
 
 
 def stop_if_unwanted() -> None:

@@ -9,14 +9,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_recognizer import storage
 from steadyhold_recognizer.held_out import HeldOut, hold_out
 from steadyhold_recognizer.precedents import Precedents, count_errors, gather
 from steadyhold_recognizer.states import (
-    Floats,
-    Integers,
     Label,
     as_one_state,
     as_states,

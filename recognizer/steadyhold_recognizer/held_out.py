@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.confidence import clopper_pearson, percent_at_least
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.precedents import Precedents
-from steadyhold_recognizer.states import Floats, Integers
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhold_recognizer.states import Floats, Integers
+from steadyhold_core.arrays import Floats, Integers
 
 LEAF_SIZE = 12
 MAX_DEPTH = 64
 
 
-class Tree(NamedTuple):
+class KdTree(NamedTuple):
     order: Integers
     """The points, leaf after leaf."""
     starts: Integers
@@ -25,7 +25,7 @@ class Tree(NamedTuple):
         return np.concatenate([levels[-1], *reversed(levels)])
 
 
-def build_tree(points: Floats) -> Tree:
+def build_tree(points: Floats) -> KdTree:
     """Halve each node along the feature in which its points differ most in rank, a level at a time."""
     count = len(points)
     ranks = np.stack([rank(column) for column in points.T])
@@ -42,7 +42,7 @@ def build_tree(points: Floats) -> Tree:
         moves = head + (keys & ((1 << bits) - 1))
         order, ranks = order.take(moves), ranks.take(moves, axis=1)
         starts = np.arange(2 * len(heads) + 1) * count // (2 * len(heads))
-    return Tree(order, starts)
+    return KdTree(order, starts)
 
 
 def rank(values: Floats) -> NDArray[np.int32]:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.errors import InputError
-from steadyhold_recognizer.kdtree import Tree, build_tree
-from steadyhold_recognizer.rules.grid import grid_steps, reach_to_centres
+from steadyhold_recognizer.grid import grid_steps, reach_to_centres
+from steadyhold_recognizer.kdtree import KdTree, build_tree
 from steadyhold_recognizer.separation import nearest_other
-from steadyhold_recognizer.states import Flags, Floats, Integers, encode_labels, label_array
+from steadyhold_recognizer.states import encode_labels, label_array
 
 MAX_STATES = 10_000_000
 MAX_ACTIONS = 10_000
@@ -70,7 +71,7 @@ class Precedents:
         return grid_steps(self.states) if self.margin < _MOST_MARGIN_ON_A_GRID else None
 
     @cached_property
-    def tree(self) -> Tree:
+    def tree(self) -> KdTree:
         return build_tree(self.states)
 
     @cached_property

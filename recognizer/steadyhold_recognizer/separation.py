@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 from numpy import uint64
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.jit.kernels import inline, kernel
-from steadyhold_recognizer.kdtree import MAX_DEPTH, Tree
-from steadyhold_recognizer.states import Floats, Integers
+from steadyhold_recognizer.kdtree import MAX_DEPTH, KdTree
 
 
-def nearest_other(tree: Tree, points: Floats, sets: Integers) -> Floats:
+def nearest_other(tree: KdTree, points: Floats, sets: Integers) -> Floats:
     """Take the points and their sets in the tree's order, and give the distances in it.
 
     A node on a border holds points of the seeker's own set too, and so seems nearer than it is. Each node
@@ -26,7 +26,7 @@ def nearest_other(tree: Tree, points: Floats, sets: Integers) -> Floats:
     return distances
 
 
-def _without(tree: Tree, corners: Floats, sets: Integers, whole: Floats, omitted: Integers) -> Floats:
+def _without(tree: KdTree, corners: Floats, sets: Integers, whole: Floats, omitted: Integers) -> Floats:
     """Give the box of each node's points less its `omitted` set, which a child that has it omits too."""
     first, boxes = len(tree.starts) - 1, whole.copy()
     gone = sets == np.repeat(omitted[first:], np.diff(tree.starts))

@@ -1,4 +1,4 @@
-"""Array types, and the checks that turn what a user gave into them."""
+"""The checks that turn what a user gave into states and labels."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.names import are_generated, feature_columns, generated_names
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.integer[Any]]
-Flags = NDArray[np.bool_]
 Label = int | float | str
 
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
-from steadyhold_recognizer.states import Floats, as_numbers
+from steadyhold_recognizer.states import as_numbers
 
 
 def read_arrays(

@@ -15,8 +15,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from steadyhold_core import PACKAGES
-from steadyhold_sim.plants.snapshot import is_in_library
+from steadyhold_core.provenance import is_in_library
 
 _lock = threading.RLock()
 _watchers: dict[int, set[str]] = {}
@@ -86,7 +85,7 @@ def _call_within(imports: Imports, function: Callable[..., Any], *arguments: Any
 def _users_among(modules: dict[str, Any]) -> dict[str, ModuleType]:
     """A compiled extension cannot be loaded twice, so a package with one counts as a library."""
     extensions = [name for name, module in modules.items() if _file_of(module).endswith((".so", ".pyd"))]
-    libraries = {*PACKAGES, *(name.partition(".")[0] for name in extensions)}
+    libraries = {name.partition(".")[0] for name in extensions}
     return {
         name: module
         for name, module in modules.items()

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from steadyhold.design.cache import kept_document
-from steadyhold.design.synthesize import checked_seed, design_key, synthesize
+from steadyhold.design.cache import design_key, kept_document
+from steadyhold.design.synthesize import checked_seed, synthesize
 from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
 from steadyhold_controllers.alarm.thresholds import SHORTEST_WINDOW, Watch, alarms_to_confirm
 from steadyhold_controllers.classifier_policies import rule_list_policy

@@ -10,7 +10,6 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +20,13 @@ from platformdirs import user_cache_path
 from steadyhold_core import PACKAGES
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import replacing
+from steadyhold_core.provenance import folder_of
+from steadyhold_scenarios.scenario import Scenario
 
 Arrays = dict[str, NDArray[Any]]
+
+_NOT_DESIGNED_FOR = {"title", "expect", "controller", "duration", "events", "requirements", "synthesis"}
+_NOT_DESIGNED_FOR |= {"partitions", "potential", "template", "alarm"}  # Each is in its own method's key.
 
 
 def folder() -> Path:
@@ -33,12 +37,22 @@ def key_of(*inputs: Any) -> str:
     return hashlib.sha256(json.dumps([code_digest(), *inputs], default=str).encode()).hexdigest()[:32]
 
 
+def design_key(scenario: Scenario, *more: Any) -> str:
+    """Changes with everything that a controller made for the scenario depends on."""
+    world = scenario.design_world
+    return key_of(
+        scenario.spec.model_dump(exclude=_NOT_DESIGNED_FOR, warnings=False),
+        world.plant.key,
+        world.steps,
+        *more,
+    )
+
+
 @cache
 def code_digest() -> str:
     """Hash all the code that results depend on: every package but the front ends."""
     packages = [name for name in PACKAGES if name != "steadyhold"] + [__package__]
-    folders = [Path(import_module(name).__path__[0]) for name in packages]
-    files = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
+    files = [path for name in packages for path in sorted(folder_of(name).rglob("*.py"))]
     return hashlib.sha256(b"".join(path.read_bytes().replace(b"\r\n", b"\n") for path in files)).hexdigest()
 
 

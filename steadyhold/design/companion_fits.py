@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from steadyhold.design.cache import kept_document
+from steadyhold.design.cache import design_key, kept_document
 from steadyhold.design.logs import table_digest
-from steadyhold.design.synthesize import checked_seed, design_key, precedents
+from steadyhold.design.synthesize import checked_seed, precedents
 from steadyhold_controllers.companion_policies import companion_policy
 from steadyhold_controllers.synthesis.judging import mean_cost
 from steadyhold_core.files import PathLike

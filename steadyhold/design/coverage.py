@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from steadyhold.design.cache import Arrays, kept_arrays
-from steadyhold.design.synthesize import design_key
+from steadyhold.design.cache import Arrays, design_key, kept_arrays
 from steadyhold_controllers.controller import Controller
 from steadyhold_controllers.proof.search import claims
 from steadyhold_controllers.proof.search.refinement import Found

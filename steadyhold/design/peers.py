@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from steadyhold.design.cache import Arrays, kept_arrays
+from steadyhold.design.cache import Arrays, design_key, kept_arrays
 from steadyhold.design.logs import table_digest
-from steadyhold.design.synthesize import design_key, precedents
+from steadyhold.design.synthesize import precedents
 from steadyhold_controllers.controller import batch_policy
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.names import action_indices

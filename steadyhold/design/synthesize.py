@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from steadyhold.design.cache import Arrays, kept_arrays, kept_document, key_of
+from steadyhold.design.cache import Arrays, design_key, kept_arrays, kept_document
 from steadyhold.design.logs import logged_precedents, table_digest
 from steadyhold_controllers.classical.optimizing import tune_law
 from steadyhold_controllers.classical.switching import SwitchingFamily
@@ -25,20 +25,6 @@ from steadyhold_recognizer.states import as_states
 from steadyhold_recognizer.tables.table import Table
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
-
-_NOT_DESIGNED_FOR = {"title", "expect", "controller", "duration", "events", "requirements", "synthesis"}
-_NOT_DESIGNED_FOR |= {"partitions", "potential", "template", "alarm"}  # Each is in its own method's key.
-
-
-def design_key(scenario: Scenario, *more: Any) -> str:
-    """Changes with everything that a controller made for the scenario depends on."""
-    world = scenario.design_world
-    return key_of(
-        scenario.spec.model_dump(exclude=_NOT_DESIGNED_FOR, warnings=False),
-        world.plant.key,
-        world.steps,
-        *more,
-    )
 
 
 def checked_seed(seed: Any, name: str = "seed") -> int:

@@ -10,9 +10,10 @@ import numpy as np
 from steadyhold.design.catalog import controller_for
 from steadyhold.design.synthesize import checked_seed
 from steadyhold.runs.archive import save_archive
+from steadyhold.runs.cluster import on_cluster
 from steadyhold.runs.journal import Journal
 from steadyhold.runs.run import ControllerRecord
-from steadyhold.runs.workers import Job, on_cluster, on_threads
+from steadyhold.runs.workers import Job, in_this_process
 from steadyhold_core.arrays import Flags, Integers
 from steadyhold_core.confidence import clopper_pearson
 from steadyhold_core.errors import InputError
@@ -131,7 +132,7 @@ def campaign(
         resumed = journal.finished
         pending = np.flatnonzero(~journal.done)
         for indices, metrics in (
-            on_cluster(job, pending, scheduler) if scheduler else on_threads(job, pending, workers)
+            on_cluster(job, pending, scheduler) if scheduler else in_this_process(job, pending, workers)
         ):
             journal.add(indices, metrics)
             report(journal.finished / runs)

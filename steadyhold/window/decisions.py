@@ -8,8 +8,8 @@ import numpy as np
 
 from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
 from steadyhold_core.arrays import Floats, Integers
-from steadyhold_recognizer.explanation import Explanation
 from steadyhold_recognizer.names import action_indices, feature_columns
+from steadyhold_recognizer.rules.explanation import Explanation
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_sim.loop.policy import Policy

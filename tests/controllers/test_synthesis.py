@@ -154,7 +154,7 @@ def test_ctrl_c_does_not_wait_for_design_flights(spinner, spinner_recognizer, mo
 def test_a_first_start_needs_no_second_process(executable, pendulum_proof, monkeypatch, tmp_path):
     monkeypatch.setenv("STEADYHOLD_CACHE", str(tmp_path))
     monkeypatch.setattr(warming, "core_count", lambda: 2)
-    monkeypatch.setattr(warming, "_awaits_compiling", lambda _: True)
+    monkeypatch.setattr(warming, "awaits_compiling", lambda _: True)
     monkeypatch.setattr(sys, "executable", executable)
     quick = {"synthesis.precedents": 20, "synthesis.closed_loop": False, "teacher.nodes": 11}
     assert is_correct(sh.synthesize(pendulum_proof[0].with_overrides(quick)))

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import steadyhold as sh
+from steadyhold.design.cache import design_key
 from steadyhold.design.catalog import controller_for
-from steadyhold.design.synthesize import design_key
 from steadyhold_scenarios.loader import locate, parse_setting, shipped_names
 
 SPINNER = locate("spinner").read_text(encoding="utf-8")

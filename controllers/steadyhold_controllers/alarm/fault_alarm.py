@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steadyhold_controllers.classifier_policies import decide_by_rules, rule_list_policy
-from steadyhold_core.arrays import Floats, Indices
+from steadyhold_core.arrays import Floats, Indices, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_core.jit.kernels import kernel
@@ -17,7 +17,6 @@ from steadyhold_recognizer.methods.game.saddle import Range, Saddle, saddle_poin
 from steadyhold_recognizer.methods.templates.monomials import add_polynomials
 from steadyhold_recognizer.names import Actions, feature_columns
 from steadyhold_recognizer.rules.rule_list import Recognizer
-from steadyhold_recognizer.states import Integers
 from steadyhold_recognizer.stored_arrays import damaged, read_arrays, whole_numbers
 from steadyhold_sim.loop.policy import Policy, first_rows
 

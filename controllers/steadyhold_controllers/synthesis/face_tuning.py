@@ -87,7 +87,7 @@ def _misses(boxes: Boxes, rule: int, columns: Floats) -> Integers:
             misses += (values <= lower).view(np.uint8)
         if upper < np.inf:
             misses += (values > upper).view(np.uint8)
-    return misses  # type: ignore[return-value]
+    return misses
 
 
 def _later_actions(boxes: Boxes, columns: Floats) -> list[Integers]:

@@ -7,11 +7,10 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from steadyhold_core.jit.disk_cache import awaits_compiling
 from steadyhold_core.progress import task
 from steadyhold_core.threads import core_count
 from steadyhold_recognizer.rules.growth import grow
@@ -22,7 +21,7 @@ from steadyhold_recognizer.rules.rule_list import Recognizer
 @contextmanager
 def compiling_aside() -> Iterator[None]:
     """The block should fit nothing. If the other process fails, this one compiles as it would have."""
-    if core_count() < 2 or getattr(sys, "frozen", False) or not _awaits_compiling(grow):
+    if core_count() < 2 or getattr(sys, "frozen", False) or not awaits_compiling(grow):
         yield
         return
     # With -P, no file in the user's folder can stand in for one of ours.
@@ -40,11 +39,6 @@ def compiling_aside() -> Iterator[None]:
                 other.wait()
         finally:
             other.kill()
-
-
-def _awaits_compiling(kernel: Any) -> bool:
-    folder = kernel.stats.cache_path
-    return bool(folder) and not any(Path(folder).glob(f"*{kernel.py_func.__qualname__}*"))
 
 
 if __name__ == "__main__":

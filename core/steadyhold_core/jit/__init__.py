@@ -1,1 +1,5 @@
-"""Compiling with numba. Nothing outside this folder uses its internals."""
+"""Compiling with numba. Nothing outside this folder imports it.
+
+Primitives are written with `lower_builtin`: an `@intrinsic` cannot be called from Python, and an `@overload` round
+one costs a compilation of its own.
+"""

@@ -1,8 +1,10 @@
-"""Showing numba's compilations as progress. It reports only real ones, not loads from its cache."""
+"""What a user hears of numba: its compilations as progress, but not loads from its cache."""
 
-from contextlib import ExitStack
+import warnings
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
+from numba import NumbaWarning
 from numba.core import event
 
 from steadyhold_core import PACKAGES
@@ -30,3 +32,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 def announce_compilations() -> None:
     event.register("numba:compile", _Announcer())
+
+
+def without_compiler_warnings() -> AbstractContextManager[Any]:
+    return warnings.catch_warnings(action="ignore", category=NumbaWarning)

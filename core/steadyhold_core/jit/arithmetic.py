@@ -1,10 +1,13 @@
-"""Operations that compile to one instruction each. Uncompiled, they work on arrays too."""
+"""Operations that compile to one instruction each. Uncompiled, those on floats work on arrays too."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
-from numba.extending import lower_builtin, type_callable
+from numba.extending import lower_builtin, overload, type_callable
 
 
 def multiply_add(factor: Any, other: Any, addend: Any) -> Any:
@@ -22,23 +25,41 @@ def lesser(one: Any, other: Any) -> Any:
     return np.where(one < other, one, other)
 
 
-type_callable(multiply_add)(
-    lambda _context: lambda factor, other, addend: types.float64(*[types.float64] * 3)
-)
-type_callable(greater)(lambda _context: lambda one, other: types.float64(*[types.float64] * 2))
-type_callable(lesser)(lambda _context: lambda one, other: types.float64(*[types.float64] * 2))
+def where(condition: Any, if_true: Any, if_false: Any) -> Any:
+    """Choose between two values: a plant's stand-in for `if`."""
+    chosen = np.where(condition, if_true, if_false)
+    return chosen[()] if isinstance(chosen, np.ndarray) else chosen
 
 
-@lower_builtin(multiply_add, types.float64, types.float64, types.float64)  # type: ignore[untyped-decorator]
-def _multiply_add(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-    return builder.fma(*arguments)
+def trailing_zeros(word: Any) -> Any:
+    """Of a 64-bit word, and of the word's type."""
+    return type(word)((int(word) & -int(word)).bit_length() - 1 if word else 64)
 
 
-@lower_builtin(greater, types.float64, types.float64)  # type: ignore[untyped-decorator]
-def _greater(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+def _on_floats(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
+    """`emit(builder, *operands)` writes the instruction."""
+    operands = [types.float64] * function.__code__.co_argcount
+    typer = wraps(function)(lambda *_given: types.float64(*operands))  # numba reads its parameters.
+    type_callable(function)(lambda _context: typer)
+    lower_builtin(function, *operands)(lambda _context, builder, _signature, values: emit(builder, *values))
 
 
-@lower_builtin(lesser, types.float64, types.float64)  # type: ignore[untyped-decorator]
-def _lesser(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", *arguments), *arguments)
+_on_floats(multiply_add, lambda builder, *operands: builder.fma(*operands))
+_on_floats(greater, lambda builder, *pair: builder.select(builder.fcmp_ordered(">", *pair), *pair))
+_on_floats(lesser, lambda builder, *pair: builder.select(builder.fcmp_ordered("<", *pair), *pair))
+
+
+@overload(where, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+def _where(condition: Any, if_true: Any, if_false: Any) -> Any:
+    def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
+        return if_true if condition else if_false
+
+    return choose
+
+
+type_callable(trailing_zeros)(lambda _context: lambda word: types.unliteral(word))
+
+
+@lower_builtin(trailing_zeros, types.Integer)  # type: ignore[untyped-decorator]
+def _trailing_zeros(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+    return builder.cttz(arguments[0], ir.IntType(1)(0))

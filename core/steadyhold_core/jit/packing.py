@@ -6,6 +6,7 @@ step of one run, and most of the loop's compile time.
 
 import hashlib
 import struct
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -13,11 +14,18 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.imputils import lower_builtin, lower_getattr_generic
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import NativeValue, models, register_model, unbox
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import (
+    NativeValue,
+    infer_getattr,
+    lower_builtin,
+    lower_getattr_generic,
+    models,
+    register_model,
+    unbox,
+)
 
-from steadyhold_core.jit.kernels import array_at
+from steadyhold_core.jit.views import array_at
 
 _WORD = ir.IntType(64)
 
@@ -51,11 +59,18 @@ class Pointer:
         if arguments not in kernel.overloads:
             kernel.compile(arguments)
         self._compiled = compiled = kernel.overloads[arguments]
+        self.call: Callable[..., Any] = compiled.entry_point
+        """For Python to call it with no check of the types, which must fit."""
         self.address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
         self._numba_type_ = _PointerType(compiled.signature)
 
     def __deepcopy__(self, _memo: Any) -> "Pointer":
         return self
+
+
+def type_of(value: Any) -> Any:
+    """As compiled code sees it."""
+    return value._numba_type_ if isinstance(value, Packed | Pointer) else numba.typeof(value)
 
 
 def _words(record: Any) -> list[int]:

@@ -6,10 +6,10 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError, suggest
-from steadyhold_recognizer.states import Floats, Label, as_numbers
+from steadyhold_recognizer.states import Label, as_numbers
 
 
 class Boxes(NamedTuple):
@@ -17,7 +17,7 @@ class Boxes(NamedTuple):
 
     lower: Floats
     upper: Floats
-    actions: NDArray[np.int64]
+    actions: Integers
 
     def rules(self, labels: Sequence[Label]) -> tuple["Rule", ...]:
         lower, upper = self.lower.view(), self.upper.view()

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyhold_recognizer.rules.field import Field, held, remove_found
+from steadyhold_core.arrays import Integers
+from steadyhold_recognizer.rules.field import CubeField, held, remove_found
 from steadyhold_recognizer.rules.growth import draw_weights, grow
-from steadyhold_recognizer.states import Integers
 
 _FIRST_SEEDS = 16
 _SEEDS_A_BOX = 2
 _DRAWN_AT_ONCE = 1024
 
 
-class Cover(NamedTuple):
+class BoxCover(NamedTuple):
     """Each cube lies wholly in some box, and admits the action of every box up to that one that touches it."""
 
     boxes: Integers
@@ -25,7 +25,7 @@ class Cover(NamedTuple):
     """How many cubes each box is the first to hold."""
 
 
-def cover(field: Field, random: np.random.Generator, report: Callable[[float], None]) -> Cover:
+def cover(field: CubeField, random: np.random.Generator, report: Callable[[float], None]) -> BoxCover:
     """Grow boxes from random seeds, take the one that holds most, and repeat until no cube remains.
 
     Boxes not taken stay in a pool: covering other cubes never makes a box wrong, only less useful.
@@ -54,10 +54,10 @@ def cover(field: Field, random: np.random.Generator, report: Callable[[float], N
         remove_found(field, listed)
         taken.append((box, action, size))
         report(1 - field.remaining[1] / field.everything[1])
-    return Cover(*map(np.array, zip(*taken, strict=True)))
+    return BoxCover(*map(np.array, zip(*taken, strict=True)))
 
 
-def _seeds(field: Field, random: np.random.Generator) -> Iterator[int]:
+def _seeds(field: CubeField, random: np.random.Generator) -> Iterator[int]:
     """Give remaining cubes in random order, for as long as some remain."""
     first = field.first[1]
     while True:

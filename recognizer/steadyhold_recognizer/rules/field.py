@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
+from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.jit.kernels import each_lane, inline, kernel
 from steadyhold_recognizer.kdtree import MAX_DEPTH, rank
 from steadyhold_recognizer.precedents import Precedents, distinct_sets
-from steadyhold_recognizer.states import Flags, Floats, Integers
 
 OPEN = 2**30
 """A face beyond every cube."""
@@ -22,7 +22,7 @@ OPEN = 2**30
 _FACES_A_VECTOR = 8
 
 
-class Field(NamedTuple):
+class CubeField(NamedTuple):
     """Guard cubes in a k-d tree. An item is a node or, after the last node, a cube."""
 
     values: Floats
@@ -50,7 +50,7 @@ class Field(NamedTuple):
     """One number: the steps taken so far. Effort is budgeted in these, so results never depend on a clock."""
 
 
-def lay_out(precedents: Precedents) -> Field:
+def lay_out(precedents: Precedents) -> CubeField:
     tree = precedents.tree
     ends = np.concatenate([corner[tree.order] for corner in precedents.aims]).T.copy()
     low, high = np.split(np.stack(list(map(rank, ends)), axis=1), 2)
@@ -68,7 +68,7 @@ def lay_out(precedents: Precedents) -> Field:
     sets, set_of = distinct_sets(with_nodes(np.bitwise_and, words), precedents.sets.shape[1])
     near = with_nodes(np.minimum, np.hstack([low, -high, padding]))
     ends.sort()
-    return Field(
+    return CubeField(
         values=ends,
         near=near,
         far=with_nodes(np.maximum, np.hstack([high, -low, padding])),
@@ -107,7 +107,7 @@ def enclose(far: Integers, item: int, box: Integers, out: Integers) -> None:
 
 
 @partial(kernel, allocates=False)
-def touching(field: Field, box: Integers, action: int) -> int:
+def touching(field: CubeField, box: Integers, action: int) -> int:
     """List the remaining cubes that `box` touches in `field.found`, and give the length of the list.
 
     A node stands for its cubes if all of them remain, lie in the box and admit `action`.
@@ -147,7 +147,7 @@ def touching(field: Field, box: Integers, action: int) -> int:
 
 
 @partial(kernel, allocates=False)
-def held(field: Field, box: Integers, action: int) -> tuple[int, int]:
+def held(field: CubeField, box: Integers, action: int) -> tuple[int, int]:
     """As `touching`, for the cubes that lie wholly in `box`. Give the list's length, and the number of cubes."""
     far, found, remaining = field.far, field.found, field.remaining
     count = cubes = 0
@@ -160,7 +160,7 @@ def held(field: Field, box: Integers, action: int) -> tuple[int, int]:
 
 
 @partial(kernel, allocates=False)
-def remove_found(field: Field, count: int) -> None:
+def remove_found(field: CubeField, count: int) -> None:
     remaining, parent, found, first = field.remaining, field.parent, field.found, field.first
     run = 0
     for position in range(count):

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from steadyhold_core.arrays import Floats
 from steadyhold_core.progress import task
 from steadyhold_recognizer.precedents import Precedents
-from steadyhold_recognizer.rules.boxes import Boxes
+from steadyhold_recognizer.rules.boxes import Boxes, readable_face
 from steadyhold_recognizer.rules.cover import cover
 from steadyhold_recognizer.rules.field import lay_out
-from steadyhold_recognizer.rules.grid import on_cell_borders
 from steadyhold_recognizer.rules.poll import Poll
 from steadyhold_recognizer.rules.shorten import shorten
 from steadyhold_recognizer.rules.widen import widen
@@ -22,7 +22,7 @@ _MOST_POLLED_RULES = 128
 
 def fit_boxes(precedents: Precedents, seed: int) -> Boxes:
     boxes = _short_and_wide(precedents, seed)
-    return boxes if precedents.cell is None else on_cell_borders(boxes, precedents.states, precedents.cell)
+    return boxes if precedents.cell is None else _on_cell_borders(boxes, precedents.states, precedents.cell)
 
 
 def _short_and_wide(precedents: Precedents, seed: int) -> Boxes:
@@ -44,3 +44,25 @@ def _short_and_wide(precedents: Precedents, seed: int) -> Boxes:
 
 def _unreported(share: float) -> None:
     pass
+
+
+def _on_cell_borders(boxes: Boxes, states: Floats, steps: Floats) -> Boxes:
+    """Move each face to the nearest border between cells. It passes no centre, so a cell is decided as that is."""
+    lower, upper = boxes.lower.copy(), boxes.upper.copy()
+    for feature, step in enumerate(steps.tolist()):
+        centres = np.unique(states[:, feature])
+        for faces in (lower[:, feature], upper[:, feature]):
+            finite = np.isfinite(faces)
+            distinct, places = np.unique(faces[finite], return_inverse=True)
+            faces[finite] = np.array([_border(face, centres, step) for face in distinct.tolist()])[places]
+    return Boxes(lower, upper, boxes.actions)
+
+
+def _border(face: float, centres: Floats, step: float) -> float:
+    place = int(centres.searchsorted(face, "right"))
+    below, above = centres[place - 1 : place + 1].tolist()
+    cells = round((above - below) / step)
+    share = (min(int((face - below) / step), cells - 1) + 0.5) / cells
+    border, slack = below * (1 - share) + above * share, step * 1e-9
+    short = readable_face(border - slack, border + slack)
+    return short if below <= short < above else face  # Adjacent doubles have no border between them.

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from numpy import uint64
 
+from steadyhold_core.arrays import Integers
 from steadyhold_core.jit.kernels import each_lane, inline, kernel
-from steadyhold_recognizer.rules.field import OPEN, Field, enclose, face_count, within
-from steadyhold_recognizer.states import Integers
+from steadyhold_recognizer.rules.field import OPEN, CubeField, enclose, face_count, within
 
 _ITEM_BITS = 25
 """A key of the heap is an item's distance, then a bit for whether it is a friend, then the item."""
@@ -15,7 +15,7 @@ _ITEM = (1 << _ITEM_BITS) - 1
 _ONE = uint64(1)  # Unsigned positions spare numba's handling of negative ones.
 
 
-def draw_weights(field: Field, random: np.random.Generator, boxes: int) -> Integers:
+def draw_weights(field: CubeField, random: np.random.Generator, boxes: int) -> Integers:
     """Draw weights of faces for `grow`, up to 128 times apart. Distances then fit its keys."""
     weights, faces = np.zeros((boxes, field.far.shape[1]), np.int32), 2 * len(field.values)
     weights[:, :faces] = 2 ** random.uniform(4, 11, (boxes, faces))
@@ -80,7 +80,7 @@ def _fence(near: Integers, cube: int, box: Integers, limit: Integers) -> bool:
 
 
 @partial(kernel, allocates=False)
-def grow(field: Field, box: Integers, action: int, weights: Integers) -> None:
+def grow(field: CubeField, box: Integers, action: int, weights: Integers) -> None:
     """Annex the nearest remaining cubes that admit `action`, while `box` touches none that does not.
 
     Distance is Chebyshev's from the starting box, with a weight for each face. Obstacles are met by their

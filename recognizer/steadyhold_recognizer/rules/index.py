@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_recognizer.precedents import LARGEST
 from steadyhold_recognizer.rules.boxes import Boxes
-from steadyhold_recognizer.rules.lookup import AXES_A_PASS, AXIS, FORK, MOST_CELLS, PAGE, Index, Words
-from steadyhold_recognizer.states import Floats, Integers
+from steadyhold_recognizer.rules.lookup import AXES_A_PASS, AXIS, FORK, MOST_CELLS, PAGE, Index, Places
 
 _GRID_BUCKETS, _PAGE_BUCKETS, _PAGE_ROWS = 16384, 1024, 128
 _MAX_COPIES = 12
@@ -113,7 +113,7 @@ def _paint(cuts: list[Floats], lower: Floats, upper: Floats) -> NDArray[np.int32
     return cells.ravel()
 
 
-def _axes(features: list[int], cuts: list[Floats], size: int) -> tuple[NDArray[Any], Words]:
+def _axes(features: list[int], cuts: list[Floats], size: int) -> tuple[NDArray[Any], Places]:
     """Lay `size` buckets over each axis."""
     axes, buckets = np.zeros(len(features), AXIS), np.empty((len(features), size + 1), np.uint32)
     first_row = 0

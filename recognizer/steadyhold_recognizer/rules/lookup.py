@@ -5,20 +5,19 @@ a bucket that holds a cut is the value compared. Where the faces make few enough
 grid holds each cell's rule. Otherwise only some faces are cuts, and each row has a bit mask of the rules that
 reach into it, for a *page* of 256 rules. The bits that all axes share are candidates, which are checked in
 order. For longer lists, a tree of *forks* leads to the pages that concern each part of the space.
-`recognizer.index` builds all this.
+`index.py` builds all this.
 """
 
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe import numbers
-from numba.extending import overload
 from numpy import uint64
 from numpy.typing import NDArray
 
+from steadyhold_core.arrays import Floats, Indices
+from steadyhold_core.jit.arithmetic import trailing_zeros
 from steadyhold_core.jit.kernels import each_lane, inline, kernel, on_stack
-from steadyhold_recognizer.states import Floats
 
 PAGE = 256
 MOST_CELLS = 2**21
@@ -34,33 +33,32 @@ FORK = np.dtype([("threshold", "f8"), ("feature", "u4"), ("next", "i4")])
 _BLOCK = 256
 _ROWS_A_BLOCK = 4096
 
-Words = NDArray[np.uint32]
-Found = NDArray[np.int32]
+Places = NDArray[np.uint32]
 
 
 class Index(NamedTuple):
     axes: NDArray[Any]
-    buckets: Words
+    buckets: Places
     """The first row in each bucket."""
     cuts: Floats
     """The greatest value in each row."""
-    rules: Found
+    rules: Indices
     """The rule of each cell of the grid, or of each bit of each page."""
 
-    offsets: Words = np.empty(0, np.uint32)
+    offsets: Places = np.empty(0, np.uint32)
     """For a grid, what each bucket adds to the number of a cell, or `MOST_CELLS` if it holds a cut."""
 
     forks: NDArray[Any] = np.empty(0, FORK)
     masks: NDArray[np.uint64] = np.empty((0, 0), np.uint64)
     """For each page, four words a row."""
-    members: Words = np.empty(0, np.uint32)
+    members: Places = np.empty(0, np.uint32)
     """Where in `bounds` each bit of each page has its rule's."""
     bounds: Floats = np.empty(0)
     """For each rule and axis, the least and the greatest value that it admits."""
 
 
 @partial(kernel, allocates=False)
-def first_rules(index: Index, columns: Floats, out: Found) -> None:
+def first_rules(index: Index, columns: Floats, out: Indices) -> None:
     """Write the first matching rule of each lane of `columns` (features, lanes) to `out`.
 
     A lane that is not finite gets some valid rule.
@@ -83,14 +81,14 @@ def _bucket(value: float, origin: float, gain: float, top: float) -> Any:
 
 
 @inline
-def _find_buckets(axis: Any, values: Floats, homes: Words) -> None:
+def _find_buckets(axis: Any, values: Floats, homes: Places) -> None:
     start, origin, gain, top = axis["buckets"], axis["origin"], axis["gain"], axis["top"]
     for lane in each_lane(len(values)):
         homes[lane] = start + _bucket(values[lane], origin, gain, top)
 
 
 @inline
-def _row(buckets: Words, cuts: Floats, bucket: Any, value: float) -> Any:
+def _row(buckets: Places, cuts: Floats, bucket: Any, value: float) -> Any:
     row = uint64(buckets[bucket])
     row += uint64(value > cuts[row])  # Few buckets hold more than one cut, and one needs no branch.
     if value > cuts[row]:
@@ -103,7 +101,7 @@ def _row(buckets: Words, cuts: Floats, bucket: Any, value: float) -> Any:
 
 
 @inline
-def _by_grid(index: Index, columns: Floats, out: Found) -> None:
+def _by_grid(index: Index, columns: Floats, out: Indices) -> None:
     axes, buckets, offsets = index.axes, index.buckets, index.offsets
     homes, doubtful = on_stack(AXES_A_PASS, _BLOCK, np.uint32), on_stack(1, _BLOCK, np.uint32)[0]
     for first in range(0, len(out), _BLOCK):
@@ -134,14 +132,14 @@ def _by_grid(index: Index, columns: Floats, out: Found) -> None:
 
 
 @inline
-def _moved_on(cells: Found, offsets: Words, homes: Words, lane: int) -> Any:
+def _moved_on(cells: Indices, offsets: Places, homes: Places, lane: int) -> Any:
     return (
         np.uint32(cells[lane]) + offsets[homes[0, lane]] + offsets[homes[1, lane]] + offsets[homes[2, lane]]
     )
 
 
 @inline
-def _descend(forks: NDArray[Any], columns: Floats, places: Found) -> None:
+def _descend(forks: NDArray[Any], columns: Floats, places: Indices) -> None:
     """All lanes go down the tree a level at a time, so that their loads overlap."""
     descending = len(forks) > 1
     while descending:
@@ -154,7 +152,7 @@ def _descend(forks: NDArray[Any], columns: Floats, places: Found) -> None:
 
 
 @inline
-def _by_pages(index: Index, columns: Floats, out: Found) -> None:
+def _by_pages(index: Index, columns: Floats, out: Indices) -> None:
     """`out` comes in holding each lane's last fork."""
     axes, buckets, cuts = index.axes, index.buckets, index.cuts
     block = max(min(_ROWS_A_BLOCK // len(axes), _BLOCK), 1)
@@ -173,16 +171,8 @@ def _by_pages(index: Index, columns: Floats, out: Found) -> None:
             found[lane] = index.rules[_first_slot(index, page, words[lane], states[lane])]
 
 
-def trailing_zeros(word: Any) -> Any:
-    """One instruction in compiled code. This body runs only if numba is off."""
-    return uint64((int(word) & -int(word)).bit_length() - 1 if word else 64)
-
-
-overload(trailing_zeros, inline="always")(lambda word: lambda word: numbers.trailing_zeros(word))
-
-
 @inline
-def _first_slot(index: Index, page: Any, words: Words, state: Floats) -> Any:
+def _first_slot(index: Index, page: Any, words: Places, state: Floats) -> Any:
     """The first bit, from `page` on, whose rule admits `state`. Each run of pages ends in a rule that does."""
     one = uint64(1)
     while True:

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from steadyhold_core.arrays import Flags, Floats
 from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_recognizer.rules.index import build_index
 from steadyhold_recognizer.rules.prediction import look_up
-from steadyhold_recognizer.states import Flags, Floats
 
 _PROBES = 12_000
 _PLACES = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8, 0.1, 0.9])

@@ -7,10 +7,10 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
+from steadyhold_core.arrays import Floats, Indices
 from steadyhold_core.jit.kernels import kernel
 from steadyhold_core.threads import on_threads
-from steadyhold_recognizer.rules.lookup import Found, Index, first_rules
-from steadyhold_recognizer.states import Floats
+from steadyhold_recognizer.rules.lookup import Index, first_rules
 
 _BLOCK = 256
 _ROWS_A_TASK = 2**16
@@ -45,7 +45,7 @@ def _look_up(
     values: Floats,
     answers: NDArray[np.int64],
     columns: Floats,
-    rules: Found,
+    rules: Indices,
     out: NDArray[np.int64],
 ) -> bool:
     finite, start = True, 0

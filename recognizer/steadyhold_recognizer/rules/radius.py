@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.jit.kernels import each_lane, kernel
 from steadyhold_recognizer.precedents import LARGEST, Precedents
 from steadyhold_recognizer.rules.boxes import Boxes
-from steadyhold_recognizer.states import Flags, Floats, Integers
 
 _GROUP = 512
 _FEW_RULES = 100
 _REACHES = [2.0**power for power in range(-7, 1)]
 
 
-class Search(NamedTuple):
+class RadiusSearch(NamedTuple):
     """For each origin, look between `low` and `high` for an action outside `sets[set_of]`."""
 
     origins: Floats
@@ -29,7 +29,7 @@ class Search(NamedTuple):
     sets: Flags
 
 
-def nearest_wrong(boxes: Boxes, search: Search, scale: Floats) -> tuple[Floats, Floats]:
+def nearest_wrong(boxes: Boxes, search: RadiusSearch, scale: Floats) -> tuple[Floats, Floats]:
     """Give each origin's distance to its nearest wrong state (infinite if there is none), and that state."""
     low, high = np.maximum(search.low, -LARGEST), np.minimum(search.high, LARGEST)
     near = ((boxes.lower < high.max(axis=0)) & (boxes.upper >= low.min(axis=0))).all(axis=1)
@@ -86,7 +86,9 @@ def _radii(boxes: Boxes, states: Floats, set_of: Integers, sets: Flags, scale: F
             break
         origins = states[rows]
         with np.errstate(over="ignore"):
-            search = Search(origins, origins - reach * scale, origins + reach * scale, set_of[rows], sets)
+            search = RadiusSearch(
+                origins, origins - reach * scale, origins + reach * scale, set_of[rows], sets
+            )
         radii[rows] = nearest_wrong(boxes, search, scale)[0]
         rows = rows[1.001 * radii[rows] > reach]
     return radii

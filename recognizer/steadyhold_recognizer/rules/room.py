@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.boxes import Boxes
-from steadyhold_recognizer.rules.radius import Search, nearest_wrong, neighbourhoods
+from steadyhold_recognizer.rules.radius import RadiusSearch, nearest_wrong, neighbourhoods
 from steadyhold_recognizer.rules.rule_list import Recognizer
-from steadyhold_recognizer.states import Floats, Integers
 
 Side = Literal["lower", "upper"]
 
@@ -68,7 +68,7 @@ def _slab(boxes: Boxes, rule: int, feature: int, start: float, end: float) -> tu
     return lower, upper
 
 
-def _cubes_within(known: Precedents, lower: Floats, upper: Floats) -> Iterable[Search]:
+def _cubes_within(known: Precedents, lower: Floats, upper: Floats) -> Iterable[RadiusSearch]:
     """Give the parts of guard cubes in the box `lower < x <= upper`, in groups, each from its least corner."""
     low, high = known.cubes
     chosen: Integers = known.tree.order
@@ -76,7 +76,7 @@ def _cubes_within(known: Precedents, lower: Floats, upper: Floats) -> Iterable[S
         chosen = chosen[(high[chosen, feature] > lower[feature]) & (low[chosen, feature] <= upper[feature])]
     for group in neighbourhoods(chosen) if (lower < upper).all() else ():
         first = np.maximum(low[group], np.nextafter(lower, np.inf))
-        yield Search(first, first, np.minimum(high[group], upper), known.set_of[group], known.sets)
+        yield RadiusSearch(first, first, np.minimum(high[group], upper), known.set_of[group], known.sets)
 
 
 def _nearest_fault(

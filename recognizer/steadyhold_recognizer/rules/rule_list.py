@@ -10,22 +10,21 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_core.settings import whole
 from steadyhold_recognizer import storage
-from steadyhold_recognizer.explanation import Explanation
 from steadyhold_recognizer.precedents import Precedents, count_errors, gather
 from steadyhold_recognizer.rules import rule_list_file
 from steadyhold_recognizer.rules.boxes import Boxes, Rule, check_rules
+from steadyhold_recognizer.rules.explanation import Explanation
 from steadyhold_recognizer.rules.fitting import fit_boxes
 from steadyhold_recognizer.rules.index import build_index, single_look_up
 from steadyhold_recognizer.rules.lookup import Index
 from steadyhold_recognizer.rules.prediction import look_up
 from steadyhold_recognizer.rules.radius import least_radius, state_radii
 from steadyhold_recognizer.states import (
-    Floats,
-    Integers,
     Label,
     as_numbers,
     as_one_state,
@@ -154,7 +153,7 @@ class Recognizer:
 
     @cached_property
     def index(self) -> Index:
-        """What compiled code passes to `recognizer.lookup.first_rules`."""
+        """What compiled code passes to `lookup.first_rules`."""
         return build_index(self.boxes)
 
     @cached_property
@@ -181,7 +180,10 @@ class Recognizer:
 
     def to_dict(self) -> dict[str, Any]:
         """Give what `save` writes, ready for JSON."""
-        return storage.header("rule-list") | rule_list_file.write(self)
+        stored = rule_list_file.Stored(
+            self.labels, self.feature_names, self.precedents, self.boxes, self.scale, self.seed
+        )
+        return storage.header("rule-list") | rule_list_file.write(stored)
 
     @classmethod
     def from_dict(cls, document: Any) -> Self:

@@ -4,19 +4,17 @@ import base64
 import hashlib
 import json
 import zlib
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.precedents import MAX_STATES, Precedents
 from steadyhold_recognizer.rules.boxes import Boxes, Rule, check_rules
-from steadyhold_recognizer.states import Floats, Label, check_labels, name_features, require_finite
-
-if TYPE_CHECKING:
-    from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_recognizer.states import Label, check_labels, name_features, require_finite
 
 _Count = Annotated[int, Field(ge=1, le=MAX_STATES)]
 
@@ -25,13 +23,13 @@ class _Record(BaseModel):
     model_config = ConfigDict(strict=True, allow_inf_nan=False, defer_build=True)
 
 
-class _Rule(_Record):
+class _RuleRecord(_Record):
     lower: list[float | None]
     upper: list[float | None]
     action: bool | Label
 
 
-class _Precedents(_Record):
+class _PrecedentsRecord(_Record):
     count: _Count
     training: _Count
     set_count: _Count
@@ -48,8 +46,8 @@ class _Document(_Record):
     scale: list[Annotated[float, Field(gt=0)]]
     scale_given: bool
     seed: int
-    rules: list[_Rule]
-    precedents: _Precedents
+    rules: list[_RuleRecord]
+    precedents: _PrecedentsRecord
     checksum: str | None = None
 
 
@@ -62,18 +60,18 @@ class Stored(NamedTuple):
     seed: int
 
 
-def write(recognizer: "Recognizer") -> dict[str, Any]:
-    known = recognizer.precedents
+def write(stored: Stored) -> dict[str, Any]:
+    known = stored.precedents
     return {
-        "features": list(recognizer.feature_names),
-        "labels": list(recognizer.labels),
+        "features": list(stored.feature_names),
+        "labels": list(stored.labels),
         "margin": known.margin,
         "scale": known.scale.tolist(),
-        "scale_given": recognizer.scale is not None,
-        "seed": recognizer.seed,
+        "scale_given": stored.scale is not None,
+        "seed": stored.seed,
         "rules": [
             {"lower": _faces(rule.lower), "upper": _faces(rule.upper), "action": rule.action}
-            for rule in recognizer.rules
+            for rule in stored.boxes.rules(stored.labels)
         ],
         "precedents": {
             "count": len(known),
@@ -84,7 +82,7 @@ def write(recognizer: "Recognizer") -> dict[str, Any]:
             "sets": _pack(known.sets, "u1"),
             "set_of": _pack(known.set_of, "<u4"),
         },
-        "checksum": _checksum(recognizer.labels, recognizer.feature_names, known, recognizer.boxes),
+        "checksum": _checksum(stored.labels, stored.feature_names, known, stored.boxes),
     }
 
 

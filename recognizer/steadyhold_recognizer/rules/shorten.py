@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.jit.kernels import each_lane, kernel
-from steadyhold_recognizer.rules.cover import Cover
+from steadyhold_recognizer.rules.cover import BoxCover
 from steadyhold_recognizer.rules.field import (
     OPEN,
-    Field,
+    CubeField,
     enclose,
     face_count,
     held,
@@ -24,7 +25,6 @@ from steadyhold_recognizer.rules.field import (
     within,
 )
 from steadyhold_recognizer.rules.growth import draw_weights, grow
-from steadyhold_recognizer.states import Floats, Integers
 
 _STEPS = 22_000_000
 _STEPS_A_CUBE = 60
@@ -50,8 +50,8 @@ class _Round(NamedTuple):
 
 
 def shorten(
-    field: Field, start: Cover, random: np.random.Generator, report: Callable[[float], None]
-) -> list[Cover]:
+    field: CubeField, start: BoxCover, random: np.random.Generator, report: Callable[[float], None]
+) -> list[BoxCover]:
     """Give the shortest lists found before the budget of steps is spent or the list long stops shrinking."""
     budget = _STEPS + _STEPS_A_CUBE * int(field.everything[1]) + _STEPS_A_BOX * len(start.boxes)
     owner, following = np.empty((2, len(field.everything)), np.int32)
@@ -78,9 +78,9 @@ def shorten(
             np.empty(count, np.int64),
         )
         field.remaining[:] = field.everything
-        regrown = Cover(*map(np.empty_like, current))
+        regrown = BoxCover(*map(np.empty_like, current))
         count = _regrow(field, current.actions, choices, regrown)
-        current = Cover(*(array[:count] for array in regrown))
+        current = BoxCover(*(array[:count] for array in regrown))
         if count < len(best.boxes):
             idle, equals = 0, []
         if count <= len(best.boxes):
@@ -99,13 +99,13 @@ def _draw_order(sizes: Integers, random: np.random.Generator) -> Integers:
     return np.argsort(tendency + random.normal(size=len(sizes)))
 
 
-def _split(field: Field, cover: Cover, owner: Integers, random: np.random.Generator) -> Cover:
+def _split(field: CubeField, cover: BoxCover, owner: Integers, random: np.random.Generator) -> BoxCover:
     """Put first a new box, around one cube of a random box."""
     owners = owner[field.first[1] :]
     chosen = random.choice(np.flatnonzero(np.bincount(owners)))
     cube = field.first[1] + random.choice(np.flatnonzero(owners == chosen))
     action = random.choice(np.flatnonzero(field.admits[:, field.set_of[cube]]))
-    return Cover(
+    return BoxCover(
         np.vstack([field.far[cube], cover.boxes]),
         np.append(action, cover.actions),
         np.append(int(np.median(cover.sizes)), cover.sizes),
@@ -113,7 +113,9 @@ def _split(field: Field, cover: Cover, owner: Integers, random: np.random.Genera
 
 
 @partial(kernel, allocates=False)
-def _hand_out(field: Field, boxes: Integers, actions: Integers, priority: Floats, owner: Integers) -> None:
+def _hand_out(
+    field: CubeField, boxes: Integers, actions: Integers, priority: Floats, owner: Integers
+) -> None:
     """Give each cube to the box of highest priority that holds it before a wrong box touches it."""
     found, far, set_of, admits = field.found, field.far, field.set_of, field.admits
     for item in range(len(owner)):
@@ -133,7 +135,7 @@ def _hand_out(field: Field, boxes: Integers, actions: Integers, priority: Floats
 
 
 @partial(kernel, allocates=False)
-def _regrow(field: Field, actions: Integers, choices: _Round, out: Cover) -> int:
+def _regrow(field: CubeField, actions: Integers, choices: _Round, out: BoxCover) -> int:
     """Write the new boxes to `out`, and count them.
 
     A box that touches a cube wrongly waits for that cube's owner. The old order shows there is no cycle.

@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
+from steadyhold_core.arrays import Integers
 from steadyhold_core.jit.kernels import kernel
 from steadyhold_recognizer.rules.boxes import Boxes, readable_face
-from steadyhold_recognizer.rules.cover import Cover
-from steadyhold_recognizer.rules.field import OPEN, Field, held, remove_found, within
+from steadyhold_recognizer.rules.cover import BoxCover
+from steadyhold_recognizer.rules.field import OPEN, CubeField, held, remove_found, within
 from steadyhold_recognizer.rules.poll import Poll
-from steadyhold_recognizer.states import Integers
 
 
-def widen(field: Field, cover: Cover, poll: Poll | None, report: Callable[[float], None]) -> Boxes:
+def widen(field: CubeField, cover: BoxCover, poll: Poll | None, report: Callable[[float], None]) -> Boxes:
     """Move each face in turn, or drop it if no remaining cube stops it. Nothing stops the last box.
 
     With a `poll`, each face then moves again, to the place in its room that agrees best with the vote.
@@ -48,7 +48,7 @@ def widen(field: Field, cover: Cover, poll: Poll | None, report: Callable[[float
 
 
 @partial(kernel, allocates=False)
-def _push_out(field: Field, box: Integers, action: int, face: int) -> int:
+def _push_out(field: CubeField, box: Integers, action: int, face: int) -> int:
     """Move a face up to the first remaining cube that does not admit `action`, and give that cube's near side.
 
     With no such cube the face is left open.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_recognizer.names import are_generated, is_action_word, name_key, places_named
 from steadyhold_recognizer.tables.cells import decimal_mark, is_number, is_value, quoted, read_number
-from steadyhold_recognizer.tables.layout import Layout
+from steadyhold_recognizer.tables.layout import FileLayout
 
 _CLOCK = re.compile(
     r"((sim|elapsed|date|unix|wall)?time(stamp|step)?|date|utc|elapsed|время|дата),?(.?s|sec)?"
@@ -37,7 +37,7 @@ class Columns(NamedTuple):
     is_action_guessed: bool
 
 
-def choose(layout: Layout, request: Request) -> Columns:
+def choose(layout: FileLayout, request: Request) -> Columns:
     names, wanted = layout.names, request.features
     actions = _find_all(layout, request.action) if request.action else _declared_actions(layout, request)
     others = [index for index in range(len(names)) if index not in actions]
@@ -72,7 +72,7 @@ def choose(layout: Layout, request: Request) -> Columns:
     return Columns(picked, actions, left_out, is_guessed)
 
 
-def doubt_about(layout: Layout, columns: Columns, labels: int, rows: int) -> str:
+def doubt_about(layout: FileLayout, columns: Columns, labels: int, rows: int) -> str:
     """Say why a column with so many different `labels` is unlikely to hold the action, if it is."""
     too_many = max(2 * rows / 3, _EVEN_ROWS - 1 if columns.is_action_guessed else _VARIED_ROWS)
     if not columns.actions or 1 < labels <= too_many:
@@ -88,13 +88,13 @@ def doubt_about(layout: Layout, columns: Columns, labels: int, rows: int) -> str
     )
 
 
-def _lacks_names(layout: Layout, columns: list[int], wanted: Sequence[str]) -> bool:
+def _lacks_names(layout: FileLayout, columns: list[int], wanted: Sequence[str]) -> bool:
     if are_generated(wanted):  # They may be the file's own, beside an action that has no name either.
         return len(columns) > len(wanted) + 1 or not all(places_named(it, layout.names) for it in wanted)
     return are_generated([layout.names[index] for index in columns])
 
 
-def _find(layout: Layout, name: str) -> int:
+def _find(layout: FileLayout, name: str) -> int:
     found = places_named(name, layout.names)
     if not found:
         raise InputError(f"no column is named {name!r}. {suggest(name, layout.names)}")
@@ -103,13 +103,13 @@ def _find(layout: Layout, name: str) -> int:
     return found[0]
 
 
-def _find_all(layout: Layout, names: Sequence[str]) -> list[int]:
+def _find_all(layout: FileLayout, names: Sequence[str]) -> list[int]:
     """Look up a list of names, each of which may itself list several with commas."""
     parts = (part for it in names for part in ([it] if places_named(it, layout.names) else it.split(",")))
     return list(dict.fromkeys(_find(layout, part) for part in parts))
 
 
-def _declared_actions(layout: Layout, request: Request) -> list[int]:
+def _declared_actions(layout: FileLayout, request: Request) -> list[int]:
     names = layout.names
     if layout.inputs:
         return list(range(len(names) - layout.inputs, len(names)))
@@ -126,7 +126,7 @@ def _declared_actions(layout: Layout, request: Request) -> list[int]:
     return _find_all(layout, request.inputs) if has_inputs and not named else named
 
 
-def _is_remark(layout: Layout, index: int) -> bool:
+def _is_remark(layout: FileLayout, index: int) -> bool:
     is_empty = layout.sample and not any(row[index].strip() for row in layout.sample)
     return bool(is_empty or _REMARK.fullmatch(name_key(layout.names[index])))
 
@@ -135,13 +135,13 @@ def _is_clock(name: str) -> bool:
     return bool(_CLOCK.fullmatch(name_key(name)))
 
 
-def _bookkeeping(layout: Layout, columns: list[int]) -> list[int]:
+def _bookkeeping(layout: FileLayout, columns: list[int]) -> list[int]:
     """Give the remarks, clocks and counters. The last column left is a feature, even if it only rises."""
     rest = [index for index in columns if not _is_remark(layout, index)]
     return [it for it in columns if it not in rest or (len(rest) > 1 and _counts_rows(layout, it))]
 
 
-def _counts_rows(layout: Layout, index: int) -> bool:
+def _counts_rows(layout: FileLayout, index: int) -> bool:
     """Tell a clock or a row number from a feature, and refuse where it could be either."""
     name, cells, is_clock = layout.names[index], layout.cells(index), _is_clock(layout.names[index])
     is_counter = _COUNTER.fullmatch(name_key(name)) or re.match(r"t(\b|_m?s$)", name)  # T is a temperature.

@@ -22,7 +22,7 @@ from steadyhold_recognizer.tables.cells import (
     read_number,
 )
 from steadyhold_recognizer.tables.columns import Columns
-from steadyhold_recognizer.tables.layout import Layout, Row, is_filler, split
+from steadyhold_recognizer.tables.layout import FileLayout, Row, is_filler, split
 
 _BATCH_LINES = 8192
 _MANY_LINES = 100_000
@@ -32,7 +32,7 @@ _SWAP_MARKS = str.maketrans(",.", ".,")
 class RowReader:
     """NumPy reads the clean batches. Any other goes cell by cell, which mends it or finds the fault."""
 
-    def __init__(self, lines: list[str], layout: Layout, columns: Columns, decimal: str | None) -> None:
+    def __init__(self, lines: list[str], layout: FileLayout, columns: Columns, decimal: str | None) -> None:
         self._lines, self._layout, self._features = lines, layout, columns.features
         used = columns.features + columns.actions
         self._decimal = decimal or file_decimal_mark(list(map(layout.cells, used)), layout.delimiter)

@@ -26,7 +26,7 @@ _STRETCHES, _LINES_A_STRETCH = 30, 10
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     delimiter: str
     names: list[str]
     """The file's own, or else x0, x1, ..."""
@@ -48,7 +48,7 @@ def is_filler(row: Row) -> bool:
     return not "".join(row).strip() or row[0].startswith("# ") or (row[0] == "#" and len(row) > 1)
 
 
-def find_layout(lines: list[str], expected: Sequence[str]) -> Layout:
+def find_layout(lines: list[str], expected: Sequence[str]) -> FileLayout:
     """`expected` are names that the caller will ask for. Closing lines of words are taken off `lines`."""
     delimiter = _find_delimiter(lines)
     if lines and _DTCONTROL.fullmatch(lines[0]):
@@ -56,7 +56,7 @@ def find_layout(lines: list[str], expected: Sequence[str]) -> Layout:
         if not sizes:
             raise InputError("line 2: dtControl's CSV needs '#BEGIN N M' here, for N states and M inputs.")
         names = [*generated_names(int(sizes[1])), *(f"u{index}" for index in range(int(sizes[2])))]
-        return Layout(delimiter, names, 2, _sample(lines, 2, delimiter, len(names), 0), int(sizes[2]))
+        return FileLayout(delimiter, names, 2, _sample(lines, 2, delimiter, len(names), 0), int(sizes[2]))
 
     rows = [row for _, row in split(lines[-100 * _LAST_ROWS :], delimiter) if _valued(row)][-_LAST_ROWS:]
     if not rows:
@@ -97,7 +97,7 @@ def find_layout(lines: list[str], expected: Sequence[str]) -> Layout:
     has_fractions = {"." in cell for row in sample[1:] for cell in row[:2]} == {True}
     if header is None and has_fractions and sample[0][:2] == ["0", "1"]:  # As pandas names unnamed columns.
         raise InputError(f"line {start + 1} may number the columns or be a state. Start with a row of names.")
-    return Layout(delimiter, names, start, sample, 0, valued, passed_over)
+    return FileLayout(delimiter, names, start, sample, 0, valued, passed_over)
 
 
 def split(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, Row]]:

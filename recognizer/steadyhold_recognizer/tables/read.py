@@ -12,7 +12,7 @@ from steadyhold_recognizer.names import generated_names
 from steadyhold_recognizer.tables import scots
 from steadyhold_recognizer.tables.columns import Request, choose, doubt_about
 from steadyhold_recognizer.tables.delimited import RowReader
-from steadyhold_recognizer.tables.layout import Layout, find_layout
+from steadyhold_recognizer.tables.layout import FileLayout, find_layout
 from steadyhold_recognizer.tables.table import Table, check_size
 
 Names = str | Sequence[str]
@@ -63,7 +63,7 @@ def _read(path: PathLike, request: Request, encoding: str | None, decimal: str |
         lines = _lines(path, encoding)
         if lines and lines[0].startswith(scots.SIGNATURE):
             states, actions = scots.read_scots(lines)
-            layout = Layout(" ", [*generated_names(states.shape[1]), "action"], 0, [], inputs=1)
+            layout = FileLayout(" ", [*generated_names(states.shape[1]), "action"], 0, [], inputs=1)
             columns, doubt = choose(layout, request), ""
             if columns.actions not in ([], [states.shape[1]]):
                 raise InputError("a SCOTS controller's action is its input. Leave out --action.")

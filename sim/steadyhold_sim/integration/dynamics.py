@@ -7,12 +7,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.core.errors import NumbaWarning
 
 from steadyhold_core.arrays import Floats
+from steadyhold_core.jit.announcing import without_compiler_warnings
 from steadyhold_core.jit.kernels import inline, kernel
-from steadyhold_core.jit.packing import Packed, Pointer
+from steadyhold_core.jit.packing import Packed, Pointer, type_of
 from steadyhold_core.jit.tuples import as_floats, column, set_column
 from steadyhold_sim.integration.motion import Motion, PlantCall
 from steadyhold_sim.integration.rk4 import Steps, rk4_steps
@@ -70,14 +69,14 @@ class CompiledDynamics(Dynamics):
 
     @cached_property
     def steps(self) -> Any:
-        return Pointer(self.steps_kernel, (_MOTION, types.int64, types.int64))
+        return Pointer(self.steps_kernel, (_MOTION, _WHOLE, _WHOLE))
 
     @cached_property
     def evaluate(self) -> Any:
-        return Pointer(self.evaluate_kernel, (_POINT, types.int64))
+        return Pointer(self.evaluate_kernel, (_CALL, _WHOLE))
 
 
-_MOTION, _POINT = (Packed(record.blank())._numba_type_ for record in (Motion, PlantCall))
+_MOTION, _CALL, _WHOLE = type_of(Packed(Motion.blank())), type_of(Packed(PlantCall.blank())), type_of(0)
 _made: dict[str, Dynamics] = {}
 
 
@@ -106,7 +105,7 @@ def _users_dynamics(plant: Plant, like: Vector, dispersed: bool, layout: str) ->
     for form, called in enumerate((function, on_arrays)):
         compiled = CompiledDynamics(called, plant, like, dispersed, f"{plant.snapshot.key} {layout} {form}")
         try:
-            with warnings.catch_warnings(action="ignore", category=NumbaWarning):
+            with without_compiler_warnings():
                 reason = _disagreement(compiled, plant)
                 if reason is None and compiled.steps:
                     return compiled

@@ -8,10 +8,9 @@ from importlib import import_module
 from itertools import accumulate
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-import numba
-from numba.extending import is_jitted
-
 from steadyhold_core.arrays import Floats, Indices
+from steadyhold_core.jit.kernels import is_kernel
+from steadyhold_core.jit.packing import type_of
 
 Decide = Callable[[Any, Floats, Floats, Indices], None]
 Fields = TypeVar("Fields", bound=NamedTuple)
@@ -42,7 +41,7 @@ class Policy:
 
     @property
     def is_compiled(self) -> bool:
-        return bool(is_jitted(self.decide))
+        return is_kernel(self.decide)
 
     @property
     def memory_rows(self) -> int:
@@ -58,7 +57,7 @@ class Policy:
 
     @cached_property
     def params_type(self) -> Any:
-        return numba.typeof(self.params)
+        return type_of(self.params)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A module's kernel travels by name; sent whole, it would be compiled again on each worker."""

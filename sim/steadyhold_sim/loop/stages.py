@@ -8,12 +8,11 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from steadyhold_core.arrays import Flags, Floats, Indices, Integers, LaneFloats, LaneIndices, LaneWords
 from steadyhold_core.jit.kernels import each_lane, inline, kernel
-from steadyhold_core.jit.packing import Packed, Pointer
+from steadyhold_core.jit.packing import Packed, Pointer, type_of
 from steadyhold_sim.hardware.actuators import ActuatorLanes, actuate
 from steadyhold_sim.hardware.noise import NoiseLanes, next_step
 from steadyhold_sim.hardware.sensors import SensorLanes, measure
@@ -154,8 +153,8 @@ class BatchLoop:
             integrate = in_python(rk4.advance)
         stages: tuple[Any, ...] = policy.decide, act, integrate, observe
         if policy.is_compiled and integrator.is_compiled:
-            kinds = numba.typeof(plant), policy.params_type, packed._numba_type_
-            self._run, stages = _compiled(stages, *kinds, integration.spare._numba_type_)
+            kinds = type_of(plant), policy.params_type, type_of(packed)
+            self._run, stages = _compiled(stages, *kinds, type_of(integration.spare))
         room = integration.packed, integration.spare, integration.places
         self._arguments = (*stages, plant, policy.params, memory, packed, *room)
 
@@ -167,28 +166,16 @@ class BatchLoop:
 def _compiled(
     stages: tuple[Any, ...], plant: Any, params: Any, lanes: Any, motion: Any
 ) -> tuple[Callable[..., bool], tuple[Any, ...]]:
-    matrix, indices, trace = numba.float64[:, ::1], numba.int32[::1], numba.typeof(UNRECORDED)
-    passed = lanes, trace, numba.int64
+    """The loop and its `stages`, for arguments of these types."""
+    matrix, indices = type_of(np.empty((0, 0))), type_of(np.empty(0, np.int32))
+    trace, whole, flag = type_of(UNRECORDED), type_of(0), type_of(True)
+    passed = lanes, trace, whole
     arguments = (params, matrix, matrix, indices), passed, (plant, motion, motion, indices), passed
     pointers = tuple(map(Pointer, stages, arguments))
-    rest = (
-        plant,
-        params,
-        matrix,
-        lanes,
-        motion,
-        motion,
-        indices,
-        trace,
-        numba.int64,
-        numba.int64,
-        numba.boolean,
-    )
-    return _compiled_loop((*map(numba.typeof, pointers), *rest)), pointers
+    rest = plant, params, matrix, lanes, motion, motion, indices, trace, whole, whole, flag
+    return _compiled_loop((*map(type_of, pointers), *rest)).call, pointers
 
 
 @cache
-def _compiled_loop(arguments: tuple[Any, ...]) -> Callable[..., bool]:
-    # The types are known to fit, so a call need not go through the dispatcher.
-    loop: Any = _stage(_loop, signature=numba.boolean(*arguments))
-    return loop.get_overload(arguments)  # type: ignore[no-any-return]
+def _compiled_loop(arguments: tuple[Any, ...]) -> Pointer:
+    return Pointer(_stage(_loop, key=str(arguments)), arguments)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from steadyhold_core.arrays import Floats
-from steadyhold_core.jit.kernels import inline, source_digest
+from steadyhold_core.jit.disk_cache import source_digest
+from steadyhold_core.jit.kernels import inline
 from steadyhold_sim.plants import spinner
 from steadyhold_sim.plants.operations import sqrt, where
 from steadyhold_sim.plants.plant import Plant, Vector

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from steadyhold_core.jit.kernels import inline, source_digest
+from steadyhold_core.jit.disk_cache import source_digest
+from steadyhold_core.jit.kernels import inline
 from steadyhold_sim.plants.operations import clip
 from steadyhold_sim.plants.plant import Plant, Vector
 

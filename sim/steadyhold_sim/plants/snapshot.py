@@ -8,7 +8,6 @@ import hashlib
 import inspect
 import os
 import pickle
-import sysconfig
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -16,18 +15,9 @@ from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
-from numba.extending import is_jitted
 
-from steadyhold_core import PACKAGES
-from steadyhold_core.jit.kernels import as_python_computes
-
-_STANDARD_LIBRARY = sysconfig.get_paths()["stdlib"]
-
-
-def is_in_library(file: str) -> bool:
-    return file.startswith(_STANDARD_LIBRARY) or bool(
-        {"site-packages", "dist-packages"} & set(Path(file).parts)
-    )
+from steadyhold_core.jit.kernels import as_python_computes, is_kernel, python_of
+from steadyhold_core.provenance import is_in_library, names_in
 
 
 def snapshot_of(function: Callable[..., Any]) -> tuple[Callable[..., Any], str]:
@@ -48,8 +38,8 @@ class _Copier:
 
     def copy(self, value: Any, names: tuple[str, ...]) -> Any:
         """`names` are those that the function in hand uses. Of a module, only they are kept."""
-        is_compiled, value = is_jitted(value), value.py_func if is_jitted(value) else value
-        is_function = is_compiled or _is_users_function(value)
+        is_function = is_kernel(value) or _is_users_function(value)
+        value = python_of(value)
         place = value if is_function else (id(value), names)
         if (is_function or isinstance(value, ModuleType)) and place in self._copies:
             self.contents.append(list(self._copies).index(place))
@@ -67,7 +57,7 @@ class _Copier:
         return value.copy() if isinstance(value, np.ndarray) else value
 
     def _copy_function(self, function: Any) -> Any:
-        code, names = function.__code__, _names(function.__code__)
+        code, names = function.__code__, names_in(function.__code__)
         cells = tuple(CellType() for _ in code.co_freevars)
         self._copies[function] = copy = FunctionType(code, {"__name__": __name__}, None, None, cells)
         self.contents.append(code)
@@ -87,21 +77,14 @@ class _Copier:
 
 
 def _is_users_function(value: Any) -> bool:
-    if not isinstance(value, FunctionType) or is_in_library(value.__code__.co_filename):
-        return False
-    return (value.__module__ or "").partition(".")[0] not in PACKAGES
-
-
-def _names(code: CodeType) -> tuple[str, ...]:
-    inner = (name for item in code.co_consts if isinstance(item, CodeType) for name in _names(item))
-    return tuple(dict.fromkeys((*code.co_names, *inner)))
+    return isinstance(value, FunctionType) and not is_in_library(value.__code__.co_filename)
 
 
 class _Hasher(pickle.Pickler):
     """Writes all that values hold. Code that was not copied stands for its name and its file."""
 
     def persistent_id(self, value: Any) -> Any:
-        value = value.py_func if is_jitted(value) else value
+        value = python_of(value)
         if isinstance(value, CodeType):
             arguments = value.co_varnames, value.co_argcount, value.co_kwonlyargcount, value.co_flags
             return value.co_code, value.co_consts, value.co_names, arguments

@@ -5,7 +5,7 @@ import warnings
 import pytest
 
 import steadyhold as sh
-from steadyhold.runs import workers
+from steadyhold.runs import cluster as on_dask
 
 distributed = pytest.importorskip("distributed")
 
@@ -13,8 +13,8 @@ distributed = pytest.importorskip("distributed")
 @pytest.fixture
 def cluster(monkeypatch):
     """A scheduler in this process, with no workers yet."""
-    monkeypatch.setattr(workers, "_SECONDS_BETWEEN_WORKER_COUNTS", 0.1)
-    monkeypatch.setattr(workers, "_SECONDS_TO_CONNECT", 1)
+    monkeypatch.setattr(on_dask, "_SECONDS_BETWEEN_WORKER_COUNTS", 0.1)
+    monkeypatch.setattr(on_dask, "_SECONDS_TO_CONNECT", 1)
     options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "silence_logs": 50}
     with distributed.LocalCluster(n_workers=0, threads_per_worker=1, processes=False, **options) as cluster:
         yield cluster
@@ -53,8 +53,8 @@ def test_a_worker_on_another_python_is_named_before_it_reads_the_job(cluster, mo
     def version():
         return "3.11" if threading.current_thread() is threading.main_thread() else "3.99"
 
-    monkeypatch.setattr(workers.sysconfig, "get_python_version", version)
-    monkeypatch.delattr(workers, "_unpacked")
+    monkeypatch.setattr(on_dask.sysconfig, "get_python_version", version)
+    monkeypatch.delattr(on_dask, "_unpacked")
     cluster.scale(1)
     with pytest.raises(sh.InputError, match=r"worker has Python 3.99 .* campaign has Python 3.11"):
         fly_on(cluster)

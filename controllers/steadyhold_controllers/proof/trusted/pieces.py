@@ -4,10 +4,10 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from steadyhold_controllers.proof.trusted.intervals import ROUNDING, UNDERFLOW
 from steadyhold_core.arrays import Flags, Floats, Indices, Integers
+from steadyhold_core.jit.arithmetic import trailing_zeros
 from steadyhold_core.jit.kernels import inline, kernel
 from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_sim.world import World

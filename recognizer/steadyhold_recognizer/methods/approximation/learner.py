@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_core.settings import positive, whole
-from steadyhold_recognizer.states import Floats, as_numbers
+from steadyhold_recognizer.states import as_numbers
 
 _PERTURBATION_POWER = 0.101
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.progress import task
 from steadyhold_recognizer.methods.approximation.learner import Learner
-from steadyhold_recognizer.states import Floats, Integers
 
 _LOOKED_AT_ONCE = 64
 

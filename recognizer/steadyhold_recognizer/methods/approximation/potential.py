@@ -4,20 +4,20 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.jit.kernels import kernel
 from steadyhold_core.settings import flag, positive, whole
 from steadyhold_recognizer.classifier import Chooser, Classifier, one_label_each
 from steadyhold_recognizer.methods.approximation.learner import ConstantGain, Learner
 from steadyhold_recognizer.methods.approximation.mistakes import correct_mistakes
-from steadyhold_recognizer.states import Floats, Integers
 from steadyhold_recognizer.stored_arrays import whole_numbers
 
 MOST_STATES = 100_000
 _NEGLIGIBLE = 40.0  # A potential e^40 times below the nearest one's is lost in rounding.
 
 
-class _Tables(NamedTuple):
+class _Charges(NamedTuple):
     sharpness: float
     centres: Floats  # (features, centres)
     starts: Integers  # Where each centre's charges start in the next two
@@ -105,7 +105,7 @@ class Potential(Classifier):
         centres = whole_numbers("places", centres, 0, len(self.centres) - 1)
         codes = whole_numbers("places", codes, 0, len(self.labels) - 1)
         self.places, order = np.column_stack([centres, codes]), np.argsort(centres, kind="stable")
-        self._tables = _Tables(
+        self._tables = _Charges(
             positive("sharpness", float(self.sharpness)),
             np.ascontiguousarray(self._scaled(self.centres).T),
             np.searchsorted(centres[order], np.arange(len(self.centres) + 1)),
@@ -123,7 +123,7 @@ def _usual_beta(points: Floats) -> float:
 
 
 @kernel
-def choose(tables: _Tables, points: Floats, out: Integers) -> None:
+def choose(tables: _Charges, points: Floats, out: Integers) -> None:
     features, centres = tables.centres.shape
     squares, scores = np.empty(centres), np.empty(tables.labels)
     for lane in range(len(out)):

@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.settings import whole
 from steadyhold_recognizer.classifier import Chooser, Classifier, one_label_each
@@ -11,7 +12,6 @@ from steadyhold_recognizer.methods.approximation.learner import ConstantGain, Le
 from steadyhold_recognizer.methods.approximation.mistakes import correct_mistakes
 from steadyhold_recognizer.methods.templates.monomials import evaluate, monomials
 from steadyhold_recognizer.methods.templates.polynomials import PolynomialClassifier
-from steadyhold_recognizer.states import Floats, Integers
 
 
 class SeparatingFunction(PolynomialClassifier):

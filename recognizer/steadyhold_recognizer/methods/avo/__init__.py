@@ -3,7 +3,7 @@
 from steadyhold_recognizer.held_out import HeldOut
 from steadyhold_recognizer.methods.avo.algorithm import basis_operator, correct_algorithm
 from steadyhold_recognizer.methods.avo.generalization import Capacity, capacity, held_out_accuracy
-from steadyhold_recognizer.methods.avo.interval_cover import Cover, Interval, minimal_covers
+from steadyhold_recognizer.methods.avo.interval_cover import Cover, DistanceInterval, minimal_covers
 from steadyhold_recognizer.methods.avo.literal import LiteralRecognizer
 from steadyhold_recognizer.methods.avo.model import Algorithm, Elementary, Operator, Sample, ThresholdRule
 from steadyhold_recognizer.methods.avo.polynomial import as_polynomial
@@ -13,9 +13,9 @@ __all__ = [
     "Algorithm",
     "Capacity",
     "Cover",
+    "DistanceInterval",
     "Elementary",
     "HeldOut",
-    "Interval",
     "LiteralRecognizer",
     "Operator",
     "Problem",

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 
-from steadyhold_recognizer.methods.avo.interval_cover import Cover, Interval, minimal_covers
+from steadyhold_recognizer.methods.avo.interval_cover import Cover, DistanceInterval, minimal_covers
 from steadyhold_recognizer.methods.avo.model import (
     Algorithm,
     ByClass,
@@ -18,7 +18,7 @@ from steadyhold_recognizer.methods.avo.model import (
 from steadyhold_recognizer.methods.avo.problem import Problem
 
 
-def basis_operator(training: Sample, interval: Interval, j: int, normaliser: int) -> Operator:
+def basis_operator(training: Sample, interval: DistanceInterval, j: int, normaliser: int) -> Operator:
     """Make the operator whose estimate for class j is 1 on the interval and 0 off it.
 
     The m − 1 other training objects, each of weight 1/`normaliser`, move it by at most their summed weight.
@@ -54,7 +54,7 @@ def _class_operator(training: Sample, cover: Cover, j: int) -> Operator:
     factors = len(cover.first) * (1 + len(cover.second)) + sum(map(len, cover.products))
     normaliser = max(2 * m * n, 8 * m * factors) + 1
 
-    def basis(intervals: list[Interval]) -> list[Operator]:
+    def basis(intervals: list[DistanceInterval]) -> list[Operator]:
         return [basis_operator(training, interval, j, normaliser) for interval in intervals]
 
     kept = Product([Sum(basis(cover.first)), *(1 - excess for excess in basis(cover.second))])

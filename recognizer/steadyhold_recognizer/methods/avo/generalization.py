@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_recognizer.held_out import HeldOut, hold_out
 from steadyhold_recognizer.rules.rule_list import Recognizer
-from steadyhold_recognizer.states import Floats, Integers
 
 
 @dataclass(frozen=True)

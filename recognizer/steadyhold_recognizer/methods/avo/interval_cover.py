@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyhold_core.arrays import Flags, Integers
 from steadyhold_core.jit.kernels import kernel
 from steadyhold_core.progress import task
-from steadyhold_recognizer.methods.avo.problem import Groups, Problem
-from steadyhold_recognizer.states import Flags, Integers
+from steadyhold_recognizer.methods.avo.problem import DistanceGroups, Problem
 
 # What the first cover gains for an object of the class, and pays for another. The best outcome is kept.
 _NEVER = 2**31
 _TERMS = ((1, _NEVER), (1, 1), (4, 1), (16, 1), (1, 0))
 
 
-class Interval(NamedTuple):
+class DistanceInterval(NamedTuple):
     """The states with `near` < |x_k − a_k| ≤ `far`, for feature k and the training object a."""
 
     anchor: int
@@ -32,12 +32,12 @@ class Interval(NamedTuple):
 class Cover:
     """One class's control objects: those in `first` and not in `second`, and those in a product."""
 
-    first: list[Interval]
-    second: list[Interval]
+    first: list[DistanceInterval]
+    second: list[DistanceInterval]
     """Covers the excess: the other classes' objects in `first`."""
     lost: list[int]
     """The objects of the class that `second` takes away. Their number is χ."""
-    products: list[list[Interval]]
+    products: list[list[DistanceInterval]]
     """Intersections of intervals, which win back the lost objects and catch no other class's."""
 
     @property
@@ -49,14 +49,14 @@ class Cover:
         return replace(self, products=[])
 
 
-class _Run(NamedTuple):
-    """The groups `low` to `high` of one row of `Groups`."""
+class _GroupSpan(NamedTuple):
+    """The groups `low` to `high` of one row of `DistanceGroups`."""
 
     row: int
     low: int
     high: int
 
-    def holds(self, groups: Groups) -> Flags:
+    def holds(self, groups: DistanceGroups) -> Flags:
         rank: Integers = groups.rank[self.row]
         return (self.low <= rank) & (rank <= self.high)
 
@@ -82,7 +82,7 @@ def _cover_class(problem: Problem, member: Flags) -> Cover:
         outcomes.append((len(first) + len(second) + lost.sum(), lost.sum(), first, second, lost))
     *_, first, second, lost = min(outcomes, key=lambda outcome: outcome[:2])
 
-    def intervals(runs: list[_Run]) -> list[Interval]:
+    def intervals(runs: list[_GroupSpan]) -> list[DistanceInterval]:
         return [_interval(problem, run) for run in runs]
 
     products = [intervals(runs) for runs in _isolate(groups, lost, ~member)]
@@ -90,14 +90,14 @@ def _cover_class(problem: Problem, member: Flags) -> Cover:
 
 
 def _greedy(
-    groups: Groups, wanted: Flags, unwanted: Flags, gain: int, penalty: int
-) -> tuple[list[_Run], Flags]:
+    groups: DistanceGroups, wanted: Flags, unwanted: Flags, gain: int, penalty: int
+) -> tuple[list[_GroupSpan], Flags]:
     """Cover `wanted` with runs of the highest worth first. Give them, and the objects that they hold."""
     runs, caught = [], np.zeros(len(wanted), bool)
     worth = gain * wanted.astype(np.int64) - penalty * unwanted.astype(np.int64)
     ceilings = np.full(len(groups.anchors), worth[wanted].sum())
     while (left := np.flatnonzero(wanted & ~caught)).size:
-        run = _Run(*_best_run(groups.order, groups.rank, worth, ceilings))
+        run = _GroupSpan(*_best_run(groups.order, groups.rank, worth, ceilings))
         if run.row < 0:  # Ties bind each object left to unwanted ones.
             run = _purest_group(groups, left[0], unwanted & ~caught)
         runs.append(run)
@@ -137,18 +137,18 @@ def _best_run(order: Integers, rank: Integers, worth: Integers, ceilings: Intege
             ceilings[row] = top
 
 
-def _purest_group(groups: Groups, member: int, unwanted: Flags) -> _Run:
+def _purest_group(groups: DistanceGroups, member: int, unwanted: Flags) -> _GroupSpan:
     """Find the group that holds `member` with the fewest unwanted objects."""
     own = groups.rank[:, member]
     row = int((groups.rank[:, unwanted] == own[:, None]).sum(axis=1).argmin())
-    return _Run(row, int(own[row]), int(own[row]))
+    return _GroupSpan(row, int(own[row]), int(own[row]))
 
 
-def _isolate(groups: Groups, lost: Flags, others: Flags) -> list[list[_Run]]:
+def _isolate(groups: DistanceGroups, lost: Flags, others: Flags) -> list[list[_GroupSpan]]:
     """Part each lost object from `others` by an intersection, as regularity always allows."""
     products, left = [], lost.copy()
     while left.any():
-        runs: list[_Run] = []
+        runs: list[_GroupSpan] = []
         inside = np.ones(len(lost), bool)
         while not runs or (inside & others).any():
             runs.append(_purest_group(groups, int(left.argmax()), inside & others))
@@ -158,7 +158,7 @@ def _isolate(groups: Groups, lost: Flags, others: Flags) -> list[list[_Run]]:
     return products
 
 
-def _interval(problem: Problem, run: _Run) -> Interval:
+def _interval(problem: Problem, run: _GroupSpan) -> DistanceInterval:
     i, k = problem.groups.anchors[run.row]
     rank, anchor = problem.groups.rank[run.row], problem.training.exact[i][k]
 
@@ -169,4 +169,4 @@ def _interval(problem: Problem, run: _Run) -> Interval:
         return (max(distances(group)) + min(distances(group + 1))) / 2
 
     near = past(run.low - 1) if run.low else Fraction(-1)
-    return Interval(i, k, near, past(run.high) if run.high < rank.max() else math.inf)
+    return DistanceInterval(i, k, near, past(run.high) if run.high < rank.max() else math.inf)

@@ -7,20 +7,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.jit.kernels import kernel
 from steadyhold_recognizer.methods.avo.algorithm import correct_algorithm
-from steadyhold_recognizer.methods.avo.interval_cover import Cover, Interval, minimal_covers
+from steadyhold_recognizer.methods.avo.interval_cover import Cover, DistanceInterval, minimal_covers
 from steadyhold_recognizer.methods.avo.model import Algorithm
 from steadyhold_recognizer.methods.avo.problem import Problem
-from steadyhold_recognizer.states import (
-    Flags,
-    Floats,
-    Integers,
-    Label,
-    as_states,
-    label_array,
-    require_finite,
-)
+from steadyhold_recognizer.states import Label, as_states, label_array, require_finite
 
 
 class LiteralTables(NamedTuple):
@@ -117,7 +110,7 @@ class LiteralRecognizer:
                 ends += [self._ends(interval) for interval in product]
         return np.array(factors, np.int64).reshape(-1, 3), np.array(ends, np.float64).reshape(-1, 4)
 
-    def _ends(self, interval: Interval) -> tuple[float, float, float, float]:
+    def _ends(self, interval: DistanceInterval) -> tuple[float, float, float, float]:
         """Give a, b, c, d such that a double x is in the interval exactly if a < x ≤ b or c < x ≤ d."""
         anchor, near = self.problem.training.exact[interval.anchor][interval.feature], interval.near
         b, c = (_below(anchor - near), _at_most(anchor + near)) if near >= 0 else (float(anchor),) * 2

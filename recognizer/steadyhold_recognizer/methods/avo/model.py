@@ -11,9 +11,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from steadyhold_core.arrays import Flags, Floats
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.precedents import gather
-from steadyhold_recognizer.states import Flags, Floats, Label, as_one_state, as_training_table, name_features
+from steadyhold_recognizer.states import Label, as_one_state, as_training_table, name_features
 
 Number = int | float | Fraction
 

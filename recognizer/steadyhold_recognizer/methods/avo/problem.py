@@ -8,24 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.methods.avo.model import Sample
-from steadyhold_recognizer.states import (
-    Floats,
-    Integers,
-    Label,
-    as_states,
-    check_labels,
-    name_features,
-    names_of,
-)
+from steadyhold_recognizer.states import Label, as_states, check_labels, name_features, names_of
 
 MAX_DISTANCES = 50_000_000
 _MAX_VALUE = 1e300
 _FAULTS_SHOWN = 5
 
 
-class Groups(NamedTuple):
+class DistanceGroups(NamedTuple):
     """The control objects by distance: a row for each feature k and distinct training value of it."""
 
     anchors: list[tuple[int, int]]
@@ -69,7 +62,7 @@ class Problem:
         self.training, self.control = _over(training, self.labels), _over(control, self.labels)
 
     @cached_property
-    def groups(self) -> Groups:
+    def groups(self) -> DistanceGroups:
         training, control = self.training.objects, self.control.objects
         anchors = [
             (i, k)
@@ -81,7 +74,7 @@ class Problem:
             distances = np.abs(control[:, k] - training[i, k])
             order[row] = nearest = np.argsort(distances)
             rank[row, nearest[1:]] = np.cumsum(np.diff(distances[nearest]) > 0)
-        return Groups(anchors, order, rank)
+        return DistanceGroups(anchors, order, rank)
 
     def irregularities(self) -> Iterator[str]:
         """Name each thing that keeps the problem from being regular. Objects count from 0."""

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
-from steadyhold_recognizer.states import Floats, Integers, as_numbers, as_states, require_finite
+from steadyhold_recognizer.states import as_numbers, as_states, require_finite
 
 
 class Gaussian:

@@ -7,12 +7,12 @@ from itertools import product
 import numpy as np
 from numpy.typing import ArrayLike
 
+from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_core.settings import positive
 from steadyhold_recognizer.methods.game.gaussians import Gaussian, checked_prior, share_between, share_outside
 from steadyhold_recognizer.methods.game.saddle import Range
 from steadyhold_recognizer.methods.game.slabs import Slab, best_linear, best_slab, constant
-from steadyhold_recognizer.states import Floats
 
 
 class Uncertain:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_recognizer.methods.game.gaussians import (
     Gaussian,
     as_points,
@@ -15,7 +16,6 @@ from steadyhold_recognizer.methods.game.gaussians import (
     share_between,
     share_outside,
 )
-from steadyhold_recognizer.states import Floats, Integers
 
 _ANGLES = 180
 

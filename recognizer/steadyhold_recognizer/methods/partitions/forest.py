@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.jit.kernels import inline, kernel
-from steadyhold_recognizer.states import Floats, Integers
 
 _in_place = partial(kernel, allocates=False)
 

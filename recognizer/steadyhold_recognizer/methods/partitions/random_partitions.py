@@ -6,13 +6,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.progress import task
 from steadyhold_core.settings import flag, one_of, whole
 from steadyhold_recognizer.classifier import Chooser, Classifier
 from steadyhold_recognizer.methods.partitions import forest
-from steadyhold_recognizer.methods.partitions.streaming import Cell
-from steadyhold_recognizer.states import Floats, Integers, Label, as_numbers, check_labels, encode_labels
+from steadyhold_recognizer.methods.partitions.streaming import StreamedCell
+from steadyhold_recognizer.states import Label, as_numbers, check_labels, encode_labels
 from steadyhold_recognizer.stored_arrays import whole_numbers
 
 MOST_BYTES = 8 * 2**30
@@ -77,14 +78,14 @@ class Partitions(Classifier):
 
         The answer is that of `fit` on the first batch and `add` on the others. This classifier is not changed.
         """
-        cells: list[Cell] = []
+        cells: list[StreamedCell] = []
         for states, actions in batches:
             if not cells:
                 twin, table, codes = self._begun(states, actions, None)
                 twin._weigh(codes)
                 twin._start_draws()
                 query = twin._scaled(twin._one_state(state))[0]
-                cells = [Cell(query, self.algorithm == "B") for _ in range(self.trees)]
+                cells = [StreamedCell(query, self.algorithm == "B") for _ in range(self.trees)]
             else:
                 table = twin._checked(states)
                 codes = twin._admit(actions, len(table))

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_recognizer.methods.partitions.forest import add_on_disagreement
-from steadyhold_recognizer.states import Flags, Floats, Integers
 
 
-class Cell:
+class StreamedCell:
     def __init__(self, query: Floats, sums: bool) -> None:
         self._query, self._sums = query, sums
         self._cuts: list[tuple[Floats, Floats]] = []

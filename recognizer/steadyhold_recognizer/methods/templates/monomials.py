@@ -6,9 +6,9 @@ from math import comb
 
 import numpy as np
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.jit.kernels import kernel
-from steadyhold_recognizer.states import Floats, Integers
 
 MOST_VALUES = 100_000_000
 _MOST_MONOMIALS = 100_000
@@ -39,7 +39,7 @@ def evaluate(exponents: Integers, points: Floats) -> Floats:
 def word(exponents: Integers, names: Sequence[str]) -> str:
     """One monomial as `x*y^2`; empty for the constant."""
     powers = zip(names, exponents, strict=True)
-    return "*".join(name + f"^{power}" * int(power > 1) for name, power in powers if power)
+    return "*".join(f"{name}^{power}" if power > 1 else name for name, power in powers if power)
 
 
 @kernel

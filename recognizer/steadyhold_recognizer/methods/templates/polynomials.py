@@ -5,15 +5,15 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.jit.kernels import kernel
 from steadyhold_recognizer.classifier import Chooser, Classifier
 from steadyhold_recognizer.methods.templates.monomials import add_polynomials, word
 from steadyhold_recognizer.rules.boxes import number
-from steadyhold_recognizer.states import Floats, Integers
 from steadyhold_recognizer.stored_arrays import whole_numbers
 
 
-class _Tables(NamedTuple):
+class _PolynomialTables(NamedTuple):
     exponents: Integers
     coefficients: Floats
     levels: Floats
@@ -44,7 +44,7 @@ class PolynomialClassifier(Classifier):
 
     def compiled(self) -> tuple[Chooser, Any]:
         arrays = self.exponents, self.coefficients, self.levels
-        return choose, _Tables._make(map(np.ascontiguousarray, arrays))
+        return choose, _PolynomialTables._make(map(np.ascontiguousarray, arrays))
 
     def describe(self) -> list[str]:
         """The law as a formula. Its numbers are exact."""
@@ -98,7 +98,7 @@ def _shifted(name: str, centre: float) -> str:
 
 
 @kernel
-def choose(tables: _Tables, points: Floats, out: Integers) -> None:
+def choose(tables: _PolynomialTables, points: Floats, out: Integers) -> None:
     (labels, axes), lanes = tables.levels.shape, len(out)
     values = np.zeros((len(tables.coefficients) + 2, lanes))
     add_polynomials(tables.exponents, tables.coefficients, points, values)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from steadyhold_recognizer.states import Floats, Integers
+from steadyhold_core.arrays import Floats, Integers
 
 _HALF_BAND = 0.4999
 _RIDGE = 1e-6

@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import ArrayLike
 
+from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.progress import task
 from steadyhold_core.settings import flag, whole
@@ -13,7 +14,7 @@ from steadyhold_recognizer.classifier import one_label_each
 from steadyhold_recognizer.methods.templates.monomials import MOST_VALUES, evaluate, monomials
 from steadyhold_recognizer.methods.templates.polynomials import PolynomialClassifier
 from steadyhold_recognizer.methods.templates.pursuit import Goal, Ordered, Unordered, one_thread, shortest
-from steadyhold_recognizer.states import Flags, Floats, Integers, as_numbers
+from steadyhold_recognizer.states import as_numbers
 
 MOST_STATES = 200_000
 

@@ -4,12 +4,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.progress import task
 from steadyhold_core.settings import whole
 from steadyhold_recognizer.classifier import Chooser, Classifier
 from steadyhold_recognizer.methods.templates.monomials import evaluate, monomials, word
-from steadyhold_recognizer.states import Flags, Floats, Integers
 from steadyhold_recognizer.stored_arrays import whole_numbers
 
 _ORDERS = 100

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from steadyhold_core.arrays import Floats, Integers
 from steadyhold_recognizer.rules.boxes import number
-from steadyhold_recognizer.states import Floats, Integers, Label
+from steadyhold_recognizer.states import Label
 
 _PRECEDENTS_SHOWN = 3
 

@@ -1,0 +1,52 @@
+"""The loop's speed rests on LLVM's vectorizer, which gives up in silence."""
+
+import re
+
+import llvmlite.binding
+import numpy as np
+import pytest
+
+import steadyhold as sh
+from steadyhold_core.jit.kernels import each_lane, kernel
+from steadyhold_sim.loop import stages
+
+pytestmark = pytest.mark.skipif(
+    not llvmlite.binding.get_host_cpu_features().get("avx2"), reason="Other processors weigh loops otherwise."
+)
+
+
+def lane_loops(compiled):
+    """How many loops over `each_lane` were vectorized, and how many were not."""
+    # Unlike `inspect_llvm`, this has the optimized code of a kernel that came from the disk too.
+    code = str(next(iter(compiled.overloads.values())).library._get_module_for_linking())
+    assert re.search(r"<\d+ x double>", code)
+    nodes = dict(re.findall(r"^(!\d+) = (.*)", code, re.MULTILINE))
+    loops = [
+        " ".join(nodes[hint] for hint in re.findall(r"!\d+", nodes[loop]))
+        for loop in set(re.findall(r"!llvm.loop (!\d+)", code))
+    ]
+    done = ["isvectorized" in hints for hints in loops if "parallel_accesses" in hints]
+    return done.count(True), done.count(False)
+
+
+@pytest.mark.parametrize("name", ["spinner", "pointing", "attitude", "a user's"])
+def test_the_passes_over_lanes_are_vectorized(name, equations):
+    scenario = equations("x[1], u[0] - x[0] ** 3") if name == "a user's" else sh.scenario(name)
+    sh.simulate(scenario, "none")
+
+    vectorized, scalar = lane_loops(scenario.world.integrator.dynamics.steps_kernel)
+    assert vectorized >= 4 and scalar == 0  # Three passes call the plant, and one estimates the error.
+    for stage in stages._acting(scenario.world.inputs), stages._observing(len(scenario.feature_names)):
+        vectorized, scalar = lane_loops(stage)
+        assert vectorized >= 10 and scalar <= 2  # Each records two arrays, whose lanes lie far apart.
+
+
+def test_a_count_with_a_branch_in_it_keeps_the_promise():
+    @kernel
+    def double(values, out, is_wanted):
+        for lane in each_lane(len(out) if is_wanted else 0):
+            out[lane] = 2 * values[lane]
+
+    double(np.ones(3), out := np.zeros(3), True)
+    assert out.tolist() == [2, 2, 2]
+    assert lane_loops(double)[0] > 0
