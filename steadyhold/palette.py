@@ -1,11 +1,6 @@
 """How each action is shown, in the window and the report alike: a colour and a marker, never colour alone."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
-
-from numpy.typing import ArrayLike
-
-from steadyhold_sim.hardware.actuators import idle_action
 
 COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#F0E442", "#0072B2", "#D55E00")
 """Okabe and Ito's set, which stays distinct under each kind of colour blindness."""
@@ -23,11 +18,11 @@ class Style:
     filled: bool
 
 
-def action_styles(commands: Collection[ArrayLike]) -> list[Style]:
-    """A style for each action, given `scenario.actions.values()`. The one that does least is a grey dot."""
+def action_styles(count: int, idle: int) -> list[Style]:
+    """A style for each of `count` actions. The `idle` one is a grey dot."""
     styles = [
         Style(COLOURS[(rank - 1) % len(COLOURS)], MARKERS[rank % len(MARKERS)], rank // len(MARKERS) % 2 == 0)
-        for rank in range(1, len(commands))
+        for rank in range(1, count)
     ]
-    styles.insert(idle_action(commands), Style(IDLE_COLOUR, MARKERS[0], filled=True))
+    styles.insert(idle, Style(IDLE_COLOUR, MARKERS[0], filled=True))
     return styles

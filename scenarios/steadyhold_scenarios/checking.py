@@ -3,7 +3,7 @@
 import json
 import textwrap
 from collections.abc import Sequence
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -72,11 +72,16 @@ def _nearest_key(model: type[BaseModel], place: tuple[int | str, ...]) -> str:
     section, unknown = model, str(place[-1])
     for part in place[:-1]:
         if isinstance(part, str):
-            annotation: Any = section.model_fields[part].annotation
-            section = next(iter(get_args(annotation)), annotation)
+            section = _table_in(section.model_fields[part].annotation)
     if unknown in model.model_fields:
         return f"Put {unknown} at the top of the file, above the first [table]."
     for name, field in model.model_fields.items():
-        if unknown in getattr(field.annotation, "model_fields", ()):
+        is_list = get_origin(field.annotation) is list
+        if not is_list and unknown in getattr(_table_in(field.annotation), "model_fields", ()):
             return f"It belongs under [{name}]."
     return suggest(unknown, section.model_fields)
+
+
+def _table_in(annotation: Any) -> Any:
+    """The table's class, in a list of tables or an optional one."""
+    return next(iter(get_args(annotation)), annotation)

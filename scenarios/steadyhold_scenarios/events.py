@@ -30,10 +30,12 @@ class EventContext(Protocol):
 
     feature_names: tuple[str, ...]
     input_names: tuple[str, ...]
-    actions: dict[str, Floats]
     parameters: Parameters
     built_in: BuiltIn | None
     actuators: Actuators
+
+    @property
+    def actions(self) -> dict[str, Floats]: ...
 
 
 # For each kind, the keys that it takes and how it reads.

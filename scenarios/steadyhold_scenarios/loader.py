@@ -11,6 +11,7 @@ from typing import Any
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.files import user_path
 from steadyhold_scenarios.references import with_files_renamed
+from steadyhold_scenarios.user_code import names_python_file
 
 Document = dict[str, Any]
 
@@ -69,6 +70,7 @@ def read_with_bases(path: Path, children: tuple[Path, ...] = ()) -> tuple[Docume
     inherited = with_files_renamed(inherited, lambda name: (folder / user_path(name)).as_posix())
     for own in ("title", "expect"):
         inherited.pop(own, None)
+    _make_way(inherited, document)
     for key, value in document.items():
         # Tables merge key by key, but a set of actions, and a law made for them, is replaced whole.
         merges = isinstance(value, dict) and isinstance(inherited.get(key), dict)
@@ -79,6 +81,7 @@ def read_with_bases(path: Path, children: tuple[Path, ...] = ()) -> tuple[Docume
 def overridden(document: Document, overrides: Mapping[str, Any]) -> Document:
     """A copy with each dotted key, such as `plant.sink` or `events.0.time`, set to its value."""
     document = copy.deepcopy(document)
+    _make_way(document, {"inputs" if key.startswith("inputs.") else key for key in overrides})
     for key, value in overrides.items():
         holder: Any = document
         parts = key.split(".", 1) if key.startswith("actions.") else key.split(".")
@@ -121,6 +124,17 @@ def as_toml_value(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [as_toml_value(item) for item in value]
     return str(value) if isinstance(value, Path) else value
+
+
+def _make_way(document: Document, new_keys: Collection[str]) -> None:
+    """`[inputs]` and `[actions]` each take the other's place. The inputs keep their names."""
+    if "inputs" in new_keys:
+        document.pop("actions", None)
+    elif "actions" in new_keys and isinstance(inputs := document.pop("inputs", None), dict):
+        plant, actuators = document.get("plant"), document.get("actuators", {})
+        is_users = isinstance(plant, dict) and names_python_file(str(plant.get("model")))
+        if is_users and isinstance(actuators, dict):
+            document["actuators"] = {"names": list(inputs)} | actuators
 
 
 def _parse(path: Path) -> Document:

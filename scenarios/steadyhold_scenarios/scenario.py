@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.files import PathLike, user_path
 from steadyhold_core.jit.announcing import announce_compilations
@@ -17,6 +18,8 @@ from steadyhold_recognizer.states import name_features
 from steadyhold_scenarios import sections
 from steadyhold_scenarios.checking import BadValueError, bad_value, one_each, validated
 from steadyhold_scenarios.events import effects_of
+from steadyhold_scenarios.findings import Findings
+from steadyhold_scenarios.inputs import InputLevels, actions_of, outline, picked_levels
 from steadyhold_scenarios.loader import (
     SHIPPED,
     Document,
@@ -31,11 +34,15 @@ from steadyhold_scenarios.references import shareable, with_files_renamed
 from steadyhold_scenarios.requirements import read_requirements
 from steadyhold_scenarios.schema import VERSION, Event, Spec
 from steadyhold_scenarios.user_code import UserCode, split_reference
+from steadyhold_sim.effects import Effect
+from steadyhold_sim.goal import Cost, default_cost
+from steadyhold_sim.hardware.actuators import idle_action
 from steadyhold_sim.world import World, step_at
 
 MOST_STEPS = 10**9
-_MOST_DESIGN_STEPS = 10**6
+_LEAST_DESIGN_STEPS, _MOST_DESIGN_STEPS = 500, 10**6
 _DESIGN_FLIGHT_IN_SETTLE_TIMES = 4
+_OF_THRUSTERS = {"specific_impulse", "arm", "wheels"}  # A user's plant that states one has thrusters.
 
 announce_compilations()
 
@@ -79,7 +86,8 @@ class Scenario:
             self.code = UserCode.read(spec.plant.model, folder)
 
     def __repr__(self) -> str:
-        return f"<Scenario {self.name}: {len(self.feature_names)} features, {len(self.actions)} actions>"
+        choices = f"{len(self.input_names)} inputs" if self._ranges else f"{len(self.actions)} actions"
+        return f"<Scenario {self.name}: {len(self.feature_names)} features, {choices}>"
 
     @property
     def title(self) -> str:
@@ -105,40 +113,45 @@ class Scenario:
         return sorted(timed, key=lambda pair: pair[0])
 
     @cached_property
+    def actions(self) -> dict[str, Floats]:
+        """Each action's command. Where an input is a range, this loads the plant to pick its levels."""
+        return actions_of(self._levels) if self._ranges else self._stated_actions
+
+    @cached_property
+    def cost(self) -> Cost:
+        """The default one loads the plant to find its resting input."""
+        return self._stated_cost or default_cost(self.region, _commands(self.actions), self._outline.rest)
+
+    @cached_property
+    def idle(self) -> int:
+        """The place of the action that does least."""
+        return idle_action(self.actions.values(), self.cost.rest)
+
+    @cached_property
+    def found(self) -> Findings:
+        """The resting input, and the cost and levels that the scenario left open."""
+        rest = dict(zip(self.input_names, self._outline.rest.tolist(), strict=True))
+        weights = {key: values.tolist() for key, values in self.cost._asdict().items()}
+        levels = {name: list(self._levels[name]) for name in self._ranges}
+        return Findings(rest, None if self.spec.cost else weights, levels)
+
+    @cached_property
     def world(self) -> World:
-        commands = np.array(list(self.actions.values()))
-        if self.built_in is not None:
-            plant = self.built_in.plant
-        elif self.code is not None:
-            plant = load_user_plant(self.code, self.parameters, self.feature_names, self.region, commands)
-        else:
-            raise InputError(
-                f"This run flew the plant {self.spec.plant.model}, and opening a run never executes code. "
-                "To fly it again, name that file with --code."
-            )
-        return World(
-            plant=plant,
-            parameters=self.parameters,
-            dispersion=self.dispersion,
-            dt=self.dt,
-            steps=self.steps,
-            least_substeps=self.spec.substeps,
-            region=self.region,
-            cost=self.cost,
-            action_names=tuple(self.actions),
-            commands=commands,
-            disturbance=self.disturbance,
-            sensors=self.sensors,
-            actuators=self.actuators,
-            events=self._effects,
-            tolerance=self.spec.tolerance,
-            limits=self._limits,
-        )
+        with self.naming_file():
+            events = self._effects()
+        names, commands = tuple(self.actions), _commands(self.actions)
+        return replace(self._outline, cost=self.cost, action_names=names, commands=commands, events=events)
+
+    @property
+    def design_duration(self) -> float:
+        """Some settling times, and where those are few steps, more of `duration` to show that a run stays."""
+        least = min(_LEAST_DESIGN_STEPS * self.dt, self.duration)
+        return self.spec.synthesis.duration or max(_DESIGN_FLIGHT_IN_SETTLE_TIMES * self.region.settle, least)
 
     @cached_property
     def design_world(self) -> World:
-        """What controllers are made for: no events, and flights whose length does not follow `duration`."""
-        duration = self.spec.synthesis.duration or _DESIGN_FLIGHT_IN_SETTLE_TIMES * self.region.settle
+        """What controllers are made for: no events, and flights of `design_duration`."""
+        duration = self.design_duration
         if duration > _MOST_DESIGN_STEPS * self.dt:
             raise InputError(
                 f"{self.source}: controllers would be made on flights of {duration:g} s, which is over "
@@ -161,13 +174,23 @@ class Scenario:
         document = overridden(self.document, overrides)
         return Scenario(document, self.source, self.folder, changed, code, self.files)
 
+    def pinned(self) -> "Scenario":
+        """The same scenario with what was found written out, so that it stays when the plant is changed or gone."""
+        if self.spec.cost and not self._ranges:
+            return self
+        document = dict(self.document)
+        document.setdefault("cost", self.found.cost)
+        if self._ranges:
+            document["inputs"] = document["inputs"] | self.found.levels
+        return Scenario(document, self.source, self.folder, self.overrides, self.code, self.files)
+
     def shareable(self) -> "Scenario":
         """As a stored run or a report has it: with no absolute path, and so with no folder to find files in."""
         source = shareable(self.source)
         if source != self.source and source in shipped_names():
             source += ".toml"
         document, overrides = (
-            with_files_renamed(each, shareable) for each in (self.document, self.overrides)
+            with_files_renamed(each, shareable) for each in (self.pinned().document, self.overrides)
         )
         return Scenario(document, source, None, overrides, self.code)
 
@@ -178,13 +201,62 @@ class Scenario:
         except BadValueError as error:
             raise InputError(f"{self.source}: {error}") from None
 
+    @cached_property
+    def _outline(self) -> World:
+        """The world as far as it is stated. What is left open is found in it."""
+        commands = _commands(self._stated_actions)
+        if self.built_in is not None:
+            plant = self.built_in.plant
+        elif self.code is not None:
+            plant = load_user_plant(self.code, self.parameters, self.feature_names, self.region, commands)
+        else:
+            raise InputError(
+                f"This run flew the plant {self.spec.plant.model}, and opening a run never executes code. "
+                "To fly it again, name that file with --code."
+            )
+        return World(
+            plant=plant,
+            parameters=self.parameters,
+            dispersion=self.dispersion,
+            dt=self.dt,
+            steps=self.steps,
+            least_substeps=self.spec.substeps,
+            region=self.region,
+            cost=self._stated_cost or default_cost(self.region, commands, np.zeros(commands.shape[1])),
+            action_names=tuple(self._stated_actions),
+            commands=commands,
+            disturbance=self.disturbance,
+            sensors=self.sensors,
+            actuators=self.actuators,
+            tolerance=self.spec.tolerance,
+            limits=self._limits,
+        )
+
+    @cached_property
+    def _levels(self) -> InputLevels:
+        return picked_levels(outline(self.spec.inputs, self.input_names), self._ranges, self._outline)
+
+    def _effects(self, with_actions: bool = True) -> tuple[tuple[int, Effect], ...]:
+        timed = [
+            (step_at(event.time, self.dt), effect)
+            for number, event in enumerate(self.spec.events)
+            if with_actions or event.action is None
+            for effect in effects_of(event, self, f"events.{number}")
+        ]
+        return tuple(sorted(timed, key=lambda pair: pair[0]))
+
     def _read_plant(self) -> None:
         spec = self.spec
         self.built_in = model = built_in(spec.plant.model)
         self.parameters = checked_parameters(model, spec.plant.model_extra or {})
-        inputs = np.size(next(iter(spec.actions.values())))
+        if bool(spec.actions) == bool(spec.inputs):
+            problem = "both are given" if spec.actions else "actions is missing"
+            raise BadValueError(
+                f"{problem}. Give either [actions] by name, or [inputs] with the levels of each."
+            )
+        unnamed = [f"u{row}" for row in range(np.size(next(iter(spec.actions.values()), ())))]
         usual_features = model.features if model else name_features(None, len(spec.region.target))
-        usual_inputs = model.inputs if model else [f"u{row}" for row in range(inputs)]
+        usual_inputs = model.inputs if model else list(spec.inputs) or unnamed
         self.feature_names = sections.names(
             "features.names", spec.features.names, usual_features, "entry of region.target"
         )
@@ -200,27 +272,32 @@ class Scenario:
             )
         self.state_names = model.plant.states if model else self.feature_names
         wheels = [model.inputs.index(wheel) for wheel in model.wheels] if model else []
-        self.actuators = sections.actuators(spec.actuators, self.input_names, wheels)
+        has_thrusters = bool(model or spec.actuators.model_fields_set & _OF_THRUSTERS) or any(
+            requirement.metric == "propellant" for requirement in spec.requirements
+        )
+        self.actuators = sections.actuators(spec.actuators, self.input_names, wheels, has_thrusters)
 
     def _read_tables(self) -> None:
         spec, features, inputs = self.spec, self.feature_names, self.input_names
-        self.actions = {
+        self._ranges = [name for name, levels in spec.inputs.items() if isinstance(levels, dict)]
+        self._stated_actions = {
             name: one_each(f"actions.{name}", np.atleast_1d(command).tolist(), inputs)
             for name, command in spec.actions.items()
-        }
+        } or actions_of(outline(spec.inputs, inputs))
         self.region = sections.region(spec.region, features)
-        self.cost = sections.cost(spec.cost, features, inputs)
+        self._stated_cost = (
+            sections.cost(spec.cost, features, inputs, self.region.is_free) if spec.cost else None
+        )
         self.disturbance = sections.noise(spec.disturbance, "disturbance", inputs)
         self.sensors = sections.sensors(spec.sensors, features, spec.dt)
         self.dispersion = sections.dispersion(spec.dispersion, self.parameters)
         self.switching = sections.switching(spec.switching, features, inputs)
         self.requirements, self._limits = read_requirements(spec.requirements, features, spec.region.settle)
-        timed = [
-            (step_at(event.time, spec.dt), effect)
-            for number, event in enumerate(spec.events)
-            for effect in effects_of(event, self, f"events.{number}")
-        ]
-        self._effects = tuple(sorted(timed, key=lambda pair: pair[0]))
+        self._effects(with_actions=not self._ranges)  # To check them. Levels not yet picked have no names.
+
+
+def _commands(actions: Mapping[str, Floats]) -> Floats:
+    return np.array(list(actions.values()))
 
 
 def scenario(source: Scenario | PathLike, overrides: Mapping[str, Any] | None = None) -> Scenario:

@@ -11,11 +11,15 @@ MOST_FEATURES = 32
 MOST_ACTIONS = 256
 
 
-def _numbers(allowed: Callable[[float], bool], wanted: str) -> PlainValidator:
+def _numbers(allowed: Callable[[float], bool], wanted: str, *, or_inf: bool = False) -> PlainValidator:
+    def is_number(item: Any) -> bool:
+        return type(item) in (int, float) and (abs(item) < 1e150 or (or_inf and abs(item) == math.inf))
+
     def check(value: Any) -> float | tuple[float, ...]:
         items = value if isinstance(value, list) else [value]
-        if not items or not all(type(item) in (int, float) and abs(item) < 1e150 for item in items):
-            raise ValueError("should be a finite number or a flat list of them, with no quotes or units")
+        if not items or not all(map(is_number, items)):
+            number = "a number, inf," if or_inf else "a finite number"
+            raise ValueError(f"should be {number} or a flat list of them, with no quotes or units")
         if not all(map(allowed, items)):
             raise ValueError(f"should be {wanted}")
         return tuple(map(float, value)) if isinstance(value, list) else float(value)
@@ -23,10 +27,29 @@ def _numbers(allowed: Callable[[float], bool], wanted: str) -> PlainValidator:
     return PlainValidator(check)
 
 
+def _levels(value: Any) -> tuple[float, ...] | dict[str, float]:
+    items = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else [value]
+    are_numbers = items and all(type(item) in (int, float) and abs(item) < 1e150 for item in items)
+    if not are_numbers or (isinstance(value, dict) and set(value) != {"min", "max"}):
+        raise ValueError("should be levels, such as [-1, 0, 1], or a range, such as { min = 0, max = 100 }")
+    if isinstance(value, dict):
+        if value["min"] >= value["max"]:
+            raise ValueError("should have a min below its max")
+        return {end: float(value[end]) for end in ("min", "max")}
+    if len(set(map(float, items))) < len(items):
+        raise ValueError("should have each level once")
+    return tuple(map(float, items))
+
+
+Levels = Annotated[tuple[float, ...] | dict[str, float], PlainValidator(_levels)]
+
 # One number for all features (or inputs), or a list with one for each.
 Numbers = Annotated[float | tuple[float, ...], _numbers(math.isfinite, "finite")]
 Sizes = Annotated[float | tuple[float, ...], _numbers(lambda size: size >= 0, "zero or more")]
 Widths = Annotated[float | tuple[float, ...], _numbers(lambda width: width > 1e-150, "greater than 0")]
+OpenWidths = Annotated[
+    float | tuple[float, ...], _numbers(lambda width: width > 1e-150, "greater than 0", or_inf=True)
+]
 Fractions = Annotated[float | tuple[float, ...], _numbers(lambda part: 0 <= part < 1, "from 0 to below 1")]
 
 Size = Annotated[float, Field(ge=0, le=1e150)]
@@ -54,13 +77,14 @@ class FeaturesTable(StrictTable):
 
 class RegionTable(StrictTable):
     target: Annotated[list[float], Field(min_length=1, max_length=MOST_FEATURES)]
-    half_width: Widths
+    half_width: OpenWidths
     start: Sizes
     start_centre: Numbers | None = None
     envelope: Widths | None = None
-    abort: Widths | None = None
+    abort: OpenWidths | None = None
     settle: Positive
     dwell: Size | None = None
+    wraps: list[Name] = []
 
 
 class CostTable(StrictTable):
@@ -69,6 +93,7 @@ class CostTable(StrictTable):
     error: Sizes = 0.03
     edge: Sizes = 0.6
     edge_from: Sizes = 0.5
+    rest: Numbers = 0.0
 
 
 class NoiseTable(StrictTable):
@@ -188,8 +213,9 @@ class Spec(StrictTable):
     plant: PlantTable
     features: FeaturesTable = Field(default_factory=FeaturesTable)
     region: RegionTable
-    actions: Annotated[dict[Name, Numbers], Field(min_length=1, max_length=MOST_ACTIONS)]
-    cost: CostTable = Field(default_factory=CostTable)
+    actions: Annotated[dict[Name, Numbers], Field(min_length=1, max_length=MOST_ACTIONS)] = {}
+    inputs: Annotated[dict[Name, Levels], Field(min_length=1, max_length=MOST_FEATURES)] = {}
+    cost: CostTable | None = None
     disturbance: NoiseTable = Field(default_factory=NoiseTable)
     sensors: SensorsTable = Field(default_factory=SensorsTable)
     actuators: ActuatorsTable = Field(default_factory=ActuatorsTable)

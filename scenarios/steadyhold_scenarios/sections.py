@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from steadyhold_core.arrays import Floats
+from steadyhold_core.arrays import Flags, Floats
 from steadyhold_scenarios import schema
 from steadyhold_scenarios.checking import bad_value, index_of, one_each
 from steadyhold_sim.goal import Cost, Region
@@ -32,19 +32,38 @@ def region(stated: schema.RegionTable, features: Sequence[str]) -> Region:
     target, half_width, start = each("target"), each("half_width"), each("start")
     centre = each("start_centre", target)
     farthest_start = np.abs(centre - target) + start
-    envelope = each("envelope", np.maximum(farthest_start, half_width) / 0.7)
+    is_free, wraps = np.isinf(half_width), np.zeros(len(features), bool)
+    wraps[[index_of("region.wraps", name, features) for name in stated.wraps]] = True
+    scale = np.where(wraps, np.pi, np.where(farthest_start > 0, farthest_start, 1.0))
+    half_width = np.where(is_free, scale, half_width)
+    usual_envelope = np.maximum(farthest_start, half_width) / 0.7
+    envelope = each("envelope", np.where(wraps, np.minimum(usual_envelope, np.pi), usual_envelope))
     abort = each("abort", _DIVERGED_IN_ENVELOPES * np.maximum(envelope, farthest_start))
+    abort[is_free] = np.inf
     if (abort < np.maximum(farthest_start, half_width)).any():
         raise bad_value("region.abort", stated.abort, "should enclose the stable region and the start box.")
     dwell = stated.settle / 10 if stated.dwell is None else stated.dwell
-    return Region(target, half_width, centre, start, envelope, abort, stated.settle, dwell)
+    return Region(
+        target,
+        half_width,
+        centre,
+        start,
+        envelope,
+        abort,
+        stated.settle,
+        dwell,
+        is_free,
+        wraps,
+        stated.envelope is not None,
+    )
 
 
-def cost(stated: schema.CostTable, features: Sequence[str], inputs: Sequence[str]) -> Cost:
-    on_inputs = ("impulse", "effort")
-    return Cost(
+def cost(stated: schema.CostTable, features: Sequence[str], inputs: Sequence[str], is_free: Flags) -> Cost:
+    on_inputs = ("impulse", "effort", "rest")
+    weights = Cost(
         *(_each(stated, "cost", key, inputs if key in on_inputs else features) for key in Cost._fields)
     )
+    return weights._replace(error=weights.error * ~is_free, edge=weights.edge * ~is_free)
 
 
 def noise(stated: schema.NoiseTable, section: str, rows: Sequence[str]) -> Noise:
@@ -62,7 +81,9 @@ def sensors(stated: schema.SensorsTable, features: Sequence[str], dt: float) -> 
     return Sensors(noise(stated, "sensors", features), delay=stated.delay, **errors)
 
 
-def actuators(stated: schema.ActuatorsTable, inputs: Sequence[str], usual_wheels: Sequence[int]) -> Actuators:
+def actuators(
+    stated: schema.ActuatorsTable, inputs: Sequence[str], usual_wheels: Sequence[int], has_thrusters: bool
+) -> Actuators:
     is_thruster = np.ones(len(inputs), bool)
     named_wheels = [index_of("actuators.wheels", wheel, inputs) for wheel in stated.wheels or ()]
     is_thruster[list(usual_wheels) if stated.wheels is None else named_wheels] = False
@@ -72,7 +93,7 @@ def actuators(stated: schema.ActuatorsTable, inputs: Sequence[str], usual_wheels
         thrust_error=_each(stated, "actuators", "thrust_error", inputs),
         lag=_each(stated, "actuators", "lag", inputs),
         minimum_impulse=_each(stated, "actuators", "minimum_impulse", inputs) * is_thruster,
-        propellant_per_impulse=1 / _STANDARD_GRAVITY / stated.arm / stated.specific_impulse,
+        propellant_per_impulse=has_thrusters / _STANDARD_GRAVITY / stated.arm / stated.specific_impulse,
     )
 
 

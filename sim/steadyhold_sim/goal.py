@@ -1,18 +1,22 @@
 """What a controller is asked for: the region to hold, and the cost of holding it."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from steadyhold_core.arrays import Flags, Floats
 from steadyhold_core.jit.arithmetic import greater, multiply_add
 from steadyhold_core.jit.kernels import inline
+from steadyhold_sim.angles import whole_turns
 
 
 @dataclass(frozen=True)
 class Region:
-    """Boxes in feature space, each given by its half-widths; `settle` and `dwell` are in s."""
+    """Boxes in feature space, each given by its half-widths; `settle` and `dwell` are in s.
+
+    A feature that `is_free` may be anywhere: its `half_width` is only a scale, and its `abort` is infinite.
+    """
 
     target: Floats
     half_width: Floats
@@ -22,13 +26,28 @@ class Region:
     abort: Floats
     settle: float
     dwell: float
+    is_free: Flags
+    wraps: Flags
+    is_envelope_stated: bool
+
+    def wrapped(self, features: Floats) -> Floats:
+        """States in rows, with each feature that wraps brought within π of its target."""
+        if not self.wraps.any():
+            return features
+        with np.errstate(invalid="ignore"):
+            return np.where(self.wraps, features - whole_turns(features - self.target), features)
 
     def errors(self, features: Floats) -> Floats:
         """Distances from the target in half-widths, with their signs, for states in rows."""
-        return (features - self.target) / self.half_width
+        return (self.wrapped(features) - self.target) / self.half_width
+
+    def judged_errors(self, features: Floats) -> Floats:
+        """`errors`, with 0 for a free feature. The region is where none of these is beyond 1."""
+        errors = self.errors(features)
+        return np.where(self.is_free & np.isfinite(errors), 0.0, errors)
 
     def contains(self, features: Floats) -> Flags:
-        return np.asarray((np.abs(self.errors(features)) <= 1).all(axis=-1))
+        return np.asarray((np.abs(self.judged_errors(features)) <= 1).all(axis=-1))
 
     def spread(self, count: int, half_widths: Floats) -> Floats:
         """States all over a box round the target, in rows, and always the same."""
@@ -41,20 +60,32 @@ class Region:
 
 
 class Cost(NamedTuple):
-    """Weights of the cost per second: `impulse` and `effort` for each input, the rest for each feature."""
+    """Weights of the cost per second: `impulse` and `effort` for each input, the next three for each feature.
+
+    An input is charged for its distance from `rest`.
+    """
 
     impulse: Floats
     effort: Floats
     error: Floats
     edge: Floats
     edge_from: Floats
+    rest: Floats
 
     def of_commands(self, commands: Floats) -> Floats:
-        return np.asarray(input_cost(commands, self.impulse, self.effort, 0.0).sum(axis=-1))
+        return np.asarray(input_cost(commands - self.rest, self.impulse, self.effort, 0.0).sum(axis=-1))
 
     def of_errors(self, errors: Floats) -> Floats:
         """The cost of each feature's error, given in half-widths."""
         return np.asarray(error_cost(np.abs(errors), self.error, self.edge, self.edge_from, 0.0))
+
+
+def default_cost(region: Region, commands: Floats, rest: Floats) -> Cost:
+    """Free of units: errors are in half-widths, and each input is a share of its farthest level from `rest`."""
+    span = np.abs(commands - rest).max(axis=0)
+    per_span = np.divide(1.0, span, out=np.zeros_like(span), where=span > 0)
+    judged = np.where(region.is_free, 0.0, 1.0)
+    return Cost(0.5 * per_span, 0.5 * per_span**2, 0.5 * judged, judged, np.full_like(judged, 0.5), rest)
 
 
 @inline
@@ -65,6 +96,10 @@ def input_cost(value: Any, impulse: Any, effort: Any, added_to: Any) -> Any:
 @inline
 def error_cost(size: Any, error: Any, edge: Any, edge_from: Any, added_to: Any) -> Any:
     return multiply_add(error, size * size, multiply_add(edge, greater(size - edge_from, 0.0), added_to))
+
+
+class Constraint(Protocol):
+    def margin(self, states: Floats) -> Floats: ...
 
 
 class Limit(NamedTuple):

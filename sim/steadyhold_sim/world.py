@@ -8,12 +8,13 @@ import numpy as np
 
 from steadyhold_core.arrays import Floats
 from steadyhold_sim.effects import Effect
-from steadyhold_sim.goal import Cost, Limit, Region
+from steadyhold_sim.goal import Constraint, Cost, Limit, Region
 from steadyhold_sim.hardware.actuators import Actuators, idle_action
 from steadyhold_sim.hardware.noise import Noise
 from steadyhold_sim.hardware.sensors import Sensors
 from steadyhold_sim.integration.integrator import Integrator, default_tolerance
 from steadyhold_sim.plants.plant import Parameters, Plant
+from steadyhold_sim.resting import Rest, find_rest
 
 
 def step_at(time: float, dt: float) -> int:
@@ -41,6 +42,7 @@ class World:
     events: tuple[tuple[int, Effect], ...] = ()
     """Each with its step, in order."""
     limits: tuple[Limit, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
     lanes_differ: bool = False
     """Whether the lanes of a batch may have different parameters, even with no dispersion."""
     tolerance: float | None = None
@@ -51,7 +53,21 @@ class World:
     @cached_property
     def idle(self) -> int:
         """The action that does least."""
-        return idle_action(self.commands)
+        return idle_action(self.commands, self.cost.rest)
+
+    @property
+    def rest(self) -> Floats:
+        """The command within the actions' range that best keeps the target at rest."""
+        return self._rest.command
+
+    @property
+    def resting_state(self) -> Floats:
+        """The target, with each free feature where the plant can rest."""
+        return self._rest.features
+
+    @cached_property
+    def _rest(self) -> Rest:
+        return find_rest(self.plant, self.parameters, self.region, self.commands, self.actuators.gain)
 
     @property
     def inputs(self) -> int:
@@ -82,7 +98,7 @@ class World:
         """Where one noiseless step of the nominal plant leads from each column of `features` and `commands`."""
         integration = self.integrator.start(self.plant.state_of(features), commands[None])
         integration.advance()
-        return integration.motion.features
+        return np.ascontiguousarray(self.region.wrapped(integration.motion.features.T).T)
 
     def step_under_each(self, features: Floats) -> Floats:
         """`step_from` for every action in turn, from one column of `features` after another."""
@@ -96,12 +112,28 @@ class World:
         )
 
     def linearized(self) -> tuple[Floats, Floats]:
-        """A and B of one step, e' = A e + B u, by central differences about the target."""
-        region, features = self.region, len(self.region.target)
-        sizes = np.concatenate([region.half_width / 2, np.abs(self.commands).max(axis=0) / 10])
-        sizes[sizes == 0] = 1e-6
-        centre = np.concatenate([region.target, self.commands[self.idle]])[:, None]
-        points = centre + np.hstack([np.diag(sizes), -np.diag(sizes)])
+        """A and B of one step, e' = A e + B u, by differences about `resting_state` and `rest`.
+
+        As in `step_from`, u is what the actuators give: their gain is not in B.
+        """
+        region, features, applied = self.region, len(self.region.target), self.actuators.gain * self.commands
+        least, most, rest = applied.min(axis=0), applied.max(axis=0), self.actuators.gain * self.rest
+        reach = region.half_width * np.where(region.is_free, 0.01, 0.5)
+        step = np.where(most > least, (most - least) / 20, 1e-6 * np.maximum(np.abs(rest), 1.0))
+        # The plant's equations need not hold beyond the range of an input.
+        up, down = (
+            np.where(most > least, np.minimum(step, room), step) for room in (most - rest, rest - least)
+        )
+        forward, backward = np.concatenate([reach, up]), np.concatenate([reach, down])
+        centre = np.concatenate([self.resting_state, rest])[:, None]
+        points = centre + np.hstack([np.diag(forward), -np.diag(backward)])
         ahead, behind = np.hsplit(self.step_from(points[:features], points[features:]), 2)
-        jacobian = (ahead - behind) / (2 * sizes)
+        jacobian = (ahead - behind) / (forward + backward)
         return jacobian[:, :features], jacobian[:, features:]
+
+    def margin(self, states: Floats) -> Floats:
+        """For states in rows, the least margin to any constraint, in about half-widths. It is negative if broken."""
+        wrapped, least = self.region.wrapped(states), np.full(np.shape(states)[:-1], np.inf)
+        for constraint in self.constraints:
+            least = np.minimum(least, constraint.margin(wrapped))
+        return least

@@ -65,7 +65,9 @@ def fault_alarm(scenario: Scenario | PathLike) -> FaultAlarm:
             window, game = watch.long_enough(residual, *loss, stated.prior)
         confirm = stated.confirm or alarms_to_confirm(game)
         # The spare rules seldom fly, so their last few percent of fuel are not worth a closed-loop synthesis.
-        degraded = synthesize(scenario.with_overrides({"actions": left, "synthesis.closed_loop": False}))
+        degraded = synthesize(
+            scenario.pinned().with_overrides({"actions": left, "synthesis.closed_loop": False})
+        )
         actions = tuple(scenario.actions)
         return FaultAlarm(actuator, actions, loss, window, confirm, game, residual, nominal, degraded)
 

@@ -31,7 +31,7 @@ _COVERED: dict[str, set[str] | None] = {
     "actuators": {"names", "wheels", "gain", "thrust_error", "arm", "specific_impulse"},
     "region": {"target", "half_width", "start", "start_centre", "envelope", "abort", "settle", "dwell"},
     "features": {"names", "units"},
-    **dict.fromkeys(("dt", "substeps", "tolerance", "plant", "dispersion", "actions")),
+    **dict.fromkeys(("dt", "substeps", "tolerance", "plant", "dispersion", "actions", "inputs")),
     # These change nothing about how a given rule list flies.
     **dict.fromkeys(("version", "title", "expect", "controller", "duration", "cost", "requirements")),
     **dict.fromkeys(("switching", "teacher", "synthesis", "partitions", "potential", "template", "alarm")),
@@ -53,6 +53,8 @@ def uncovered(scenario: Scenario) -> str | None:
         f"{key} {_WHY_NOT.get(key.rpartition('.')[2], 'is an effect that the proof does not model')}"
         for key in _uncovered_keys(scenario.spec)
     ]
+    if scenario.region.is_free.any():
+        reasons.append("region.half_width leaves a feature free, and the proof needs a bound on each")
     if len(scenario.feature_names) > MOST_FEATURES:
         reasons.append(
             f"it has {len(scenario.feature_names)} features, and a proof takes up to {MOST_FEATURES}"

@@ -152,7 +152,7 @@ def undisturbed(scenario: Scenario, most_steps: int) -> tuple[Scenario, list[str
         changes.append(f"shortened from {scenario.duration:g} s")
     if not overrides:
         return scenario, []
-    return scenario.with_overrides(overrides | {"requirements": []}), changes
+    return scenario.pinned().with_overrides(overrides | {"requirements": []}), changes
 
 
 def _left_by(scenario: Scenario, controller: Controller, lost: Integers) -> dict[str, int]:

@@ -42,7 +42,7 @@ def decisions(scenario: Scenario, model: Any, states: Floats) -> Integers:
 def plot_decisions(scenario: Scenario | PathLike, recognizer: Any) -> Chart:
     """The action in planes through the target: over the envelope, then close up. Any classifier will do."""
     scenario = load_scenario(scenario)
-    region, styles = scenario.region, action_styles(scenario.actions.values())
+    region, styles = scenario.region, action_styles(len(scenario.actions), scenario.idle)
     key_rows = -(-min(len(styles), _MOST_IN_KEY) // 5)
     chart, panels = drawing.plane_chart(scenario, rows=2, key_height=0.17 * key_rows + 0.1)
     tints, seen = 0.5 + 0.5 * np.array([to_rgb(style.colour) for style in styles]), set()

@@ -106,7 +106,7 @@ def _plan(scenario: Scenario, key: str, values: Sequence[Any] | None) -> Sweep:
         factor = re.fullmatch(r"[x×](\d+\.?\d*(?:e-?\d+)?|\.\d+)", value) if isinstance(value, str) else None
         overrides = _scaled(scenario, key, float(factor[1])) if factor else {key: value}
         try:
-            changed = scenario.with_overrides(overrides)
+            changed = scenario.pinned().with_overrides(overrides)
         except InputError:
             if values is None and points:  # Doubling has left the key's range.
                 break

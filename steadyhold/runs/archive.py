@@ -11,6 +11,7 @@ from steadyhold.runs.run import ControllerRecord, Run
 from steadyhold_controllers import stored
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike, replacing, user_path
+from steadyhold_scenarios.records import from_record, to_record
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_sim.metrics.tallied import METRIC_UNITS, Metrics
 
@@ -36,16 +37,11 @@ def is_archive(path: PathLike) -> bool:
 def save_archive(
     path: PathLike, kind: str, flown: "Run | Campaign", more: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
-    scenario = flown.scenario.shareable()
     header = {
         "format": f"steadyhold-{kind}",
         "version": VERSION,
         "steadyhold": version("steadyhold"),
-        "scenario": {
-            "source": scenario.source,
-            "overrides": scenario.overrides,
-            "document": scenario.document,
-        },
+        "scenario": to_record(flown.scenario),
         "controller": flown.controller.shareable().to_dict(),
         "seed": flown.seed,
         "plant_sha256": flown.plant_sha256,
@@ -99,8 +95,7 @@ def read_origin(header: dict[str, Any]) -> dict[str, Any]:
 
 def read_shared(header: dict[str, Any], archive: Any) -> tuple[Scenario, ControllerRecord, int, Metrics]:
     """The scenario, controller, seed and metrics."""
-    stated, kept = header["scenario"], header["controller"]
-    scenario = Scenario(stated["document"], stated["source"], None, stated["overrides"])
+    scenario, kept = from_record(header["scenario"]), header["controller"]
     model = None if kept["model"] is None else stored.from_dict(kept["model"])
     controller = ControllerRecord(str(kept["name"]), model, kept["sha256"], bool(kept["by_name"]))
     metrics = {name.removeprefix("metric."): archive[name] for name in archive if name.startswith("metric.")}

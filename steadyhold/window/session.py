@@ -26,7 +26,6 @@ from steadyhold_scenarios.loader import SHIPPED, read_document, shipped_names, s
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
 from steadyhold_scenarios.schema import Event
-from steadyhold_sim.hardware.actuators import idle_action
 
 _STEPS_A_SECOND = 16  # At first, to the nearest power of two in speed.
 _STEPS_A_SECOND_RANGE = (0.5, 20_000)
@@ -297,8 +296,8 @@ class Session:
         scenario = flight.scenario
         self.flight, self.pilot, self._owed = flight, Pilot(), 0.0
         self.speed = 2.0 ** round(math.log2(_STEPS_A_SECOND * scenario.dt))
-        self.styles = action_styles(scenario.actions.values())
-        self.idle = idle_action(scenario.actions.values())
+        self.styles = action_styles(len(scenario.actions), scenario.idle)
+        self.idle = scenario.idle
         self.sliders = interventions.sliders(scenario)
         # An angle and its own rate make the map that an attitude engineer knows.
         usual = [0, 3, 1] if scenario.spec.plant.model == "attitude" else [0, 1, 2]

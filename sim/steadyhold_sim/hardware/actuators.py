@@ -14,9 +14,13 @@ from steadyhold_sim.hardware.noise import DISTURBANCE, THRUST, NoiseLanes, add_n
 _MOST_SLICES = 16  # Each slice carries its exact mean, so a lag shorter than a slice loses no impulse.
 
 
-def idle_action(commands: Iterable[ArrayLike]) -> int:
-    """The place of the command that does least."""
-    return int(np.argmin([np.abs(command).sum() for command in commands]))
+def idle_action(commands: Iterable[ArrayLike], rest: ArrayLike = 0.0) -> int:
+    """The place of the command that does least: the smallest, or the nearest to a `rest` that is not zero."""
+    distances = np.abs(np.array([np.atleast_1d(command) for command in commands]) - rest)
+    if np.any(rest):
+        spans = distances.max(axis=0)
+        distances = np.round(distances / np.where(spans > 0, spans, 1.0), 6)
+    return int(distances.sum(axis=1).argmin())
 
 
 @dataclass(frozen=True)
@@ -30,18 +34,24 @@ class Actuators:
     minimum_impulse: Floats
     propellant_per_impulse: float
 
-    def start(self, commands: Floats, keys: Words, dt: float) -> "ActuatorLanes":
+    @property
+    def burns_propellant(self) -> bool:
+        return bool(self.propellant_per_impulse and self.is_thruster.any())
+
+    def start(self, commands: Floats, rest: Floats, keys: Words, dt: float) -> "ActuatorLanes":
+        """Before a run they are taken to have been commanded `rest`."""
         inputs, lanes = commands.shape[1], len(keys)
         lagging = self.lag > 0
         slices = int(min(np.ceil(dt / self.lag[lagging].min()), _MOST_SLICES)) if lagging.any() else 1
         with np.errstate(divide="ignore"):
             slice_in_lags = dt / slices / self.lag
         gap_left = np.exp(-slice_in_lags)
+        gain = self.gain[:, None] * spread(self.thrust_error, keys, THRUST)
         return ActuatorLanes(
             commands=np.array(commands.T, order="C"),
             ideal=(self.gain == 1) & (self.thrust_error == 0) & (self.minimum_impulse == 0),
             strength=np.ones((2, inputs, lanes)),
-            gain=self.gain[:, None] * spread(self.thrust_error, keys, THRUST),
+            gain=gain,
             least=np.full((inputs, lanes), -np.inf),
             most=np.full((inputs, lanes), np.inf),
             impulse_bit=self.minimum_impulse / dt,
@@ -50,7 +60,7 @@ class Actuators:
             lags=int(lagging.any()),
             gap_left=gap_left**slices,
             mean_gap=-np.expm1(-slice_in_lags) / slice_in_lags * gap_left ** np.arange(slices)[:, None],
-            output=np.zeros((inputs, lanes)),
+            output=gain * rest[:, None] + 0.0,
             forcing=aligned(np.zeros((slices, inputs, lanes))),
         )
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from steadyhold_core.arrays import Flags, Floats, LaneFlags, LaneFloats, Words
 from steadyhold_core.jit.kernels import each_lane, inline
+from steadyhold_sim.angles import whole_turns
 from steadyhold_sim.hardware.noise import SENSOR, SENSOR_WALK, Noise, NoiseLanes, add_gaussian, add_noise
 
 
@@ -26,7 +27,7 @@ class Sensors:
         """How far uniform noise and rounding can put a reading from the true value plus the bias."""
         return self.noise.uniform + self.quantum / 2
 
-    def start(self, features: Floats, dt: float) -> "SensorLanes":
+    def start(self, features: Floats, wraps: Flags, dt: float) -> "SensorLanes":
         """Before a run the craft is taken to have rested at its start, which fills the delay line."""
         delay = round(self.delay / dt, 9)
         depth = int(delay) + 2 if delay else 0
@@ -39,6 +40,7 @@ class Sensors:
             quantum=self.quantum.copy(),
             delay=float(delay),
             distorts=int(bool(delay) or np.any([self.bias, self.drift, self.random_walk])),
+            wraps=wraps.copy(),
             may_be_frozen=np.zeros(rows, bool),
             frozen=np.zeros((rows, lanes), bool),
             history=np.tile(features, (depth, 1, 1)),
@@ -57,6 +59,7 @@ class SensorLanes(NamedTuple):
     quantum: Floats
     delay: float
     distorts: int  # Whether there is any delay, bias, drift or walk.
+    wraps: Flags
     may_be_frozen: Flags
     frozen: LaneFlags
     history: LaneFloats
@@ -104,6 +107,8 @@ def _distort(sensors: SensorLanes, step: int, clock: Floats, features: Floats, m
             for lane in each_lane(lanes):
                 now[lane] = signal[lane]
                 reading[lane] = newer[lane] + part * (older[lane] - newer[lane])
+            for lane in each_lane(lanes if sensors.wraps[row] else 0):
+                reading[lane] -= part * whole_turns(older[lane] - newer[lane])
             signal = reading
         bias, drift, walked = sensors.bias[row], sensors.drift[row], sensors.walked[row]
         for lane in each_lane(lanes):

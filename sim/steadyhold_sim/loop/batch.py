@@ -42,8 +42,9 @@ class Batch:
         count, keys, region = len(self.runs), run_keys(seed, self.runs), world.region
         if starts is None:
             starts = region.start_centre + region.start * draw_once(keys, START, len(region.start)).T
-        actuators, tally = world.actuators.start(world.commands, keys, world.dt), start_tally(world, count)
-        state = np.asarray(world.plant.state_of(starts.T), float)
+        actuators = world.actuators.start(world.commands, world.cost.rest, keys, world.dt)
+        tally = start_tally(world, count)
+        state = np.asarray(world.plant.state_of(region.wrapped(starts).T), float)
         self._integration = world.integrator.start(state, actuators.forcing, tally.alive)
         motion = self._integration.motion
         motion.features[:] = world.plant.features(state)
@@ -64,7 +65,7 @@ class Batch:
             action=np.full(count, world.idle, np.int32),
             applied=aligned(np.zeros((world.inputs, count))),
             disturbance=world.disturbance.start(count),
-            sensors=world.sensors.start(motion.features, world.dt),
+            sensors=world.sensors.start(motion.features, region.wraps, world.dt),
             actuators=actuators,
             tally=tally,
         )
@@ -178,7 +179,7 @@ class Batch:
     def _kick(self, change: Floats, chosen: Chosen) -> None:
         motion, tally, plant = self.lanes.motion, self.lanes.tally, self.world.plant
         state = motion.state[:, chosen]
-        kicked = plant.state_of(np.array(plant.features(state)) + change[:, None])
+        kicked = plant.state_of(self.world.region.wrapped(np.array(plant.features(state)).T + change).T)
         motion.state[:, chosen] = np.where(tally.alive[chosen], kicked, state)
         motion.features[:, chosen] = plant.features(motion.state[:, chosen])
         see_jump(tally, chosen, motion.features[:, chosen])

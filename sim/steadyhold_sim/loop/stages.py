@@ -13,6 +13,7 @@ import numpy as np
 from steadyhold_core.arrays import Flags, Floats, Indices, Integers, LaneFloats, LaneIndices, LaneWords
 from steadyhold_core.jit.kernels import each_lane, inline, kernel
 from steadyhold_core.jit.packing import Packed, Pointer, type_of
+from steadyhold_sim.angles import wrap
 from steadyhold_sim.hardware.actuators import ActuatorLanes, actuate
 from steadyhold_sim.hardware.noise import NoiseLanes, next_step
 from steadyhold_sim.hardware.sensors import SensorLanes, measure
@@ -111,11 +112,13 @@ def _observing(features: int) -> Callable[[Lanes, Trace, int], int]:
     def observe(lanes: Lanes, trace: Trace, row: int) -> int:
         """Judge, measure and record the state just reached. Returns how many runs go on."""
         tally, motion, measured = lanes.tally, lanes.motion, lanes.measured
+        wrap(tally.wrapping, tally.target, motion.features)
         flying = watch(tally, features, motion.features, motion.swing)
         next_step(lanes.counters)
         measure(
             lanes.sensors, features, lanes.counters, lanes.step[0], tally.clock, motion.features, measured
         )
+        wrap(tally.wrapping, tally.target, measured)
         if flying < len(lanes.action):
             for lane in range(len(lanes.action)):
                 if not tally.alive[lane]:

@@ -25,7 +25,8 @@ class Tally(NamedTuple):
     """Constants, then one running value a lane. Errors are in half-widths and times in steps."""
 
     target: Floats
-    per_half_width: Floats
+    per_half_width: Floats  # 0 for a free feature.
+    wrapping: Integers  # The rows of the angles that wrap.
     abort: Floats
     safe_squares: float  # No feature is past its abort limit while the squared errors sum to less.
     weights: Cost
@@ -56,10 +57,11 @@ def start_tally(world: World, lanes: int) -> Tally:
     region, limits = world.region, world.limits
     return Tally(
         region.target.copy(),
-        1 / region.half_width,
-        region.abort.copy(),
+        ~region.is_free / region.half_width,
+        np.flatnonzero(region.wraps),
+        np.minimum(region.abort, np.finfo(float).max),
         0.99 * float(min((region.abort / region.half_width).min(), 1e150)) ** 2,
-        world.cost,
+        world.cost._replace(rest=world.cost.rest * world.actuators.gain),  # It is charged on what they give.
         world.actuators.is_thruster.astype(float),
         world.first_judged_step(region.settle),
         np.array([limit.feature for limit in limits], np.int64),
@@ -140,7 +142,8 @@ def spend(tally: Tally, rows: int, action: Indices, applied: Floats) -> None:
     for lane in each_lane(len(action)):
         cost, pulse = tally.cost_now[lane], 0.0
         for row in unrolled(rows):
-            cost = input_cost(applied[row, lane], weights.impulse[row], weights.effort[row], cost)
+            from_rest = applied[row, lane] - weights.rest[row]
+            cost = input_cost(from_rest, weights.impulse[row], weights.effort[row], cost)
             pulse = multiply_add(tally.thruster[row], abs(applied[row, lane]), pulse)
         tally.cost[lane] += cost
         # Knuth's two-sum keeps what rounding drops, so that k equal pulses total exactly k times one.

@@ -89,7 +89,7 @@ def test_each_nozzle_turns_the_craft_its_own_way():
 
 
 def test_twenty_actions_differ_by_marker_alone(spinner):
-    assert len({(style.marker, style.filled) for style in action_styles(spinner.actions.values())}) == 20
+    assert len({(style.marker, style.filled) for style in action_styles(20, spinner.idle)}) == 20
 
 
 def test_the_rule_in_words_is_the_one_that_fired(user, spinner_recognizer):
