@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 
 from steadyhold.design.synthesize import checked_seed
-from steadyhold.gym.stepping import Flight, check_options, refuse_rendering, spaces_of
+from steadyhold.gym.stepping import Episodes, check_options, refuse_rendering, spaces_of
 from steadyhold.runs.single import checked_vector
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
@@ -38,7 +38,7 @@ class ScenarioEnv(gymnasium.Env[Floats, Any]):
         self.observation_space = self._bounds
         self._seed: int | None = None
         self._run = -1
-        self._flight: Flight | None = None
+        self._episodes: Episodes | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -52,12 +52,12 @@ class ScenarioEnv(gymnasium.Env[Floats, Any]):
         self._run = checked_seed(options.get("run", self._run + 1), "run")
         start = options.get("start")
         starts = None if start is None else checked_vector("start", start, self.scenario.feature_names)[None]
-        self._flight = Flight(self.scenario.world, self._bounds, self._seed, [self._run], starts)
-        return self._flight.observations()[0], {"seed": self._seed, "run": self._run}
+        self._episodes = Episodes(self.scenario.world, self._bounds, self._seed, [self._run], starts)
+        return self._episodes.observations()[0], {"seed": self._seed, "run": self._run}
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        flight = self._flight
-        if flight is None:
+        episodes = self._episodes
+        if episodes is None:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
         action = action[()] if isinstance(action, np.ndarray) else action
         if not (isinstance(action, Integral) and 0 <= int(action) < len(self.action_names)):
@@ -65,9 +65,9 @@ class ScenarioEnv(gymnasium.Env[Floats, Any]):
                 f"action = {action!r}. Give a whole number from 0 to {len(self.action_names) - 1}, "
                 "a place in action_names."
             )
-        ((observation,), (reward,), (terminated,), (truncated,)), ended = flight.take_step(int(action))
+        ((observation,), (reward,), (terminated,), (truncated,)), ended = episodes.take_step(int(action))
         info = {}
         if len(ended):
-            info["metrics"] = {name: values[0].item() for name, values in flight.metrics().items()}
-            self._flight = None
+            info["metrics"] = {name: values[0].item() for name, values in episodes.metrics().items()}
+            self._episodes = None
         return observation, float(reward), bool(terminated), bool(truncated), info

@@ -11,7 +11,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from steadyhold.design.synthesize import checked_seed
-from steadyhold.gym.stepping import Flight, check_options, refuse_rendering, spaces_of
+from steadyhold.gym.stepping import Episodes, check_options, refuse_rendering, spaces_of
 from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
@@ -62,8 +62,8 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         self._seeds = np.full(self.num_envs, _UNSEEDED)
         self._next_run = np.arange(self.num_envs)
         self._stride = np.full(self.num_envs, self.num_envs)
-        self._flight: Flight | None = None
-        self._spare: Flight | None = None
+        self._episodes: Episodes | None = None
+        self._spare: Episodes | None = None
         self._ended = np.arange(0)
 
     def reset(
@@ -77,31 +77,31 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         starts = self._checked_starts((options or {}).get("start"))
         copies = self._checked_copies((options or {}).get("reset_mask"))
         self._reseed(copies, seed)
-        fresh = self._next_flight(starts)
-        if self._flight is None or len(copies) == self.num_envs:
-            self._flight = fresh
+        fresh = self._next_episodes(starts)
+        if self._episodes is None or len(copies) == self.num_envs:
+            self._episodes = fresh
         else:
-            self._flight.take_over(copies, fresh)
+            self._episodes.take_over(copies, fresh)
         self._next_run[copies] += self._stride[copies]
         self._spare, self._ended = None, self._ended[~np.isin(self._ended, copies)]
-        return self._flight.observations(), self._for_all_copies({"run": fresh.runs[copies]}, copies)
+        return self._episodes.observations(), self._for_all_copies({"run": fresh.runs[copies]}, copies)
 
     def step(self, actions: Any) -> tuple[Floats, Floats, Flags, Flags, dict[str, Any]]:
-        flight, restarting = self._flight, self._ended
-        if flight is None:
+        episodes, restarting = self._episodes, self._ended
+        if episodes is None:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
-        outcome, finished = flight.take_step(self._checked_actions(actions), restarting)
+        outcome, finished = episodes.take_step(self._checked_actions(actions), restarting)
         self._ended = finished
         info: dict[str, Any] = {}
         if len(restarting):
-            self._restart(flight, restarting)
-            outcome.observations[restarting] = flight.observations(restarting)
-            info = self._for_all_copies({"run": flight.runs[restarting]}, restarting)
+            self._restart(episodes, restarting)
+            outcome.observations[restarting] = episodes.observations(restarting)
+            info = self._for_all_copies({"run": episodes.runs[restarting]}, restarting)
         if len(finished):
-            info["metrics"] = self._for_all_copies(flight.metrics(finished), finished)
+            info["metrics"] = self._for_all_copies(episodes.metrics(finished), finished)
             info["_metrics"] = info["metrics"]["_held"].copy()
         if self._step_limit is not None:
-            outcome.truncated[flight.lanes.tally.clock >= self._step_limit] = True
+            outcome.truncated[episodes.lanes.tally.clock >= self._step_limit] = True
             self._ended = np.flatnonzero(outcome.terminated | outcome.truncated)
         return *outcome, info
 
@@ -118,15 +118,15 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         if (unseeded := self._seeds == _UNSEEDED).any():
             self._seeds[unseeded] = self.np_random.integers(2**63)
 
-    def _next_flight(self, starts: Floats | None = None) -> Flight:
+    def _next_episodes(self, starts: Floats | None = None) -> Episodes:
         """Every copy's next run, not yet flown."""
-        return Flight(self.scenario.world, self._bounds, self._seeds, self._next_run, starts)
+        return Episodes(self.scenario.world, self._bounds, self._seeds, self._next_run, starts)
 
-    def _restart(self, flight: Flight, copies: Integers) -> None:
-        """Starting a run costs as much as starting one for every copy, so the next ones wait in a spare flight."""
+    def _restart(self, episodes: Episodes, copies: Integers) -> None:
+        """Starting a run costs as much as starting one for every copy, so the next ones wait in a spare batch."""
         if self._spare is None or (self._spare.runs[copies] != self._next_run[copies]).any():
-            self._spare = self._next_flight()
-        flight.take_over(copies, self._spare)
+            self._spare = self._next_episodes()
+        episodes.take_over(copies, self._spare)
         self._next_run[copies] += self._stride[copies]
 
     def _for_all_copies(self, given: dict[str, NDArray[Any]], copies: Integers) -> dict[str, Any]:
@@ -166,7 +166,7 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
             raise InputError(
                 f"reset_mask has shape {mask.shape} and type {mask.dtype}. Give {self.num_envs} booleans."
             )
-        if self._flight is None and not mask.all():
+        if self._episodes is None and not mask.all():
             raise gymnasium.error.ResetNeeded("No episode is under way. Reset every copy first.")
         return np.flatnonzero(mask)
 

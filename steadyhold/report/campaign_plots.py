@@ -9,12 +9,12 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
 from steadyhold.report import drawing
-from steadyhold.report.document import percent
 from steadyhold.report.drawing import BLUE, GREEN, GREY, INK, RED, Chart, label, styled
 from steadyhold.report.flights import Flights
 from steadyhold.report.run_plots import columns_for, in_view, shade_region
 from steadyhold.report.sweeps import Sweep
-from steadyhold_controllers.tuning.paired import Difference
+from steadyhold.report.wording import percent
+from steadyhold_controllers.tuning.paired import PairedDifference
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_sim.metrics.responses import largest_error
@@ -102,7 +102,7 @@ def plot_sweeps(sweeps: Sequence[Sweep]) -> Chart:
 
 
 @styled()
-def plot_differences(name: str, differences: Mapping[str, Mapping[str, Difference]]) -> Chart:
+def plot_differences(name: str, differences: Mapping[str, Mapping[str, PairedDifference]]) -> Chart:
     """For each measure and rival, the difference as a share of the rival's mean, with its interval."""
     rivals = list(next(iter(differences.values())))
     chart = Chart(0.26 * len(rivals) + 0.85)

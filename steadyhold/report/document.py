@@ -1,11 +1,10 @@
 """What a report is made of. The page, the JSON and the CSV are all written from these, so they cannot differ."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
+from steadyhold.report.wording import amount, percent, share_digits
 from steadyhold_core.confidence import round_down, round_up
 
 if TYPE_CHECKING:
@@ -34,13 +33,13 @@ class Cell:
         sign = "+" if self.signed and self.value > 0 else ""
         value = self.value
         if self.bound:
-            digits = _share_digits(value) if self.unit == SHARE else _digits_shown(value)
+            digits = share_digits(value) if self.unit == SHARE else _digits_shown(value)
             value = (round_down if self.bound == "lower" else round_up)(value, digits)
         return sign + (percent(value) if self.unit == SHARE else amount(value, self.unit))
 
 
 @dataclass(frozen=True)
-class Table:
+class Tabular:
     """Each row starts with its name. Bare values stand for cells with no unit."""
 
     key: str
@@ -58,7 +57,7 @@ class Table:
         return self.columns == _FACTS
 
     @classmethod
-    def of_facts(cls, key: str, title: str, facts: dict[str, Any], caption: str = "") -> "Table":
+    def of_facts(cls, key: str, title: str, facts: dict[str, Any], caption: str = "") -> "Tabular":
         return cls(key, title, _FACTS, list(facts.items()), caption)
 
 
@@ -85,7 +84,7 @@ class Listing:
     text: str
 
 
-Block = str | Note | Table | Plot | Listing
+Block = str | Note | Tabular | Plot | Listing
 
 
 @dataclass
@@ -96,28 +95,6 @@ class Section:
     """Plain sentences for the verdict on the first page."""
 
 
-def number(value: float, digits: int = 4) -> str:
-    if not math.isfinite(value):
-        return "none"
-    whole = isinstance(value, Integral) or (abs(value) < 1e6 and abs(value) >= 10 ** (digits - 1))
-    text = f"{round(value):,}" if whole else f"{value + 0.0:.{digits}g}"
-    return text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").replace("-", "−")
-
-
-def amount(value: float, unit: str, digits: int = 4) -> str:
-    return f"{number(value, digits)} {unit}".rstrip()
-
-
-def percent(share: float) -> str:
-    """Near 100% it takes more digits: rounding up would claim that nothing failed."""
-    return f"{number(100 * share, _share_digits(share))}%"
-
-
-def rounded_down(share: float) -> float:
-    """A lower bound on a share, to the digits that `percent` shows."""
-    return round_down(share, _share_digits(share))
-
-
 def at_most(value: float, unit: str) -> str:
     """An upper bound in words."""
     return str(Cell(value, unit, bound="upper"))
@@ -125,15 +102,3 @@ def at_most(value: float, unit: str) -> str:
 
 def _digits_shown(value: float) -> int:
     return len(str(int(abs(value)))) if 1e3 <= abs(value) < 1e6 else 4
-
-
-def _share_digits(share: float) -> int:
-    return 1 - math.floor(math.log10(1 - share)) if 0.99 < share < 1 else 3
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
-
-
-def listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from steadyhold.report.document import SHARE, Cell, Listing, Note, Section, Table
+from steadyhold.report.document import SHARE, Cell, Listing, Note, Section, Tabular
 
 FORMAT = "steadyhold-report"
 VERSION = 1
@@ -49,7 +49,7 @@ def as_data(heading: Mapping[str, Any], sections: Mapping[str, Section]) -> dict
 
 def as_rows(sections: Mapping[str, Section]) -> Iterator[list[Any]]:
     for key, section in sections.items():
-        for table in (block for block in section.blocks if isinstance(block, Table)):
+        for table in (block for block in section.blocks if isinstance(block, Tabular)):
             for name, *cells in table.cells:
                 for column, cell in zip(table.columns[1:], cells, strict=True):
                     yield [key, table.key, _value(name), column, _value(cell), cell.unit]
@@ -64,7 +64,7 @@ def _section_data(section: Section) -> dict[str, Any]:
             data["left_out"].append(block.text)
         elif isinstance(block, Listing):
             data[block.key] = block.text
-        elif isinstance(block, Table):
+        elif isinstance(block, Tabular):
             data["tables"][block.key] = {
                 "title": block.title,
                 "caption": block.caption,
@@ -82,7 +82,7 @@ def _value(cell: Cell) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _units_once(table: Table) -> Table:
+def _units_once(table: Tabular) -> Tabular:
     """The table as the page has it: a unit that a whole column or row shares is stated once."""
     rows = table.cells[:_MOST_ROWS_ON_PAGE]
 
@@ -110,7 +110,7 @@ def _units_once(table: Table) -> Table:
     return replace(table, rows=rows)
 
 
-def _alignments(table: Table) -> list[str]:
+def _alignments(table: Tabular) -> list[str]:
     """A column with numbers is set to the right, and so are the words that stand in for them."""
 
     def is_figure(cell: Cell) -> bool:

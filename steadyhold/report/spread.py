@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadyhold.report.document import Cell, Table, percent
+from steadyhold.report.document import Cell, Tabular
 from steadyhold.report.flights import Flights
 from steadyhold.report.study import Study
+from steadyhold.report.wording import percent
 from steadyhold_core.arrays import Flags, Floats
 from steadyhold_sim.metrics.responses import reached_by
 
@@ -39,7 +40,7 @@ class Measure:
         return [self.cell(values, flights.diverged, share) for share in shares]
 
 
-def spread_table(study: Study, key: str, title: str, measures: list[Measure], caption: str = "") -> Table:
+def spread_table(study: Study, key: str, title: str, measures: list[Measure], caption: str = "") -> Tabular:
     """Each measure in the run that is drawn, then over the campaign."""
     run, campaign, flights, probability = study.run, study.campaign, study.flights, study.options.probability
     shares, rows = (0.5, probability, 1.0), []
@@ -59,4 +60,4 @@ def spread_table(study: Study, key: str, title: str, measures: list[Measure], ca
     if campaign and flights and len(flights) < campaign.runs and recorded:
         which = "These are" if len(recorded) == len(measures) else f"{', '.join(recorded).capitalize()}:"
         caption += f" {which} over the first {len(flights):,} runs, which were recorded step by step."
-    return Table(key, title, columns, rows, caption.strip())
+    return Tabular(key, title, columns, rows, caption.strip())

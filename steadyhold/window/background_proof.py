@@ -6,7 +6,7 @@ import numpy as np
 
 from steadyhold.window.decisions import Rules
 from steadyhold.window.flight import Flight
-from steadyhold.window.jobs import Job
+from steadyhold.window.jobs import BackgroundJob
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.confidence import percent_at_least
 from steadyhold_core.errors import InputError, PlantError
@@ -65,7 +65,7 @@ class Prover:
 
     def __init__(self) -> None:
         self._subject: tuple[Scenario, Recognizer | None] | None = None
-        self._job: Job[ProvedSet] | None = None
+        self._job: BackgroundJob[ProvedSet] | None = None
 
     def follow(self, flight: Flight) -> None:
         """Start on the flight's proof, unless that is the one in hand."""
@@ -77,7 +77,7 @@ class Prover:
             self._job = (
                 None
                 if recognizer is None
-                else Job("Proving", partial(ProvedSet, flight.scenario, recognizer))
+                else BackgroundJob("Proving", partial(ProvedSet, flight.scenario, recognizer))
             )
 
     def wait_for(self, flight: Flight) -> None:

@@ -9,9 +9,9 @@ import numpy as np
 
 from steadyhold.design.catalog import controller_for
 from steadyhold.runs.run import Run
-from steadyhold.window import adapting
-from steadyhold.window.decisions import Decisions, decisions_of
+from steadyhold.window.decisions import Decisions, Probe, Rules, decisions_of
 from steadyhold.window.history import History, Log, topic_of
+from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
 from steadyhold_controllers.controller import Controller
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, PlantError
@@ -107,6 +107,14 @@ class Flight(ABC):
         event = self.in_force("command")
         return event.action if event else None
 
+    def _follow_alarm(self, model: Any, has_switched: bool) -> None:
+        if isinstance(model, FaultAlarm) and isinstance(self.decisions, Rules):
+            in_command = model.degraded if has_switched else model.nominal
+            if self.decisions.recognizer is not in_command:
+                self.decisions = Rules(self.scenario, in_command)
+            news = f"The alarm on {model.actuator} went off, and the spare rules took over."
+            self.news = news if has_switched else ""
+
 
 class Recording(Flight):
     """A run to scrub through. It never touches `scenario.world`, which would load a user's code."""
@@ -128,7 +136,7 @@ class Recording(Flight):
         step = min(max(step, 0), self.run.steps)
         self._recent = self._whole.between(step - self.span, step)
         switch = self.run.steps - self.run.metrics.get("steps_degraded", 0)
-        adapting.follow_alarm(self, self.run.controller.model, step > switch)
+        self._follow_alarm(self.run.controller.model, step > switch)
 
     def advance(self, steps: int, seconds: float = np.inf) -> None:
         if steps:
@@ -240,8 +248,8 @@ class LiveFlight(Flight):
         if self.failure is not None:
             return
         try:
-            adapting.fly_teaching(self, self.step + steps, deadline)
-            adapting.follow_live(self)
+            self._fly_teaching(self.step + steps, deadline)
+            self._follow_controller()
         except (InputError, PlantError) as error:
             self.failure = str(error)
         if self.ghost:
@@ -251,6 +259,32 @@ class LiveFlight(Flight):
             except (InputError, PlantError):
                 self.ghost = None
                 raise
+
+    def _fly_teaching(self, step: int, deadline: float) -> None:
+        """Wherever the pilot commands what a learning controller would not, that is a correction."""
+        track, probe, action = self.track, self.decisions, self.override
+        if not (isinstance(probe, Probe) and probe.policy.pupil and self.is_by_hand and action):
+            track.fly_to(step, deadline)
+            return
+        wanted = list(self.scenario.actions).index(action)
+        while track.batch.is_flying and self.step < step:
+            probe.policy = track.batch.policy
+            if probe.at(track.batch.lanes.measured.T)[0] != wanted:
+                self.intervene(kind="correct", action=action)
+            track.fly_to(self.step + 1, deadline)
+            if time.perf_counter() > deadline:
+                break
+
+    def _follow_controller(self) -> None:
+        """Keep the map and the header true to the controller as it now is."""
+        batch, probe = self.track.batch, self.decisions
+        if isinstance(probe, Probe) and batch.policy.pupil:
+            probe.policy = batch.policy
+            taught = self.log.count("correct", before=self.step)
+            self.news = f"{taught:,} correction{'' if taught == 1 else 's'} learnt." if taught else ""
+        elif isinstance(self.controller.model, FaultAlarm):
+            degraded = batch.policy.fields(batch.memory)["steps_degraded"].item()
+            self._follow_alarm(self.controller.model, degraded > 0)
 
     def intervene(self, **keys: Any) -> Event:
         """Do now what an `[[events]]` entry with these keys would."""

@@ -13,7 +13,7 @@ class _AbandonedError(Exception):
     pass
 
 
-class Job(Generic[Result]):
+class BackgroundJob(Generic[Result]):
     def __init__(self, title: str, work: Callable[[], Result]) -> None:
         self.title = title
         self._tasks: dict[str, float | None] = {}

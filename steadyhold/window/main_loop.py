@@ -10,7 +10,7 @@ from steadyhold.display import has_display
 from steadyhold.window import theme
 from steadyhold.window.canvas import LAYOUT_SIZE, Canvas
 from steadyhold.window.flight import Flight
-from steadyhold.window.jobs import Job
+from steadyhold.window.jobs import BackgroundJob
 from steadyhold.window.panels import header, overlays
 from steadyhold.window.screen import Screen
 from steadyhold.window.session import Session
@@ -32,7 +32,7 @@ def show(scenario: Scenario, prepare: Callable[[], Flight], paused: bool = False
         )
     window = _open_window()
     try:
-        job = Job("Preparing the controller", prepare)
+        job = BackgroundJob("Preparing the controller", prepare)
         opened = time.perf_counter()
         for _ in _frames(window, lambda: True):
             if job.is_done:

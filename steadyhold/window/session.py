@@ -16,7 +16,7 @@ from steadyhold.window import interventions
 from steadyhold.window.background_proof import Prover
 from steadyhold.window.flight import Flight, LiveFlight, Recording, ready_controller
 from steadyhold.window.interventions import FACTORS, Slider
-from steadyhold.window.jobs import Job
+from steadyhold.window.jobs import BackgroundJob
 from steadyhold.window.pilot import Pilot
 from steadyhold_controllers.controller import Controller
 from steadyhold_core.arrays import Floats
@@ -93,8 +93,8 @@ class Session:
         self.notice, self._notice_until = "", 0.0
         self.clock = 0.0
         """Seconds that the window has been open."""
-        self.loading: tuple[Job[Any], Callable[[Any], object]] | None = None
-        self.saving: Job[str] | None = None
+        self.loading: tuple[BackgroundJob[Any], Callable[[Any], object]] | None = None
+        self.saving: BackgroundJob[str] | None = None
         self.prover = Prover()
         self._first, self._decisions = flight, flight.decisions
         self._show(flight)
@@ -104,7 +104,7 @@ class Session:
         return self.flight if isinstance(self.flight, LiveFlight) else None
 
     @property
-    def job(self) -> Job[Any] | None:
+    def job(self) -> BackgroundJob[Any] | None:
         return self.saving or (self.loading[0] if self.loading else None)
 
     @property
@@ -188,7 +188,7 @@ class Session:
     def save(self, work: Callable[[], str]) -> None:
         if self.saving:
             raise InputError("The last save is still being written.")
-        self.saving = Job("Saving", work)
+        self.saving = BackgroundJob("Saving", work)
 
     def choose_axis(self, place: int) -> None:
         axes, names = self.view.axes, self.flight.scenario.feature_names
@@ -275,7 +275,7 @@ class Session:
     def _load(self, title: str, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
         if self.loading:
             self.loading[0].abandon()
-        self.loading = Job(title, work), then
+        self.loading = BackgroundJob(title, work), then
 
     def _finish_jobs(self) -> None:
         if self.saving and self.saving.is_done:

@@ -9,7 +9,7 @@ from steadyhold_core.arrays import Flags, Floats
 from steadyhold_core.confidence import clopper_pearson
 
 
-class Difference(NamedTuple):
+class PairedDifference(NamedTuple):
     """The first controller's mean less the second's. NaN where there are too few pairs to tell."""
 
     mean: float
@@ -32,21 +32,21 @@ class Difference(NamedTuple):
         return int(np.sign(self.higher - self.lower)) if clopper_pearson(most, unequal, 0.975) > 0.5 else 0
 
 
-def paired_difference(first: Floats, second: Floats) -> Difference:
+def paired_difference(first: Floats, second: Floats) -> PairedDifference:
     """Student's interval, over the runs in which both controllers have a value."""
     from scipy.special import stdtrit
 
     both = np.isfinite(first) & np.isfinite(second)
     differences, pairs = first[both] - second[both], int(both.sum())
     if pairs < 2:
-        return Difference(math.nan, math.nan, math.nan, pairs, math.nan)
+        return PairedDifference(math.nan, math.nan, math.nan, pairs, math.nan)
     mean = float(differences.mean())
     reach = float(stdtrit(pairs - 1, 0.975) * differences.std(ddof=1) / math.sqrt(pairs))
     signs = int((differences > 0).sum()), int((differences < 0).sum())
-    return Difference(mean, mean - reach, mean + reach, pairs, float(second[both].mean()), *signs)
+    return PairedDifference(mean, mean - reach, mean + reach, pairs, float(second[both].mean()), *signs)
 
 
-def paired_rate_difference(first: Flags, second: Flags) -> Difference:
+def paired_rate_difference(first: Flags, second: Flags) -> PairedDifference:
     """The difference of two success rates. Student's interval would have no width where all runs agree.
 
     This one joins exact bounds on the shares of runs that only the one, and only the other, succeeds in.
@@ -58,4 +58,4 @@ def paired_rate_difference(first: Flags, second: Flags) -> Difference:
         return clopper_pearson(more, pairs, one_sided) - 1 + clopper_pearson(pairs - fewer, pairs, one_sided)
 
     low, high = least_excess(gained, lost), -least_excess(lost, gained)
-    return Difference((gained - lost) / pairs, low, high, pairs, float(second.mean()), gained, lost)
+    return PairedDifference((gained - lost) / pairs, low, high, pairs, float(second.mean()), gained, lost)

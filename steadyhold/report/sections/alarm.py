@@ -5,20 +5,10 @@ from functools import partial
 import numpy as np
 
 from steadyhold.design.alarms import alarm_errors
-from steadyhold.report.document import (
-    SHARE,
-    Block,
-    Cell,
-    Note,
-    Plot,
-    Section,
-    Table,
-    at_most,
-    counted,
-    percent,
-)
+from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular, at_most
 from steadyhold.report.drawing import BLUE, INK, RED, Chart, styled
 from steadyhold.report.study import Study
+from steadyhold.report.wording import counted, percent
 from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.methods.game import Gaussian
@@ -55,7 +45,7 @@ def section(study: Study) -> Section | None:
         "firings estimates the share of thrust lost, and the threshold is the saddle point of a game against the "
         "worst failure in the stated range. The bound is on one window's prior-weighted error, and assumes that "
         "the estimate is Gaussian.",
-        Table.of_facts("alarm", "The alarm", facts),
+        Tabular.of_facts("alarm", "The alarm", facts),
         Plot(
             "alarm-game",
             "A window's estimate in the two cases that are hardest to tell apart. The shaded tails are the errors.",
@@ -96,7 +86,7 @@ def _errors(study: Study, alarm: FaultAlarm) -> Block:
         f"Bound of {at_most(alarm.bound, SHARE)}",
     ]
     caption = "Fresh windows in which the thruster fired, in flights that never switch."
-    return Table("alarm-errors", "Errors counted in flight", columns, rows, caption)
+    return Tabular("alarm-errors", "Errors counted in flight", columns, rows, caption)
 
 
 @styled()

@@ -7,10 +7,11 @@ import numpy as np
 
 from steadyhold.design.companion_fits import COMPANIONS
 from steadyhold.design.synthesize import precedents
-from steadyhold.report.document import Block, Cell, Listing, Plot, Section, Table, counted, number
+from steadyhold.report.document import Block, Cell, Listing, Plot, Section, Tabular
 from steadyhold.report.recognizer_plots import decisions, own_features, plot_decisions
 from steadyhold.report.sections.recognizer import accuracy, flown_states
 from steadyhold.report.study import Study
+from steadyhold.report.wording import counted, number
 from steadyhold.runs.corrections import timed_corrections
 from steadyhold.runs.run import Run
 from steadyhold_controllers.companion_policies import teach
@@ -62,7 +63,7 @@ def section(study: Study) -> Section | None:
     if isinstance(model, PolynomialClassifier):
         *formula, choice = model.describe()
         part.blocks += [Listing("formula", "The law", "\n".join(formula)), choice]
-    part.blocks.append(Table.of_facts("classifier", "Size and fit", facts))
+    part.blocks.append(Tabular.of_facts("classifier", "Size and fit", facts))
     if not scenario.spec.synthesis.table:
         part.blocks.append(accuracy(study, model, flown, random))
     if isinstance(model, Partitions) and study.run:
@@ -99,7 +100,7 @@ def _corrections(run: Run, model: Partitions, part: Section) -> list[Block]:
     ]
     caption = f"The first {_MOST_CORRECTIONS_LISTED} are listed." * (len(rows) > _MOST_CORRECTIONS_LISTED)
     return [
-        Table(
+        Tabular(
             "corrections",
             f"Corrections in run {run.index}",
             columns,

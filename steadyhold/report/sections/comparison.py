@@ -14,12 +14,13 @@ from steadyhold.design.cache import kept_arrays, key_of
 from steadyhold.design.catalog import CONTROLLERS, controller_for
 from steadyhold.design.logs import table_digest
 from steadyhold.report.campaign_plots import plot_differences
-from steadyhold.report.document import SHARE, Cell, Note, Plot, Section, Table, counted, listed, percent
+from steadyhold.report.document import SHARE, Cell, Note, Plot, Section, Tabular
 from steadyhold.report.flights import fly
 from steadyhold.report.sections.verdict import metric_unit
 from steadyhold.report.study import Study
+from steadyhold.report.wording import counted, listed, percent
 from steadyhold.runs.workers import Job
-from steadyhold_controllers.tuning.paired import Difference, paired_difference, paired_rate_difference
+from steadyhold_controllers.tuning.paired import PairedDifference, paired_difference, paired_rate_difference
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, PlantError
 from steadyhold_core.progress import task
@@ -122,7 +123,7 @@ def _compare(study: Study, part: Section, own: Metrics, rivals: dict[str, Metric
     part.blocks += [
         f"Every controller flew the same {counted(pairs, 'run')}: the same starts, noise and events. "
         "The baselines are tuned on the scenario's own cost.",
-        Table(
+        Tabular(
             "means",
             f"Means over {counted(pairs, 'run')}",
             ["Controller", "Runs held", *(_MEASURES[metric] for metric in metrics)],
@@ -133,10 +134,10 @@ def _compare(study: Study, part: Section, own: Metrics, rivals: dict[str, Metric
             ),
         ),
         *plots,
-        Table(
+        Tabular(
             "differences",
             f"Paired differences: {name} less the rival",
-            ["Rival and measure", "Pairs", "Difference", "95% from", "95% to", "Result"],
+            ["Rival and measure", "Pairs", "PairedDifference", "95% from", "95% to", "Result"],
             rows,
             "A pair counts where both runs have a value. “Mostly” means that the interval includes zero, but "
             "most pairs point the same way as the mean (sign test). Each row stands alone, so now and then an "
@@ -161,7 +162,7 @@ def _mean(metrics: Metrics, metric: str, unit: str) -> Cell:
     return Cell(metrics[metric].mean(), unit)
 
 
-def _interval(difference: Difference, unit: str) -> list[Cell]:
+def _interval(difference: PairedDifference, unit: str) -> list[Cell]:
     mean, low, high = (None if math.isnan(value) else value for value in difference[:3])
     return [
         Cell(mean, unit, signed=True),
@@ -170,7 +171,7 @@ def _interval(difference: Difference, unit: str) -> list[Cell]:
     ]
 
 
-def _result(metric: str, difference: Difference) -> Cell:
+def _result(metric: str, difference: PairedDifference) -> Cell:
     if math.isnan(difference.mean):
         return Cell("too few pairs")
     unclear = difference.low <= 0 <= difference.high
@@ -180,8 +181,8 @@ def _result(metric: str, difference: Difference) -> Cell:
     return Cell("mostly " * unclear + ("wins" if wins else "loses"), tone="good" if wins else "bad")
 
 
-def _findings(name: str, differences: dict[str, dict[str, Difference]]) -> list[str]:
-    def gap(metric: str, each: Difference) -> str:
+def _findings(name: str, differences: dict[str, dict[str, PairedDifference]]) -> list[str]:
+    def gap(metric: str, each: PairedDifference) -> str:
         if metric in _RATES:
             return f"{_RATES[metric]} ({percent(each.base + each.mean)} against {percent(each.base)})"
         return _words(metric) + (f" (+{percent(each.mean / each.base)})" if each.base else "")

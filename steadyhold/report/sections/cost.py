@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from steadyhold.report.document import SHARE, Cell, Plot, Section, Table, amount
+from steadyhold.report.document import SHARE, Cell, Plot, Section, Tabular
 from steadyhold.report.flights import Flights
 from steadyhold.report.run_plots import plot_inputs
 from steadyhold.report.sections.verdict import metric_unit
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study
+from steadyhold.report.wording import amount
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_sim.metrics import effort
 from steadyhold_sim.world import step_at
@@ -66,7 +67,7 @@ def _wheel(scenario: Scenario) -> list[Measure]:
     ]
 
 
-def _thrusters(study: Study) -> Table:
+def _thrusters(study: Study) -> Tabular:
     scenario, drawn, flights = study.scenario, study.drawn, study.flights
     assert study.run and drawn
     dt, unit, rows = scenario.dt, metric_unit(scenario, "impulse"), []
@@ -101,4 +102,4 @@ def _thrusters(study: Study) -> Table:
     caption = "A cycle is one commanded opening, and duty the share of time commanded open."
     if flights:
         caption += f" The last two columns are the worst of {len(flights):,} runs."
-    return Table("thrusters", f"Each thruster in run {study.run.index}", columns, rows, caption)
+    return Tabular("thrusters", f"Each thruster in run {study.run.index}", columns, rows, caption)

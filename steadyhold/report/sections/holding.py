@@ -5,23 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from steadyhold.report.document import (
-    SHARE,
-    Block,
-    Cell,
-    Note,
-    Plot,
-    Section,
-    Table,
-    amount,
-    at_most,
-    counted,
-    percent,
-)
+from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular, at_most
 from steadyhold.report.flights import Flights
 from steadyhold.report.run_plots import plot_history, plot_phase
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study, judged_from
+from steadyhold.report.wording import amount, counted, percent
 from steadyhold_core.arrays import Floats
 from steadyhold_scenarios.events import describe
 from steadyhold_scenarios.scenario import Scenario
@@ -145,4 +134,4 @@ def _pointing(study: Study) -> Block:
             f" Over time: the same, in the worst of {counted(len(flights), 'run')}. Over runs: {share} of runs "
             f"stay within it at all times. Over both: {share} of all steps of all runs."
         )
-    return Table("pointing", f"Pointing errors at {share} probability", columns, rows, caption)
+    return Tabular("pointing", f"Pointing errors at {share} probability", columns, rows, caption)

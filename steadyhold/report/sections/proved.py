@@ -10,9 +10,10 @@ from matplotlib.patches import Patch
 from steadyhold.design.proof import Proof
 from steadyhold.design.prove import prove
 from steadyhold.report import drawing
-from steadyhold.report.document import SHARE, Block, Cell, Listing, Note, Plot, Section, Table, rounded_down
+from steadyhold.report.document import SHARE, Block, Cell, Listing, Note, Plot, Section, Tabular
 from steadyhold.report.drawing import GREEN, INK, Chart, styled
 from steadyhold.report.study import Study
+from steadyhold.report.wording import rounded_down
 from steadyhold_recognizer.rules.rule_list import Recognizer
 
 _CELLS_A_SIDE = 240
@@ -31,7 +32,7 @@ def section(study: Study) -> Section | None:
     caption = "The proved set, in planes through the target. No run that is in it ever leaves it."
     blocks: list[Block] = [
         proof.verdict,
-        Table.of_facts(
+        Tabular.of_facts(
             "proof",
             "What is proved",
             facts,

@@ -7,21 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from steadyhold.report.document import (
-    SHARE,
-    Block,
-    Cell,
-    Note,
-    Plot,
-    Section,
-    Table,
-    counted,
-    percent,
-    rounded_down,
-)
+from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular
 from steadyhold.report.recognizer_plots import decisions, own_features, plot_decisions, plot_radii
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study
+from steadyhold.report.wording import counted, percent, rounded_down
 from steadyhold_controllers.synthesis.sampling import scattered
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, PlantError
@@ -56,7 +46,7 @@ def section(study: Study) -> Section | None:
     if model.overruled:
         facts["Rows of the log overruled by a majority"] = model.overruled
     part = Section(
-        "The recognizer", [_origin(study, model), Table.of_facts("size", "Size and correctness", facts)]
+        "The recognizer", [_origin(study, model), Tabular.of_facts("size", "Size and correctness", facts)]
     )
     part.findings.append(
         f"The recognizer has {counted(len(model.rules), 'rule')}, and makes {counted(errors, 'error')} on its "
@@ -134,7 +124,7 @@ def accuracy(study: Study, model: Any, in_flight: Floats, random: np.random.Gene
         return Note(f"Accuracy on fresh states is left out. {error}")
     columns = ["Fresh states", "Count", "The teacher's best action", "Near-best"]
     caption = "Near-best actions are those that the teacher values almost as highly."
-    return Table("accuracy", "Accuracy on fresh states", columns, rows, caption)
+    return Tabular("accuracy", "Accuracy on fresh states", columns, rows, caption)
 
 
 def _held_out(model: Recognizer, random: np.random.Generator) -> Block:
@@ -153,7 +143,7 @@ def _held_out(model: Recognizer, random: np.random.Generator) -> Block:
         "states. The bound takes rows as independent, which neighbouring rows of one flight are not."
     )
     columns = ["Fresh states", "Count", "The logged action", "At least (95%)"]
-    return Table("accuracy", "Accuracy on fresh states", columns, [row], caption)
+    return Tabular("accuracy", "Accuracy on fresh states", columns, [row], caption)
 
 
 def _radii(
@@ -173,7 +163,7 @@ def _radii(
     }
     caption = "The stability radius is how far a state must move to change the action."
     if not len(true):
-        return [Table.of_facts("radius", "Stability radius", facts, caption)]
+        return [Tabular.of_facts("radius", "Stability radius", facts, caption)]
     true, measured = own_features(scenario, model, true), own_features(scenario, model, measured)
     sensor_errors, in_flight = np.linalg.norm((measured - true) / known.scale, axis=1), model.radius(true)
     noise = reached_by(sensor_errors, probability)
@@ -186,7 +176,9 @@ def _radii(
         ),
     }
     caption += f" Figures in flight are from {counted(len(true), 'step')} drawn at random."
-    blocks: list[Block] = [Table.of_facts("radius", "Stability radius against sensor error", facts, caption)]
+    blocks: list[Block] = [
+        Tabular.of_facts("radius", "Stability radius against sensor error", facts, caption)
+    ]
     if np.isfinite(radii).any():
         caption = (
             "Sensor error can change the action only in a state whose radius is smaller than that error."
@@ -195,7 +187,7 @@ def _radii(
     return blocks
 
 
-def _rules(study: Study, model: Recognizer, measured: Floats) -> Table:
+def _rules(study: Study, model: Recognizer, measured: Floats) -> Tabular:
     count, names = len(model.rules), study.scenario.feature_names
     names = tuple(names[column] for column in feature_columns(model.feature_names, names))
     behind = np.bincount(model.rule_of(model.precedents.states), minlength=count)
@@ -216,4 +208,4 @@ def _rules(study: Study, model: Recognizer, measured: Floats) -> Table:
         caption += (
             f" In {counted(len(measured), 'recorded step')}, {np.count_nonzero(fired):,} of the rules fired."
         )
-    return Table("rules", "The rules", columns, rows, caption)
+    return Tabular("rules", "The rules", columns, rows, caption)

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from steadyhold.design.cache import code_digest
-from steadyhold.report.document import Cell, Listing, Section, Table
+from steadyhold.report.document import Cell, Listing, Section, Tabular
 from steadyhold.report.study import AS_FLOWN, Study
 from steadyhold.runs.run import Run
 from steadyhold.summaries import toml_value
@@ -41,7 +41,7 @@ def section(study: Study) -> Section:
         "Steadyhold": f"{version('steadyhold')}, code {code_digest()[:12]}",
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}; {libraries}",
     }
-    table = Table.of_facts(
+    table = Tabular.of_facts(
         "settings", "Settings and versions", {name: fact for name, fact in facts.items() if fact}
     )
     listing = Listing(

@@ -7,24 +7,13 @@ from functools import partial
 import numpy as np
 
 from steadyhold.report.campaign_plots import OUTCOMES, plot_envelopes, plot_starts, plot_sweeps
-from steadyhold.report.document import (
-    SHARE,
-    Block,
-    Cell,
-    Note,
-    Plot,
-    Section,
-    Table,
-    counted,
-    listed,
-    percent,
-    rounded_down,
-)
+from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular
 from steadyhold.report.drawing import plane_grid, planes
 from steadyhold.report.flights import fly
 from steadyhold.report.spread import Measure
 from steadyhold.report.study import Study
 from steadyhold.report.sweeps import Point, Sweep, planned_sweeps
+from steadyhold.report.wording import counted, listed, percent, rounded_down
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.workers import Job
 from steadyhold_core.errors import InputError, PlantError
@@ -50,7 +39,7 @@ def section(study: Study) -> Section | None:
     caption = "A run passes if it meets the limit of every requirement. The bound is Clopper and Pearson's, one-sided."
     if campaign.judgement.unjudged:
         caption = "No run can pass, since each ends too soon to be judged."
-    part = Section("Robustness", [Table.of_facts("campaign", "The campaign", facts, caption)])
+    part = Section("Robustness", [Tabular.of_facts("campaign", "The campaign", facts, caption)])
     if flights:
         left = " A run that diverges leaves the bands." * bool(flights.diverged.any())
         caption = f"Each feature over {counted(len(flights), 'run')}.{left}"
@@ -65,7 +54,7 @@ def section(study: Study) -> Section | None:
     return part
 
 
-def _worst(study: Study, campaign: Campaign) -> Table:
+def _worst(study: Study, campaign: Campaign) -> Tabular:
     rows = []
     for index in campaign.worst().tolist():
         result = Cell("pass", tone="good") if campaign.passing[index] else Cell("FAIL", tone="bad")
@@ -75,7 +64,9 @@ def _worst(study: Study, campaign: Campaign) -> Table:
         cost = Cell("diverged", tone="bad") if diverged else Cell(campaign.metrics["cost"][index])
         rows.append([index, Cell(study.replay_command(index), tone="code"), cost, result])
     columns = ["Run", "To fly it again", "Cost", "Result"]
-    return Table("worst", "The worst runs", columns, rows, "Runs that failed come first, then the costliest.")
+    return Tabular(
+        "worst", "The worst runs", columns, rows, "Runs that failed come first, then the costliest."
+    )
 
 
 def _starts(study: Study, job: Job) -> list[Block]:
@@ -104,7 +95,7 @@ def _starts(study: Study, job: Job) -> list[Block]:
     caption += " The scenario's events are left out." * eventful
     return [
         Plot("starts", caption, partial(plot_starts, scenario, reach, list(outcomes))),
-        Table("starts", "Starts on the map", ["Plane", *map(str.capitalize, OUTCOMES)], rows),
+        Tabular("starts", "Starts on the map", ["Plane", *map(str.capitalize, OUTCOMES)], rows),
     ]
 
 
@@ -132,7 +123,7 @@ def _add_sweeps(study: Study, job: Job, campaign: Campaign, part: Section) -> No
     )
     part.blocks += [
         Plot("sweeps", caption, partial(plot_sweeps, sweeps)),
-        Table("sweeps", "Sweeps", columns, rows),
+        Tabular("sweeps", "Sweeps", columns, rows),
         *(
             Note(f"{sweep.key} {point.label} was not flown. {point.problem}")
             for sweep in sweeps

@@ -2,8 +2,9 @@
 
 from steadyhold.design.catalog import CONTROLLERS
 from steadyhold.design.tune import tune
-from steadyhold.report.document import Cell, Note, Section, Table, number
+from steadyhold.report.document import Cell, Note, Section, Tabular
 from steadyhold.report.study import Study
+from steadyhold.report.wording import number
 from steadyhold_controllers.classical.switching_law import SwitchingLaw
 
 _STEPS, _RUNS = 200, 16
@@ -40,5 +41,5 @@ def section(study: Study) -> Section | None:
         "law, and can save it. The rest of this report is on the law as given."
     )
     caption = f"Over {after.runs:,} runs that the tuning did not see."
-    table = Table("tuning", "Before and after tuning", ["Item", "As given", "Tuned"], rows, caption)
+    table = Tabular("tuning", "Before and after tuning", ["Item", "As given", "Tuned"], rows, caption)
     return Section("Tuning", [introduction, table], [finding])

@@ -6,21 +6,10 @@ from functools import partial
 import numpy as np
 
 from steadyhold.report.campaign_plots import plot_largest_error
-from steadyhold.report.document import (
-    SHARE,
-    Cell,
-    Note,
-    Plot,
-    Section,
-    Table,
-    amount,
-    at_most,
-    counted,
-    percent,
-    rounded_down,
-)
+from steadyhold.report.document import SHARE, Cell, Note, Plot, Section, Tabular, at_most
 from steadyhold.report.run_plots import input_unit
 from steadyhold.report.study import Study, judged_from
+from steadyhold.report.wording import amount, counted, percent, rounded_down
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.run import Run
 from steadyhold_scenarios.judgement import reaches_settle
@@ -91,7 +80,7 @@ def _repeats(study: Study) -> bool:
     return True
 
 
-def _requirements(judged: Run | Campaign) -> Table:
+def _requirements(judged: Run | Campaign) -> Tabular:
     many = isinstance(judged, Campaign)
     rows = []
     for verdict in judged.verdicts:
@@ -114,7 +103,7 @@ def _requirements(judged: Run | Campaign) -> Table:
         "Result",
     ]
     caption = "Measured is the value that the needed share of runs reached. " * many
-    return Table("requirements", "Requirements", columns, rows, caption + "A negative margin is a miss.")
+    return Tabular("requirements", "Requirements", columns, rows, caption + "A negative margin is a miss.")
 
 
 def _figures(verdict: Verdict, judged: Run | Campaign) -> list[Cell]:

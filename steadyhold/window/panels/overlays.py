@@ -8,7 +8,7 @@ from pygame import FRect
 
 from steadyhold.window import commands, theme
 from steadyhold.window.canvas import Canvas, Hotspot, Point
-from steadyhold.window.jobs import Job
+from steadyhold.window.jobs import BackgroundJob
 from steadyhold.window.panels.header import emblem
 from steadyhold.window.session import Choice, Menu, Session
 from steadyhold.window.widgets import progress_bar
@@ -53,7 +53,7 @@ def draw(canvas: Canvas, above: float, session: Session) -> None:
         _help(canvas, session)
 
 
-def waiting(canvas: Canvas, scenario: Scenario, job: Job[Any], clock: float) -> None:
+def waiting(canvas: Canvas, scenario: Scenario, job: BackgroundJob[Any], clock: float) -> None:
     canvas.surface.fill(theme.BACKGROUND)
     x, y = canvas.rect.center
     emblem(canvas, (x, y - 170), 44)
@@ -65,7 +65,7 @@ def waiting(canvas: Canvas, scenario: Scenario, job: Job[Any], clock: float) -> 
     canvas.text(remark, (x, y + 152), theme.FAINT, align=0.5)
 
 
-def _progress(canvas: Canvas, area: FRect, job: Job[Any], clock: float) -> None:
+def _progress(canvas: Canvas, area: FRect, job: BackgroundJob[Any], clock: float) -> None:
     title, share = job.progress
     canvas.text(title, (area.x, area.y + 10), theme.TEXT, 13, width=area.w - 50)
     if share is not None:

@@ -51,7 +51,7 @@ class Loop(NamedTuple):
     blocks: Blocks
 
 
-class _Scratch(NamedTuple):
+class _ImageScratch(NamedTuple):
     span: Indices
     """The first block that a piece touches on each feature, the last, and the one in hand."""
     offsets: Floats
@@ -80,7 +80,7 @@ def closed_loop(world: World, rules: Boxes, domain: Floats) -> Loop:
 def advance(loop: Loop, cells: Floats, steps: int) -> tuple[Owned, Flags]:
     """Boxes that hold every state `steps` periods on from each cell; and the cells that may leave, with none."""
     states, leaves = one_each(cells), np.zeros(len(cells), bool)
-    work = _Scratch(np.empty((3, cells.shape[2]), np.int32), np.empty(cells.shape[1:]))
+    work = _ImageScratch(np.empty((3, cells.shape[2]), np.int32), np.empty(cells.shape[1:]))
     for _ in range(steps):
         pieces, actions = pieces_of(loop.reader, states)
         states = Owned(np.zeros_like(pieces.starts), np.empty_like(pieces.boxes))
@@ -99,7 +99,7 @@ def in_parts(work: Callable[[slice], Result], count: int) -> Iterator[Result]:
 
 @partial(kernel, allocates=False)
 def _move(
-    blocks: Blocks, pieces: Owned, actions: Indices, work: _Scratch, images: Owned, leaves: Flags
+    blocks: Blocks, pieces: Owned, actions: Indices, work: _ImageScratch, images: Owned, leaves: Flags
 ) -> None:
     count = 0
     for cell in range(len(leaves)):
@@ -112,7 +112,7 @@ def _move(
 
 
 @inline
-def _flow(blocks: Blocks, piece: Floats, action: int, work: _Scratch, image: Floats) -> bool:
+def _flow(blocks: Blocks, piece: Floats, action: int, work: _ImageScratch, image: Floats) -> bool:
     """Write the hull of the piece's images from each block that it touches. False if it may leave the domain."""
     (origin, blocks_a_unit, count), edges, flow_of, flows = blocks
     features, stays, (span, offsets) = len(origin), True, work

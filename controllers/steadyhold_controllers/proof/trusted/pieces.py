@@ -106,7 +106,7 @@ def pieces_of(reader: Reader, states: Owned) -> tuple[Owned, Indices]:
     (rules, features), most = reader.rules.lower.shape, (len(states.starts) - 1) * reader.actions
     pieces = Owned(np.zeros_like(states.starts), np.empty((most, 2, features)))
     actions, fragments = np.empty(most, np.int32), 2 * features * rules + 2
-    work = _Scratch(
+    work = _PieceScratch(
         np.empty(rules, np.int32),
         np.empty((fragments, 2, features)),
         np.empty(fragments, np.int32),
@@ -125,7 +125,7 @@ def actions_in(reader: Reader, boxes: Floats) -> Flags:
     return given
 
 
-class _Scratch(NamedTuple):
+class _PieceScratch(NamedTuple):
     near: Indices
     """The rules that a box's readings may meet, in order."""
     fragments: Floats
@@ -137,7 +137,7 @@ class _Scratch(NamedTuple):
 
 
 @partial(kernel, allocates=False)
-def _cut(reader: Reader, states: Owned, work: _Scratch, pieces: Owned, actions: Indices) -> None:
+def _cut(reader: Reader, states: Owned, work: _PieceScratch, pieces: Owned, actions: Indices) -> None:
     """The readings are cut exactly along the rules' faces, into fragments that are open below as rules are."""
     features, error = len(reader.ruler.origin), reader.sensor_error
     hulls, fragments, count = pieces.boxes, work.fragments, 0
@@ -179,7 +179,7 @@ def _list_near(reader: Reader, read: Floats, near: Indices) -> None:
 
 
 @inline
-def _decide_top(reader: Reader, work: _Scratch, height: int) -> tuple[int, int]:
+def _decide_top(reader: Reader, work: _PieceScratch, height: int) -> tuple[int, int]:
     """Take the top fragment, and give the first rule that meets it and the stack's new height.
 
     The part in that rule is left in the last row of `fragments`, and the rest goes back on the stack.
