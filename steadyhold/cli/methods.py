@@ -126,6 +126,6 @@ def _save_and_emit(
         model.save(out)
     emit(
         data | {"file": str(out) if out else None},
-        "\n".join(lines + [f"Saved to {out}."] * bool(out)),
+        "\n".join([*lines, f"Saved to {out}."] if out else lines),
         as_json,
     )

@@ -134,7 +134,7 @@ def _pixels(size: str, smallest: tuple[int, int]) -> tuple[int, int]:
 def _report_instead() -> None:
     from steadyhold.report import write_report
 
-    names = (Path(f"steadyhold-report{f'-{number}' * (number > 1)}.html") for number in count(1))
+    names = (Path(f"steadyhold-report{f'-{number}' if number > 1 else ''}.html") for number in count(1))
     out = next(filter(_may_replace, names))
     tell(f"There is no display, so {DEFAULT_SCENARIO} flies headless and goes into a report.")
     report = write_report(DEFAULT_SCENARIO, out)

@@ -73,7 +73,8 @@ def uncovered(scenario: Scenario) -> str | None:
 def _uncovered_keys(spec: BaseModel) -> Iterator[str]:
     for section, value in spec:
         if section not in _COVERED:
-            yield from [section] * _is_set(spec, section)
+            if _is_set(spec, section):
+                yield section
         elif (covered := _COVERED[section]) is not None:
             yield from (f"{section}.{key}" for key, _ in value if key not in covered and _is_set(value, key))
 

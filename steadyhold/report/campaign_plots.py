@@ -13,7 +13,7 @@ from steadyhold.report.drawing import BLUE, GREEN, GREY, INK, RED, Chart, label,
 from steadyhold.report.flights import Flights
 from steadyhold.report.run_plots import columns_for, in_view, shade_region
 from steadyhold.report.sweeps import Sweep
-from steadyhold.report.wording import percent
+from steadyhold.wording import percent
 from steadyhold_controllers.tuning.paired import PairedDifference
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_scenarios.scenario import Scenario
@@ -150,9 +150,8 @@ def _envelope(axes: Axes, scenario: Scenario, values: Floats, panels: int) -> li
     edges = steps[:: -(-len(steps) // bins)]
     shape: Any = "post" if len(edges) < len(steps) else None
     times, entries = np.append(edges, steps[-1]) * scenario.dt, []
-    for tail, colour, name in ((0.0, "#BFDAEC", "all runs"), (0.05, "#74B0D6", "5% to 95%")) * (
-        len(values) > 1
-    ):
+    bands = [(0.0, "#BFDAEC", "all runs"), (0.05, "#74B0D6", "5% to 95%")] if len(values) > 1 else []
+    for tail, colour, name in bands:
         low, high = np.fmin.reduceat(level(tail), edges), np.fmax.reduceat(level(1 - tail), edges)
         band = np.append(low, low[-1]), np.append(high, high[-1])
         entries.append((axes.fill_between(times, *band, step=shape, color=colour, linewidth=0), name))

@@ -8,7 +8,7 @@ import numpy as np
 from steadyhold.report.document import Cell, Tabular
 from steadyhold.report.flights import Flights
 from steadyhold.report.study import Study
-from steadyhold.report.wording import percent
+from steadyhold.wording import percent
 from steadyhold_core.arrays import Flags, Floats
 from steadyhold_sim.metrics.responses import reached_by
 

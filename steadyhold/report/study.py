@@ -248,7 +248,8 @@ class Study:
         scenario, name = self.replayed, self.controller.name
         if name in CONTROLLERS or Path(name).suffix:
             return run_command(scenario, name, self.seed, index)
-        loaded = f"sh.scenario({scenario.source!r}{f', {scenario.overrides!r}' * bool(scenario.overrides)})"
+        overrides = f", {scenario.overrides!r}" if scenario.overrides else ""
+        loaded = f"sh.scenario({scenario.source!r}{overrides})"
         return f"sh.simulate({loaded}, controller, seed={self.seed}, run={index})"
 
     def without_folders(self, text: str) -> str:
@@ -290,8 +291,9 @@ class Study:
 
     def _what_is_missing(self) -> str | None:
         scenario, record = self.scenario, self.controller
-        files = [scenario.spec.plant.model] * (scenario.built_in is None and scenario.code is None)
-        files += [record.name] * (record.sha256 is not None)
+        files = [scenario.spec.plant.model] if scenario.built_in is None and scenario.code is None else []
+        if record.sha256 is not None:
+            files.append(record.name)
         if files:
             return (
                 f"The record flew {' and '.join(files)}, and opening a record never executes code. "

@@ -11,6 +11,7 @@ from steadyhold.design.catalog import controller_for
 from steadyhold.runs.run import Run
 from steadyhold.window.decisions import Decisions, Probe, Rules, decisions_of
 from steadyhold.window.history import History, Log, topic_of
+from steadyhold.wording import counted
 from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
 from steadyhold_controllers.controller import Controller
 from steadyhold_core.arrays import Floats
@@ -281,7 +282,7 @@ class LiveFlight(Flight):
         if isinstance(probe, Probe) and batch.policy.pupil:
             probe.policy = batch.policy
             taught = self.log.count("correct", before=self.step)
-            self.news = f"{taught:,} correction{'' if taught == 1 else 's'} learnt." if taught else ""
+            self.news = f"{counted(taught, 'correction')} learnt." if taught else ""
         elif isinstance(self.controller.model, FaultAlarm):
             degraded = batch.policy.fields(batch.memory)["steps_degraded"].item()
             self._follow_alarm(self.controller.model, degraded > 0)

@@ -8,7 +8,7 @@ from steadyhold.design.alarms import alarm_errors
 from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular, at_most
 from steadyhold.report.drawing import BLUE, INK, RED, Chart, styled
 from steadyhold.report.study import Study
-from steadyhold.report.wording import counted, percent
+from steadyhold.wording import counted, percent
 from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.methods.game import Gaussian

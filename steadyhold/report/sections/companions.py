@@ -11,9 +11,9 @@ from steadyhold.report.document import Block, Cell, Listing, Plot, Section, Tabu
 from steadyhold.report.recognizer_plots import decisions, own_features, plot_decisions
 from steadyhold.report.sections.recognizer import accuracy, flown_states
 from steadyhold.report.study import Study
-from steadyhold.report.wording import counted, number
 from steadyhold.runs.corrections import timed_corrections
 from steadyhold.runs.run import Run
+from steadyhold.wording import counted, number
 from steadyhold_controllers.companion_policies import teach
 from steadyhold_recognizer.classifier import Classifier
 from steadyhold_recognizer.methods.partitions.random_partitions import Partitions
@@ -98,7 +98,9 @@ def _corrections(run: Run, model: Partitions, part: Section) -> list[Block]:
         "Taught",
         "It now chooses",
     ]
-    caption = f"The first {_MOST_CORRECTIONS_LISTED} are listed." * (len(rows) > _MOST_CORRECTIONS_LISTED)
+    caption = (
+        f"The first {_MOST_CORRECTIONS_LISTED} are listed." if len(rows) > _MOST_CORRECTIONS_LISTED else ""
+    )
     return [
         Tabular(
             "corrections",

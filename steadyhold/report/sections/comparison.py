@@ -18,8 +18,8 @@ from steadyhold.report.document import SHARE, Cell, Note, Plot, Section, Tabular
 from steadyhold.report.flights import fly
 from steadyhold.report.sections.verdict import metric_unit
 from steadyhold.report.study import Study
-from steadyhold.report.wording import counted, listed, percent
 from steadyhold.runs.workers import Job
+from steadyhold.wording import counted, listed, percent
 from steadyhold_controllers.tuning.paired import PairedDifference, paired_difference, paired_rate_difference
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, PlantError
@@ -178,7 +178,8 @@ def _result(metric: str, difference: PairedDifference) -> Cell:
     if unclear and difference.usual_sign * difference.mean <= 0:
         return Cell("undecided")
     wins = (difference.mean > 0) == (metric == "held")
-    return Cell("mostly " * unclear + ("wins" if wins else "loses"), tone="good" if wins else "bad")
+    word = "wins" if wins else "loses"
+    return Cell(f"mostly {word}" if unclear else word, tone="good" if wins else "bad")
 
 
 def _findings(name: str, differences: dict[str, dict[str, PairedDifference]]) -> list[str]:
@@ -196,7 +197,8 @@ def _findings(name: str, differences: dict[str, dict[str, PairedDifference]]) ->
             # That doing nothing burns nothing is no news.
             if _result(metric, each).tone == "bad" and (rival, metric) != ("none", "impulse")
         ]
-        findings += [f"{name} loses to {who} on {listed(gaps)}."] * bool(gaps)
+        if gaps:
+            findings.append(f"{name} loses to {who} on {listed(gaps)}.")
         on_cost[_result("cost", by_metric["cost"]).value.removeprefix("mostly ")].append(who)
     phrases = [
         f"{words} {listed(on_cost[result])}"
@@ -204,4 +206,4 @@ def _findings(name: str, differences: dict[str, dict[str, PairedDifference]]) ->
         if on_cost[result]
     ]
     findings = findings or [f"No rival is shown to beat {name} on any measure."]
-    return findings + [f"On cost, {name} {', and '.join(phrases)}."] * bool(phrases)
+    return [*findings, f"On cost, {name} {', and '.join(phrases)}."] if phrases else findings

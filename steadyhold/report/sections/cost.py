@@ -12,7 +12,7 @@ from steadyhold.report.run_plots import plot_inputs
 from steadyhold.report.sections.verdict import metric_unit
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study
-from steadyhold.report.wording import amount
+from steadyhold.wording import amount
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_sim.metrics import effort
 from steadyhold_sim.world import step_at
@@ -97,9 +97,9 @@ def _thrusters(study: Study) -> Tabular:
         "Duty",
         "Commanded",
         "Delivered",
-        *["Most cycles", "Most duty"] * bool(flights),
     ]
     caption = "A cycle is one commanded opening, and duty the share of time commanded open."
     if flights:
+        columns += ["Most cycles", "Most duty"]
         caption += f" The last two columns are the worst of {len(flights):,} runs."
     return Tabular("thrusters", f"Each thruster in run {study.run.index}", columns, rows, caption)

@@ -10,7 +10,7 @@ from steadyhold.report.flights import Flights
 from steadyhold.report.run_plots import plot_history, plot_phase
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study, judged_from
-from steadyhold.report.wording import amount, counted, percent
+from steadyhold.wording import amount, counted, percent
 from steadyhold_core.arrays import Floats
 from steadyhold_scenarios.events import describe
 from steadyhold_scenarios.scenario import Scenario
@@ -38,7 +38,7 @@ def section(study: Study) -> Section:
     )
     part = Section("Holding", [spread_table(study, "holding", "Settling and error", measures, caption)])
     if run:
-        cut = " Values far outside the envelope are cut off." * run.metrics["diverged"]
+        cut = " Values far outside the envelope are cut off." if run.metrics["diverged"] else ""
         part.blocks += [
             Plot("history", f"Run {run.index}: {run.outcome}.{cut}", partial(plot_history, run)),
             Plot("phase", f"The phase portrait of run {run.index}.{cut}", partial(plot_phase, run)),
@@ -123,7 +123,9 @@ def _pointing(study: Study) -> Block:
             ]
             rows.append([f"{name} {kind}", *cells])
     share = percent(probability)
-    columns = ["Error", f"Run {study.run.index}", *["Over time", "Over runs", "Over both"] * bool(flights)]
+    columns = ["Error", f"Run {study.run.index}"]
+    if flights:
+        columns += ["Over time", "Over runs", "Over both"]
     caption = (
         f"After ECSS-E-ST-60-10C, from {amount(first * dt, 's')} on. APE is the error at an instant, MPE its mean "
         f"over a sliding window of {amount(steps * dt, 's')}, RPE the error less that mean. Run {study.run.index} "

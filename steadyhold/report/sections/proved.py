@@ -13,7 +13,7 @@ from steadyhold.report import drawing
 from steadyhold.report.document import SHARE, Block, Cell, Listing, Note, Plot, Section, Tabular
 from steadyhold.report.drawing import GREEN, INK, Chart, styled
 from steadyhold.report.study import Study
-from steadyhold.report.wording import rounded_down
+from steadyhold.wording import rounded_down
 from steadyhold_recognizer.rules.rule_list import Recognizer
 
 _CELLS_A_SIDE = 240
@@ -26,7 +26,7 @@ def section(study: Study) -> Section | None:
     # Reach from the start box takes many times as long as the rest of a report.
     proof = prove(study.job.scenario, study.job.controller, reach=False)
     if not proof.has_set:
-        more = " The command steadyhold prove shows where it fails." * bool(proof.where)
+        more = " The command steadyhold prove shows where it fails." if proof.where else ""
         return Section("Proof", [Note(proof.verdict + more)])
     facts = {"Proved share of the stable region": Cell(rounded_down(proof.region_share), SHARE)}
     caption = "The proved set, in planes through the target. No run that is in it ever leaves it."

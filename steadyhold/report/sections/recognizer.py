@@ -11,7 +11,7 @@ from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, 
 from steadyhold.report.recognizer_plots import decisions, own_features, plot_decisions, plot_radii
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study
-from steadyhold.report.wording import counted, percent, rounded_down
+from steadyhold.wording import counted, percent, rounded_down
 from steadyhold_controllers.synthesis.sampling import scattered
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, PlantError
@@ -202,9 +202,10 @@ def _rules(study: Study, model: Recognizer, measured: Floats) -> Tabular:
         ]
         for place, rule in enumerate(model.rules)
     ]
-    columns = ["Rule", "If", "Then", "Precedents", *["Fired", "Of steps"] * bool(len(measured))]
+    columns = ["Rule", "If", "Then", "Precedents"]
     caption = "The first rule that matches decides. The numbers are the exact faces."
     if len(measured):
+        columns += ["Fired", "Of steps"]
         caption += (
             f" In {counted(len(measured), 'recorded step')}, {np.count_nonzero(fired):,} of the rules fired."
         )

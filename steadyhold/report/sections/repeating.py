@@ -12,6 +12,8 @@ from steadyhold.report.study import AS_FLOWN, Study
 from steadyhold.runs.run import Run
 from steadyhold.summaries import toml_value
 
+_LISTED = "The scenario below. Save it under this name, beside any file that it names."
+
 
 def section(study: Study) -> Section:
     scenario, source, run = study.scenario, study.source, study.run
@@ -25,7 +27,7 @@ def section(study: Study) -> Section:
     facts: dict[str, Any] = {
         "Scenario": scenario.source,
         "Overrides": ", ".join(overrides),
-        AS_FLOWN: "The scenario below. Save it under this name, beside any file that it names." * is_listed,
+        AS_FLOWN: _LISTED if is_listed else "",
         "Controller": study.controller.name,
         "Seed of the runs": str(study.seed),
         "Runs": f"0 to {study.campaign.runs - 1}" if study.campaign else None,

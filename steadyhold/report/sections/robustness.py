@@ -13,9 +13,9 @@ from steadyhold.report.flights import fly
 from steadyhold.report.spread import Measure
 from steadyhold.report.study import Study
 from steadyhold.report.sweeps import Point, Sweep, planned_sweeps
-from steadyhold.report.wording import counted, listed, percent, rounded_down
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.workers import Job
+from steadyhold.wording import counted, listed, percent, rounded_down
 from steadyhold_core.errors import InputError, PlantError
 from steadyhold_core.progress import task
 
@@ -41,7 +41,7 @@ def section(study: Study) -> Section | None:
         caption = "No run can pass, since each ends too soon to be judged."
     part = Section("Robustness", [Tabular.of_facts("campaign", "The campaign", facts, caption)])
     if flights:
-        left = " A run that diverges leaves the bands." * bool(flights.diverged.any())
+        left = " A run that diverges leaves the bands." if flights.diverged.any() else ""
         caption = f"Each feature over {counted(len(flights), 'run')}.{left}"
         part.blocks.append(Plot("envelopes", caption, partial(plot_envelopes, flights)))
     part.blocks.append(_worst(study, campaign))
@@ -92,7 +92,8 @@ def _starts(study: Study, job: Job) -> list[Block]:
         for plane, grid in zip(shown, outcomes, strict=True)
     ]
     caption = "Which starts are recovered: one run from each cell, with the other features at their targets."
-    caption += " The scenario's events are left out." * eventful
+    if eventful:
+        caption += " The scenario's events are left out."
     return [
         Plot("starts", caption, partial(plot_starts, scenario, reach, list(outcomes))),
         Tabular("starts", "Starts on the map", ["Plane", *map(str.capitalize, OUTCOMES)], rows),
@@ -155,5 +156,9 @@ def _breakdown(sweep: Sweep, success: str) -> str:
         return f"{sweep.key}, {percent(start)} at {first} and {percent(share)} at {far}"
     failing = next(place for place, (_, share) in enumerate(shares) if share < 1)
     (held_to, _), (lost_at, left) = shares[failing - 1 : failing + 1]
-    steps = [f"all up to {held_to}", *[f"{percent(left)} at {lost_at}"] * bool(left)]
-    return f"{sweep.key}, {listed(steps + [f'none at {last}'] * (end == 0))}"
+    steps = [f"all up to {held_to}"]
+    if left:
+        steps.append(f"{percent(left)} at {lost_at}")
+    if end == 0:
+        steps.append(f"none at {last}")
+    return f"{sweep.key}, {listed(steps)}"

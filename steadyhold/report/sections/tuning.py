@@ -4,7 +4,7 @@ from steadyhold.design.catalog import CONTROLLERS
 from steadyhold.design.tune import tune
 from steadyhold.report.document import Cell, Note, Section, Tabular
 from steadyhold.report.study import Study
-from steadyhold.report.wording import number
+from steadyhold.wording import number
 from steadyhold_controllers.classical.switching_law import SwitchingLaw
 
 _STEPS, _RUNS = 200, 16

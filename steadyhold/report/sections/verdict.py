@@ -9,9 +9,9 @@ from steadyhold.report.campaign_plots import plot_largest_error
 from steadyhold.report.document import SHARE, Cell, Note, Plot, Section, Tabular, at_most
 from steadyhold.report.run_plots import input_unit
 from steadyhold.report.study import Study, judged_from
-from steadyhold.report.wording import amount, counted, percent, rounded_down
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.run import Run
+from steadyhold.wording import amount, counted, percent, rounded_down
 from steadyhold_scenarios.judgement import reaches_settle
 from steadyhold_scenarios.requirements import Verdict
 from steadyhold_scenarios.scenario import Scenario
@@ -88,7 +88,7 @@ def _requirements(judged: Run | Campaign) -> Tabular:
         met = Cell(verdict.share_met, SHARE, bound="lower")
         if not verdict.judged:
             result, met = Cell("not judged"), Cell(None)
-        runs = [met, Cell(verdict.share_required, SHARE)] * many
+        runs = [met, Cell(verdict.share_required, SHARE)] if many else []
         bound = "at most" if verdict.at_most else "at least"
         if verdict.metric in METRIC_UNITS and not verdict.name.startswith(verdict.metric):
             bound = f"{verdict.metric} {bound}"
@@ -99,10 +99,10 @@ def _requirements(judged: Run | Campaign) -> Tabular:
         "Limit",
         "Measured",
         "Margin",
-        *["Runs met", "Runs needed"] * many,
+        *(["Runs met", "Runs needed"] if many else []),
         "Result",
     ]
-    caption = "Measured is the value that the needed share of runs reached. " * many
+    caption = "Measured is the value that the needed share of runs reached. " if many else ""
     return Tabular("requirements", "Requirements", columns, rows, caption + "A negative margin is a miss.")
 
 

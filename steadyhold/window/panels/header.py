@@ -8,6 +8,7 @@ from steadyhold.window.canvas import Canvas
 from steadyhold.window.decisions import Rules
 from steadyhold.window.flight import Flight, Recording
 from steadyhold.window.session import Session
+from steadyhold.wording import listed
 from steadyhold_core.confidence import round_up
 from steadyhold_scenarios.events import describe
 
@@ -92,5 +93,5 @@ def _situation(session: Session) -> tuple[str, theme.Colour]:
     if flight.controller_name == "none":
         return "No controller is in command.", theme.DIM
     foes = [slider.label.lower() for slider in session.sliders if slider.stated]
-    against = f", against {', '.join(foes[:-1])}{' and ' * (len(foes) > 1)}{foes[-1]}" if foes else ""
+    against = f", against {listed(foes)}" if foes else ""
     return f"{who} must keep the state in the green box{against}.", theme.DIM

@@ -98,7 +98,7 @@ def _menu(canvas: Canvas, session: Session, menu: Menu) -> None:
     shown, pages = menu.choices[first : first + _MENU_ROWS], math.ceil(len(menu.choices) / _MENU_ROWS)
     labels = min(max(canvas.width_of(choice.label, 13) for choice in menu.choices), 380) + 36
     details = min(max(canvas.width_of(choice.detail) for choice in menu.choices), 620) + 16
-    title = menu.title + f" ({first // _MENU_ROWS + 1} of {pages})" * (pages > 1)
+    title = f"{menu.title} ({first // _MENU_ROWS + 1} of {pages})" if pages > 1 else menu.title
     room = _dialog(canvas, session, title, max(labels + details, 460), _ROW * len(shown))
 
     def take(choice: Choice, _at: Point) -> None:

@@ -127,7 +127,7 @@ class _Lane:
         self.curves(lambda data: (data.fuel - least) / (most - least or 1), theme.WARNING)
         scenario, spent = self.flight.scenario, self.flight.recent.fuel[-1]
         name = "fuel" if scenario.actuators.is_thruster.any() else "effort"
-        self.labels(name, "", figure(spent, spent or 1) + " N·m·s" * bool(scenario.built_in))
+        self.labels(name, "", figure(spent, spent or 1) + (" N·m·s" if scenario.built_in else ""))
 
 
 def draw(canvas: Canvas, rect: FRect, session: Session) -> None:

@@ -12,7 +12,7 @@ import steadyhold as sh
 from steadyhold.report.document import Section
 from steadyhold.report.sections import SECTIONS
 from steadyhold.report.sweeps import parse_sweep
-from steadyhold.report.wording import percent, rounded_down
+from steadyhold.wording import percent, rounded_down
 from steadyhold_sim.metrics.responses import recovery_steps
 
 

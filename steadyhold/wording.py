@@ -1,4 +1,4 @@
-"""Numbers and lists as a report's sentences and axes write them."""
+"""Numbers and lists as sentences and axes write them."""
 
 import math
 from collections.abc import Sequence
