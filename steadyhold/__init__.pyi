@@ -46,6 +46,7 @@ from steadyhold_recognizer.methods.partitions.random_partitions import Partition
 from steadyhold_recognizer.methods.templates.template import Template as Template
 from steadyhold_recognizer.methods.templates.zhegalkin import Zhegalkin as Zhegalkin
 from steadyhold_recognizer.rules.rule_list import Recognizer as Recognizer
+from steadyhold_recognizer.signals import LinearSignal as LinearSignal
 from steadyhold_recognizer.tables import read_table as read_table
 from steadyhold_recognizer.tables import write_table as write_table
 from steadyhold_scenarios.scenario import Scenario as Scenario

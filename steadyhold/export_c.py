@@ -79,6 +79,8 @@ def to_c(recognizer: Recognizer, prefix: str = "steadyhold") -> str:
     """Give C99 source that decides exactly as `recognizer` does. Its names start with `prefix`."""
     if not isinstance(recognizer, Recognizer):
         raise InputError(f"Only a rule list can be written as C, and this is a {type(recognizer).__name__}.")
+    if recognizer.signals or len(recognizer.lists) > 1:
+        raise InputError("Only a single list on the features alone can be written as C.")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
         raise InputError(f"The prefix {prefix!r} is no C name. Give a letter, then letters, digits or '_'.")
     position = {label: index for index, label in enumerate(recognizer.labels)}

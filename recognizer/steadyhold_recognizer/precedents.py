@@ -1,6 +1,6 @@
 """The distinct states of a table, with the actions that each admits and its guard cube."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +12,13 @@ from steadyhold_core.errors import InputError
 from steadyhold_recognizer.grid import grid_steps, reach_to_centres
 from steadyhold_recognizer.kdtree import KdTree, build_tree
 from steadyhold_recognizer.separation import nearest_other
+from steadyhold_recognizer.signals import Signal, extend, extend_boxes
 from steadyhold_recognizer.states import encode_labels, label_array
 
 MAX_STATES = 10_000_000
 MAX_ACTIONS = 10_000
+MOST_HALVINGS = 16
+"""A guard cube that is halved so often is its precedent alone."""
 _LEAST_GUARD_BOOST = 7
 _MOST_MARGIN_ON_A_GRID = 0.5  # From here on, the guard cubes of rival actions may enter one cell.
 LARGEST = float(np.finfo(np.float64).max)
@@ -38,6 +41,16 @@ class Precedents:
     margin: float
     overruled: int = 0
     """How many rows had an action that was outnumbered at their state, and is not admitted there."""
+    signals: tuple[Signal, ...] = ()
+    """What the `extended` forms have after the features."""
+    halvings: NDArray[np.uint8] | None = None
+    """How often each guard cube was halved, to keep it clear of the faces of a short list."""
+
+    def but(self, **changes: Any) -> "Precedents":
+        """Give the same precedents with other `signals`, `halvings` or, for more labels, wider `sets`."""
+        other = replace(self, **changes)
+        vars(other).update({name: vars(self)[name] for name in ("tree", "separation") if name in vars(self)})
+        return other
 
     def __len__(self) -> int:
         return len(self.states)
@@ -66,9 +79,24 @@ class Precedents:
         return self.states.min(axis=0), self.states.max(axis=0)
 
     @cached_property
+    def extended(self) -> Floats:
+        """The states, followed by their signals."""
+        return extend(self.states, self.signals)
+
+    @cached_property
+    def extended_range(self) -> tuple[Floats, Floats]:
+        """Faces lie from the first of these to below the second."""
+        return self.extended.min(axis=0), self.extended.max(axis=0)
+
+    @cached_property
     def cell(self) -> Floats | None:
         """The size of the cell around each state, if they lie on a grid and whole cells can be decided rightly."""
         return grid_steps(self.states) if self.margin < _MOST_MARGIN_ON_A_GRID else None
+
+    @property
+    def shrunk(self) -> int:
+        """How many guard cubes are smaller than `margin` asks."""
+        return 0 if self.halvings is None else int(np.count_nonzero(self.halvings))
 
     @cached_property
     def tree(self) -> KdTree:
@@ -77,7 +105,8 @@ class Precedents:
     @cached_property
     def guard(self) -> Floats:
         """Half-widths of the guard cubes, in scaled units."""
-        return self.margin / 2 * self.separation
+        full = self.margin / 2 * self.separation
+        return full if self.halvings is None else _halved(full, self.halvings)
 
     @cached_property
     def separation(self) -> Floats:
@@ -96,11 +125,21 @@ class Precedents:
     @cached_property
     def cubes(self) -> tuple[Floats, Floats]:
         """The least and greatest doubles in each guard cube, in the user's units, cut to the range."""
-        return self._cubes(self._reach(self.guard))
+        return self._cubes(self.states, self._reach(self.guard))
+
+    @cached_property
+    def extended_cubes(self) -> tuple[Floats, Floats]:
+        """`cubes`, followed by bounds on each signal there, cut to its range."""
+        return self._extended(*self.cubes)
+
+    def halved_cubes(self, rows: Integers, halvings: NDArray[np.uint8]) -> tuple[Floats, Floats]:
+        """Give the extended cubes that some precedents would have after so many halvings."""
+        half_widths = _halved(self.margin / 2 * self.separation[rows], halvings)
+        return self._extended(*self._cubes(self.states[rows], self._reach(half_widths)))
 
     @property
     def aims(self) -> tuple[Floats, Floats]:
-        """The cubes that fitting covers: the guard cubes, with the smallest ones enlarged.
+        """The extended cubes that fitting covers: the guard cubes, with the smallest ones enlarged.
 
         Those few set the least radius, so this raises it several times at almost no cost in rules.
         """
@@ -108,19 +147,31 @@ class Precedents:
         reach = self._reach(np.maximum(self.guard, boost * self.guard.min()))
         if self.cell is not None:  # A cell is decided as its centre is, though no precedent lies there.
             reach = np.maximum(reach, reach_to_centres(self._reach(self.guard), self.cell))
-        return self._cubes(reach)
+        return self._extended(*self._cubes(self.states, reach))
+
+    def _extended(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        if not self.signals:
+            return low, high
+        points = (low == high).all(axis=1)
+        low, high = extend_boxes(low, high, self.signals)
+        low[points] = high[points] = extend(low[points, : len(self.scale)], self.signals)
+        return low.clip(*self.extended_range), high.clip(*self.extended_range)
 
     def _reach(self, half_widths: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return np.asarray(np.nextafter(half_widths[:, None] * self.scale, 0))
 
-    def _cubes(self, reach: Floats) -> tuple[Floats, Floats]:
-        states, (least, most) = self.states, self.range
+    def _cubes(self, states: Floats, reach: Floats) -> tuple[Floats, Floats]:
+        least, most = self.range
         with np.errstate(over="ignore"):
             low, high = states - reach, states + reach
             low = np.where(states - low > reach, np.nextafter(low, np.inf), low)
             high = np.where(high - states > reach, np.nextafter(high, -np.inf), high)
         return np.maximum(low, least), np.minimum(high, most)
+
+
+def _halved(half_widths: Floats, halvings: NDArray[np.uint8]) -> Floats:
+    return np.where(halvings < MOST_HALVINGS, half_widths * 0.5 ** halvings.astype(float), 0.0)
 
 
 def gather(states: Floats, codes: Integers, training: int, scale: Floats | None, margin: float) -> Precedents:

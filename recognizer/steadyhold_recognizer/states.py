@@ -14,6 +14,11 @@ from steadyhold_recognizer.names import are_generated, feature_columns, generate
 Label = int | float | str
 
 
+def number(value: float) -> str:
+    """Word a number so that it reads back as the same double."""
+    return repr(float(value)).removesuffix(".0")
+
+
 def as_numbers(values: ArrayLike, what: str) -> Floats:
     try:
         array = np.asarray(values)

@@ -9,7 +9,8 @@ from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.files import PathLike, user_path, write_text
 
 FORMAT = "steadyhold-controller"
-VERSION = 1
+VERSION = 2
+"""The newest that is read. A file has the least version that can hold it: 2 is for signals and several lists."""
 
 # Each class has `to_dict`, which starts from `header(kind)`, and `from_dict`.
 KINDS = {
@@ -45,8 +46,8 @@ def from_dict(document: Any, kinds: Mapping[str, tuple[str, str]] = KINDS) -> An
     return getattr(import_module(module), name).from_dict(document)
 
 
-def header(kind: str) -> dict[str, Any]:
-    return {"format": FORMAT, "version": VERSION, "kind": kind}
+def header(kind: str, version: int = 1) -> dict[str, Any]:
+    return {"format": FORMAT, "version": version, "kind": kind}
 
 
 def kind_of(document: Any, kinds: Collection[str]) -> str:
@@ -55,9 +56,9 @@ def kind_of(document: Any, kinds: Collection[str]) -> str:
         raise InputError(
             f'This is not a controller: it lacks "format": "{FORMAT}". `steadyhold fit` writes one.'
         )
-    if document.get("version") != VERSION:
+    if document.get("version") not in range(1, VERSION + 1):
         raise InputError(
-            f"The controller has version {document.get('version')!r}, and this Steadyhold reads version "
+            f"The controller has version {document.get('version')!r}, and this Steadyhold reads up to version "
             f"{VERSION}. Upgrade Steadyhold, or fit the controller again."
         )
     kind = str(document.get("kind"))

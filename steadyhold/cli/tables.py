@@ -114,7 +114,10 @@ def rules(controller: ControllerFile, as_json: AsJson = False) -> None:
     result = {
         "features": recognizer.feature_names,
         "faces": recognizer.face_count,
-        "rules": [asdict(rule) for rule in recognizer.rules],
+        "rules": [
+            {key: value for key, value in asdict(rule).items() if rule.input or key != "input"}
+            for rule in recognizer.rules
+        ],
     }
     emit(result, str(recognizer), as_json)
 

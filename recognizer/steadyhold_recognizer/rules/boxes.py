@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError, suggest
-from steadyhold_recognizer.states import Label, as_numbers
+from steadyhold_recognizer.states import Label, as_numbers, number
 
 
 class Boxes(NamedTuple):
@@ -19,24 +19,26 @@ class Boxes(NamedTuple):
     upper: Floats
     actions: Integers
 
-    def rules(self, labels: Sequence[Label]) -> tuple["Rule", ...]:
+    def rules(self, labels: Sequence[Label], input_name: str = "") -> tuple["Rule", ...]:
         lower, upper = self.lower.view(), self.upper.view()
         lower.flags.writeable = upper.flags.writeable = False
-        return tuple(map(Rule, lower, upper, (labels[action] for action in self.actions)))
+        return tuple(map(Rule, lower, upper, (labels[action] for action in self.actions), repeat(input_name)))
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """Take `action` if `lower < state <= upper` in every feature. An open side is infinite."""
+    """Take `action` if `lower < state <= upper` in every feature and signal. An open side is infinite."""
 
     lower: Floats
     upper: Floats
     action: Label
+    input: str = ""
+    """Where each input has its own list, the input whose level `action` is."""
 
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Rule)
-            and self.action == other.action
+            and (self.action, self.input) == (other.action, other.input)
             and np.array_equal(self.lower, other.lower)
             and np.array_equal(self.upper, other.upper)
         )
@@ -55,11 +57,8 @@ class Rule:
 
     def describe(self, names: Sequence[str]) -> str:
         conditions = " and ".join(self.conditions(names))
-        return f"if {conditions} then {self.action}" if conditions else f"otherwise {self.action}"
-
-
-def number(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
+        action = f"{self.input} = {self.action}" if self.input else self.action
+        return f"if {conditions} then {action}" if conditions else f"otherwise {action}"
 
 
 def readable_face(low: float, high: float, share: float = 0.5) -> float:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from steadyhold_core.arrays import Floats, Integers
-from steadyhold_recognizer.rules.boxes import number
-from steadyhold_recognizer.states import Label
+from steadyhold_recognizer.states import Label, number
 
 _PRECEDENTS_SHOWN = 3
 
@@ -15,7 +14,7 @@ class Explanation:
     rule: int
     """Position in `Recognizer.rules` of the rule that fired. Printed rules count from 1."""
     faces: list[str]
-    """That rule's conditions in words; none for "otherwise"."""
+    """The conditions of the rules that fired, in words; none for "otherwise"."""
     radius: float
     """Scaled distance to the nearest state with another action."""
     in_range: bool
@@ -24,11 +23,22 @@ class Explanation:
     """Positions in `Recognizer.precedents` of those that this rule decides, nearest first."""
     states: Floats
     """Their states."""
+    signals: dict[str, float]
+    """The value of each signal at the state."""
+    fired: dict[int, str]
+    """Each list's rule that fired, by position and in words. `rule` is the first of them."""
 
     def __str__(self) -> str:
         reason = " and ".join(self.faces) or "no other rule applies"
-        lines = [
-            f"{self.action}, by rule {self.rule + 1}: {reason}",
+        if len(self.fired) == 1:
+            lines = [f"{self.action}, by rule {self.rule + 1}: {reason}"]
+        else:
+            lines = [f"{self.action}, by", *(f"  rule {at + 1}: {words}" for at, words in self.fired.items())]
+        if self.signals:
+            lines.append(
+                "Signals: " + ", ".join(f"{name} = {value:.6g}" for name, value in self.signals.items())
+            )
+        lines += [
             f"Distance to another action: {self.radius:.3g} (scaled)",
             f"Precedents that this rule decides: {len(self.precedents)}",
             *(f"  ({', '.join(map(number, state))})" for state in self.states[:_PRECEDENTS_SHOWN]),

@@ -6,10 +6,11 @@ import numpy as np
 
 from steadyhold_core.arrays import Floats
 from steadyhold_core.progress import task
-from steadyhold_recognizer.precedents import Precedents
+from steadyhold_recognizer.precedents import MOST_HALVINGS, Precedents
 from steadyhold_recognizer.rules.boxes import Boxes, readable_face
 from steadyhold_recognizer.rules.cover import cover
 from steadyhold_recognizer.rules.field import lay_out
+from steadyhold_recognizer.rules.guards import shrunk_to_fit
 from steadyhold_recognizer.rules.poll import Poll
 from steadyhold_recognizer.rules.shorten import shorten
 from steadyhold_recognizer.rules.widen import widen
@@ -20,9 +21,21 @@ _MOST_POLLED_STATES = 10_000
 _MOST_POLLED_RULES = 128
 
 
+def fit_on_signals(precedents: Precedents, seed: int) -> tuple[Precedents, Boxes]:
+    """A sloping border often passes through guard cubes. They shrink, if that shortens the list."""
+    boxes = fit_boxes(precedents, seed)
+    if precedents.signals:
+        bare = fit_boxes(precedents.but(halvings=np.full(len(precedents), MOST_HALVINGS, np.uint8)), seed)
+        if len(bare.actions) < len(boxes.actions):
+            return shrunk_to_fit(precedents, bare), bare
+    return precedents, boxes
+
+
 def fit_boxes(precedents: Precedents, seed: int) -> Boxes:
     boxes = _short_and_wide(precedents, seed)
-    return boxes if precedents.cell is None else _on_cell_borders(boxes, precedents.states, precedents.cell)
+    if precedents.cell is None or precedents.signals:
+        return boxes
+    return _on_cell_borders(boxes, precedents.states, precedents.cell)
 
 
 def _short_and_wide(precedents: Precedents, seed: int) -> Boxes:

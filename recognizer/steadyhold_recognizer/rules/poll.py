@@ -13,6 +13,7 @@ from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_recognizer.rules.index import build_index
 from steadyhold_recognizer.rules.prediction import look_up
+from steadyhold_recognizer.signals import extend
 
 _PROBES = 12_000
 _PLACES = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8, 0.1, 0.9])
@@ -30,6 +31,7 @@ class Poll:
             probes = (precedents.states[near] + spread * random.normal(size=spread.shape)).clip(
                 *precedents.range
             )
+        probes = np.nan_to_num(extend(probes, precedents.signals))
         votes = np.array([look_up(build_index(boxes), probes, boxes.actions)[0] for boxes in voters])
         self._verdicts = votes[(votes[:, None] == votes).sum(axis=0).argmax(axis=0), np.arange(_PROBES)]
         self._columns = probes.T.copy()

@@ -16,9 +16,12 @@ Side = Literal["lower", "upper"]
 
 
 def is_correct(recognizer: Recognizer) -> bool:
-    """Say whether every state in every guard cube gets an action that the cube's precedent admits."""
+    """Say whether every state in every guard cube gets an action that the cube's precedent admits.
+
+    With signals, a cube is taken with every value that each signal has on it, so a yes is safe.
+    """
     known = recognizer.precedents
-    everywhere = np.full(len(known.scale), np.inf)
+    everywhere = np.full(known.extended.shape[1], np.inf)
     # On an infinite scale every distance is zero, so a search ends at its first wrong state.
     searches = _cubes_within(known, -everywhere, everywhere)
     return all(np.isinf(nearest_wrong(recognizer.boxes, search, everywhere)[0]).all() for search in searches)
@@ -36,7 +39,7 @@ def face_room(recognizer: Recognizer, rule: int, feature: int, side: Side) -> tu
     rule = range(len(boxes.actions))[rule]
     lower, upper = boxes.lower[rule, feature], boxes.upper[rule, feature]
     now = upper if side == "upper" else lower
-    least, most = known.range[0][feature], np.nextafter(known.range[1][feature], -np.inf)
+    least, most = known.extended_range[0][feature], np.nextafter(known.extended_range[1][feature], -np.inf)
     if rule == len(boxes.actions) - 1 or least > most:
         return float(now), float(now)
     # Moved out, the face gives states to this rule; moved in, it leaves them to later ones.
@@ -70,7 +73,7 @@ def _slab(boxes: Boxes, rule: int, feature: int, start: float, end: float) -> tu
 
 def _cubes_within(known: Precedents, lower: Floats, upper: Floats) -> Iterable[RadiusSearch]:
     """Give the parts of guard cubes in the box `lower < x <= upper`, in groups, each from its least corner."""
-    low, high = known.cubes
+    low, high = known.extended_cubes
     chosen: Integers = known.tree.order
     for feature in np.flatnonzero(np.isfinite(lower) | np.isfinite(upper)):
         chosen = chosen[(high[chosen, feature] > lower[feature]) & (low[chosen, feature] <= upper[feature])]
@@ -84,7 +87,9 @@ def _nearest_fault(
 ) -> float:
     """Give the least value of `feature` (`downward`: the greatest) among wrong states of cubes in a box."""
     nearest = -np.inf if downward else np.inf
-    along = np.where(np.arange(len(lower)) == feature, known.scale, np.inf)
+    along = np.where(
+        np.arange(len(lower)) == feature, np.append(known.scale, np.ones(len(known.signals))), np.inf
+    )
     for search in _cubes_within(known, lower, upper):
         origins, far_ends = (search.high, search.low) if downward else (search.low, search.high)
         search = search._replace(origins=origins.copy())

@@ -17,13 +17,17 @@ from steadyhold_core.settings import whole
 from steadyhold_recognizer import storage
 from steadyhold_recognizer.precedents import Precedents, count_errors, gather
 from steadyhold_recognizer.rules import rule_list_file
-from steadyhold_recognizer.rules.boxes import Boxes, Rule, check_rules
+from steadyhold_recognizer.rules.boxes import Boxes, Rule
 from steadyhold_recognizer.rules.explanation import Explanation
-from steadyhold_recognizer.rules.fitting import fit_boxes
+from steadyhold_recognizer.rules.fitting import fit_on_signals
+from steadyhold_recognizer.rules.guards import shrunk_to_fit
 from steadyhold_recognizer.rules.index import build_index, single_look_up
+from steadyhold_recognizer.rules.input_lists import InputList, Law, law_of
 from steadyhold_recognizer.rules.lookup import Index
 from steadyhold_recognizer.rules.prediction import look_up
 from steadyhold_recognizer.rules.radius import least_radius, state_radii
+from steadyhold_recognizer.rules.signal_radius import signal_radii
+from steadyhold_recognizer.signals import Signal, check_signals, extend
 from steadyhold_recognizer.states import (
     Label,
     as_numbers,
@@ -34,7 +38,7 @@ from steadyhold_recognizer.states import (
     require_finite,
 )
 
-_FITTED = ("labels", "feature_names", "precedents", "boxes")
+_FITTED = ("labels", "feature_names", "precedents", "law", "notes")
 _MAX_SINGLE_RULES = 4096
 
 
@@ -56,8 +60,10 @@ class Recognizer:
     labels: tuple[Label, ...]
     feature_names: tuple[str, ...]
     precedents: Precedents
-    boxes: Boxes
-    """The rules as arrays."""
+    law: Law
+    notes: dict[str, Any]
+    """Plain data that is saved with the rules. `tolerance` says in words what made an action admissible,
+    and `fired` gives the share of decisions that each of `rules` makes in use."""
 
     def __init__(self, margin: float = 0.1, scale: ArrayLike | None = None, seed: int = 0) -> None:
         if not (isinstance(margin, Real) and 0 <= margin < 1):
@@ -74,31 +80,55 @@ class Recognizer:
         *,
         feature_names: Sequence[str] | None = None,
         training: int | None = None,
+        signals: Iterable[Signal] | None = None,
     ) -> Self:
         """Learn from `states` (rows, features) and a label for each row.
 
         A state admits the actions that it is listed with most often, so all of them if each is listed once;
         `overruled` counts the other rows. The first `training` rows (default: all) are the training objects
-        and the rest the control sample; the rules are correct on both.
+        and the rest the control sample; the rules are correct on both. They may test the `signals` beside the features.
         """
         table, names, labels, codes = as_training_table(states, actions, feature_names)
         training = len(table) if training is None else whole("training", training, 1, len(table))
         precedents = gather(table, codes, training, self._scale_for(len(names)), self.margin)
-        self._become(labels, names, precedents, fit_boxes(precedents, self.seed))
+        precedents, boxes = fit_on_signals(_with_signals(precedents, signals or (), names), self.seed)
+        self._become(labels, names, precedents, Law.single(boxes, labels), {})
         return self
 
     def with_rules(self, rules: Iterable[Rule]) -> Self:
-        """Give a recognizer with the same precedents and other rules, which need not be correct."""
-        other = copy.copy(self)
-        other.boxes = check_rules(list(rules), self.labels, self.precedents.range)
-        return other
+        """Give a recognizer with the same precedents and signals and other rules, which need not be correct."""
+        law = self.law.with_rules(list(rules), self.precedents.extended_range)
+        return self._changed(self.labels, self.precedents, law)
+
+    def with_boxes(self, boxes: Boxes, signals: Iterable[Signal] = ()) -> Self:
+        """Give a correct recognizer with the same precedents, whose `boxes` test the features and `signals`.
+
+        Signals with no face are dropped, and guard cubes that a face cuts are shrunk. A wrong precedent is an error.
+        """
+        return self._rebuilt(Law.single(boxes, self.labels), self.labels, signals)
+
+    def with_lists(
+        self, lists: Sequence[InputList], table: ArrayLike, signals: Iterable[Signal] = ()
+    ) -> Self:
+        """As `with_boxes`, with a list for each input. `table[i][j]` is the label for their levels i and j.
+
+        Labels that no precedent admits are added after the others.
+        """
+        return self._rebuilt(*law_of(lists, table, self.labels), signals)
+
+    def extended(self, states: ArrayLike) -> Floats:
+        """Give the columns that rules test: the features of each row of `states`, and then its signals."""
+        return extend(as_states(states, self.feature_names), self.signals)
 
     def predict(self, states: ArrayLike) -> NDArray[Any]:
         """Give the action of each row of `states`."""
-        return self._look_up(states, self._rule_labels)
+        return self._look_up(states, self._box_labels)
 
     def rule_of(self, states: ArrayLike) -> Integers:
-        """Give the position in `rules` of the rule that fires for each row of `states`."""
+        """Give the position in `boxes` that decides each row. With a single list, that is its place in `rules`.
+
+        With a list for each input, `rules_of_boxes` gives the rules behind it.
+        """
         return self._look_up(states, np.arange(len(self.boxes.actions), dtype=np.int64))
 
     def decide(self, state: ArrayLike) -> Label:
@@ -111,7 +141,7 @@ class Recognizer:
             plain = False
         if not (plain and len(values) == len(self.feature_names)):
             values = as_one_state(state, self.feature_names)[0].tolist()
-        return self.rules[self._single_look_up(values)].action
+        return self._box_actions[self._single_look_up(values)]
 
     def errors(self, states: ArrayLike, actions: ArrayLike) -> int:
         """Count a log's rows that get another action; if no row repeats, the states that get none of theirs."""
@@ -120,36 +150,67 @@ class Recognizer:
 
     def radius(self, states: ArrayLike) -> Floats:
         """Give each row's Euclidean distance, in scaled units, to the nearest state with another action."""
-        table = as_states(states, self.feature_names)
-        return state_radii(self.boxes, table, self.boxes.actions[self.rule_of(table)], self.precedents.scale)
+        table, known = as_states(states, self.feature_names), self.precedents
+        actions = self.boxes.actions[self.rule_of(table)]
+        if not self.signals:
+            return state_radii(self.boxes, table, actions, known.scale)
+        taken, set_of = np.unique(actions, return_inverse=True)
+        return signal_radii(self.boxes, known, table, set_of, taken[:, None] == np.arange(len(self.labels)))
 
     def explain(self, state: ArrayLike) -> Explanation:
         """Give the rule that fires for one state, its faces and the precedents behind it."""
         row = as_one_state(state, self.feature_names)
         position = int(self.rule_of(row)[0])
-        rule, known, (least, most) = self.rules[position], self.precedents.states, self.range
+        known, (least, most), names = self.precedents.states, self.range, self.column_names
+        fired = {place: self.rules[place] for place in self.rules_of_boxes[position].tolist()}
         behind = np.flatnonzero(self._rule_of_precedents == position)
         with np.errstate(over="ignore"):
             distances = np.linalg.norm((known[behind] - row) / self.precedents.scale, axis=1)
         behind = behind[np.argsort(distances, kind="stable")]
         return Explanation(
-            action=rule.action,
-            rule=position,
-            faces=rule.conditions(self.feature_names),
+            action=self._box_actions[position],
+            rule=min(fired),
+            faces=[face for rule in fired.values() for face in rule.conditions(names)],
             radius=float(self.radius(row)[0]),
             in_range=bool(((least <= row) & (row <= most)).all()),
             precedents=behind,
             states=known[behind],
+            signals=dict(list(zip(names, self.extended(row)[0].tolist(), strict=True))[row.size :]),
+            fired={place: rule.describe(names) for place, rule in fired.items()},
         )
 
     def describe(self) -> list[str]:
         """Word the rules, one a line. The numbers are the exact faces."""
-        return [rule.describe(self.feature_names) for rule in self.rules]
+        return [rule.describe(self.column_names) for rule in self.rules]
+
+    @property
+    def signals(self) -> tuple[Signal, ...]:
+        return self.precedents.signals
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """The names of the features, and then of the signals."""
+        return (*self.feature_names, *(signal.name for signal in self.signals))
+
+    @property
+    def lists(self) -> tuple[InputList, ...]:
+        """A list for each input, or a single one with no name. `law.table` joins their levels."""
+        return self.law.lists
 
     @cached_property
     def rules(self) -> tuple[Rule, ...]:
-        """The rules in order. The last has no faces: it is "otherwise"."""
-        return self.boxes.rules(self.labels)
+        """The rules in order, list after list. The last of each has no faces: it is "otherwise"."""
+        return self.law.rules
+
+    @property
+    def boxes(self) -> Boxes:
+        """One flat list over the features and signals that decides as the lists do together."""
+        return self._flattened[0]
+
+    @property
+    def rules_of_boxes(self) -> Integers:
+        """For each of `boxes` and each list, the position in `rules` of the rule behind it."""
+        return self._flattened[1]
 
     @cached_property
     def index(self) -> Index:
@@ -159,7 +220,10 @@ class Recognizer:
     @cached_property
     def least_radius(self) -> float:
         """The least scaled distance from a precedent to an action that it does not admit."""
-        return least_radius(self.boxes, self.precedents)
+        known = self.precedents
+        if not self.signals:
+            return least_radius(self.boxes, known)
+        return float(signal_radii(self.boxes, known, known.states, known.set_of, known.sets).min())
 
     @property
     def overruled(self) -> int:
@@ -168,7 +232,8 @@ class Recognizer:
 
     @property
     def face_count(self) -> int:
-        return int(np.isfinite(self.boxes.lower).sum() + np.isfinite(self.boxes.upper).sum())
+        """The faces of all lists, and the signals' coefficients."""
+        return int(self.law.faces.sum()) + sum(signal.size for signal in self.signals)
 
     @property
     def range(self) -> tuple[Floats, Floats]:
@@ -181,26 +246,31 @@ class Recognizer:
     def to_dict(self) -> dict[str, Any]:
         """Give what `save` writes, ready for JSON."""
         stored = rule_list_file.Stored(
-            self.labels, self.feature_names, self.precedents, self.boxes, self.scale, self.seed
+            self.labels, self.feature_names, self.precedents, self.law, self.scale, self.seed, self.notes
         )
-        return storage.header("rule-list") | rule_list_file.write(stored)
+        return storage.header(
+            "rule-list", 2 if self.signals or len(self.lists) > 1 else 1
+        ) | rule_list_file.write(stored)
 
     @classmethod
     def from_dict(cls, document: Any) -> Self:
         storage.kind_of(document, ["rule-list"])
         stored = rule_list_file.read(document)
         recognizer = cls(stored.precedents.margin, stored.scale, stored.seed)
-        recognizer._become(stored.labels, stored.feature_names, stored.precedents, stored.boxes)
+        recognizer._become(stored.labels, stored.feature_names, stored.precedents, stored.law, stored.notes)
         return recognizer
 
     def __str__(self) -> str:
-        if "boxes" not in vars(self):
+        if "law" not in vars(self):
             return repr(self)
         width = len(str(len(self.rules)))
-        return "\n".join(f"{count:>{width}}. {line}" for count, line in enumerate(self.describe(), 1))
+        signals = [f"{signal.name} = {signal.formula(self.feature_names)}" for signal in self.signals]
+        return "\n".join(
+            signals + [f"{count:>{width}}. {line}" for count, line in enumerate(self.describe(), 1)]
+        )
 
     def __repr__(self) -> str:
-        if "boxes" not in vars(self):
+        if "law" not in vars(self):
             return "<Recognizer: not fitted>"
         size = f"{len(self.rules)} rules, {self.face_count} faces"
         overruled = f", {self.overruled} rows overruled" if self.overruled else ""
@@ -209,7 +279,7 @@ class Recognizer:
     if not TYPE_CHECKING:  # A type checker would accept any name at all.
 
         def __getattr__(self, name: str) -> Any:
-            if "boxes" not in vars(self) and (name in _FITTED or hasattr(type(self), name)):
+            if "law" not in vars(self) and (name in _FITTED or hasattr(type(self), name)):
                 raise NotFittedError("This recognizer has no rules yet. Call `fit` first.")
             return object.__getattribute__(self, name)
 
@@ -220,10 +290,34 @@ class Recognizer:
         }
 
     def _become(
-        self, labels: tuple[Label, ...], names: tuple[str, ...], known: Precedents, boxes: Boxes
+        self,
+        labels: tuple[Label, ...],
+        names: tuple[str, ...],
+        known: Precedents,
+        law: Law,
+        notes: dict[str, Any],
     ) -> None:
-        self.__dict__ = self.__getstate__()
-        self.labels, self.feature_names, self.precedents, self.boxes = labels, names, known, boxes
+        flattened = law.flattened()  # First, since it may refuse.
+        self.__dict__ = self.__getstate__() | {"_flattened": flattened}
+        self.labels, self.feature_names, self.precedents = labels, names, known
+        self.law, self.notes = law, notes
+
+    def _changed(self, labels: tuple[Label, ...], known: Precedents, law: Law) -> Self:
+        other, notes = copy.copy(self), {key: note for key, note in self.notes.items() if key != "fired"}
+        other._become(labels, self.feature_names, known, law, notes)
+        return other
+
+    def _rebuilt(self, law: Law, labels: tuple[Label, ...], signals: Iterable[Signal]) -> Self:
+        known, features = _with_signals(self.precedents, signals, self.feature_names), len(self.feature_names)
+        law = law.with_rules(law.rules, known.extended_range)
+        used = np.flatnonzero(law.faces[features:])
+        known = known.but(
+            signals=tuple(known.signals[place] for place in used),
+            sets=np.pad(known.sets, [(0, 0), (0, len(labels) - len(self.labels))]),
+        )
+        other = self._changed(labels, known, law.on_columns(np.append(np.arange(features), features + used)))
+        other.precedents = shrunk_to_fit(known, other.boxes)
+        return other
 
     def _scale_for(self, features: int) -> Floats | None:
         if self.scale is not None and self.scale.shape not in {(), (features,)}:
@@ -233,22 +327,36 @@ class Recognizer:
         return None if self.scale is None else np.full(features, self.scale)
 
     def _look_up(self, states: ArrayLike, answers: NDArray[Any]) -> NDArray[Any]:
-        table = as_states(states, self.feature_names)
+        table = self.extended(states)
         found, finite = look_up(self.index, table, answers)
         if not finite:
-            require_finite(table, self.feature_names)
+            require_finite(table, self.column_names)
         return found
 
     @cached_property
+    def _flattened(self) -> tuple[Boxes, Integers]:
+        return self.law.flattened()
+
+    @cached_property
     def _single_look_up(self) -> Callable[[Sequence[float]], int]:
-        if len(self.boxes.actions) <= _MAX_SINGLE_RULES:
+        if len(self.boxes.actions) <= _MAX_SINGLE_RULES and not self.signals:
             return single_look_up(self.boxes)
         return lambda state: int(self.rule_of([state])[0])
 
     @cached_property
-    def _rule_labels(self) -> NDArray[Any]:
+    def _box_labels(self) -> NDArray[Any]:
         return label_array(self.labels)[self.boxes.actions]
+
+    @cached_property
+    def _box_actions(self) -> list[Label]:
+        return [self.labels[action] for action in self.boxes.actions]
 
     @cached_property
     def _rule_of_precedents(self) -> Integers:
         return self.rule_of(self.precedents.states)
+
+
+def _with_signals(known: Precedents, signals: Iterable[Signal], names: tuple[str, ...]) -> Precedents:
+    known = known.but(signals=check_signals(signals, names))
+    require_finite(known.extended, (*names, *(signal.name for signal in known.signals)))
+    return known

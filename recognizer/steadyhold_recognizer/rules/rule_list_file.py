@@ -3,17 +3,20 @@
 import base64
 import hashlib
 import json
+import math
 import zlib
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.precedents import MAX_STATES, Precedents
-from steadyhold_recognizer.rules.boxes import Boxes, Rule, check_rules
+from steadyhold_recognizer.rules.boxes import Boxes, Rule
+from steadyhold_recognizer.rules.input_lists import InputList, Law, law_of
+from steadyhold_recognizer.signals import LinearSignal, Signal, check_signals
 from steadyhold_recognizer.states import Label, check_labels, name_features, require_finite
 
 _Count = Annotated[int, Field(ge=1, le=MAX_STATES)]
@@ -27,6 +30,18 @@ class _RuleRecord(_Record):
     lower: list[float | None]
     upper: list[float | None]
     action: bool | Label
+    input: str = ""
+
+
+class _SignalRecord(_Record):
+    name: str
+    coefficients: list[float]
+    unit: str = ""
+
+
+class _InputRecord(_Record):
+    name: str
+    levels: list[bool | Label]
 
 
 class _PrecedentsRecord(_Record):
@@ -37,6 +52,7 @@ class _PrecedentsRecord(_Record):
     states: str
     sets: str
     set_of: str
+    halvings: str | None = None
 
 
 class _Document(_Record):
@@ -46,7 +62,11 @@ class _Document(_Record):
     scale: list[Annotated[float, Field(gt=0)]]
     scale_given: bool
     seed: int
+    signals: list[_SignalRecord] = []
+    inputs: list[_InputRecord] = []
+    table: list[bool | Label] = []
     rules: list[_RuleRecord]
+    notes: dict[str, JsonValue] = {}
     precedents: _PrecedentsRecord
     checksum: str | None = None
 
@@ -55,9 +75,10 @@ class Stored(NamedTuple):
     labels: tuple[Label, ...]
     feature_names: tuple[str, ...]
     precedents: Precedents
-    boxes: Boxes
+    law: Law
     scale: Floats | None
     seed: int
+    notes: dict[str, Any]
 
 
 def write(stored: Stored) -> dict[str, Any]:
@@ -69,10 +90,13 @@ def write(stored: Stored) -> dict[str, Any]:
         "scale": known.scale.tolist(),
         "scale_given": stored.scale is not None,
         "seed": stored.seed,
+        **_signals_and_inputs(known.signals, stored.law, stored.labels),
         "rules": [
             {"lower": _faces(rule.lower), "upper": _faces(rule.upper), "action": rule.action}
-            for rule in stored.boxes.rules(stored.labels)
+            | ({"input": rule.input} if rule.input else {})
+            for rule in stored.law.rules
         ],
+        **({"notes": _plain(stored.notes)} if stored.notes else {}),
         "precedents": {
             "count": len(known),
             "training": known.training_count,
@@ -81,9 +105,34 @@ def write(stored: Stored) -> dict[str, Any]:
             "states": _pack(known.states.T, "<f8"),
             "sets": _pack(known.sets, "u1"),
             "set_of": _pack(known.set_of, "<u4"),
+            **({} if known.halvings is None else {"halvings": _pack(known.halvings, "u1")}),
         },
-        "checksum": _checksum(stored.labels, stored.feature_names, known, stored.boxes),
+        "checksum": _checksum(stored.labels, stored.feature_names, known, stored.law),
     }
+
+
+def _signals_and_inputs(signals: tuple[Signal, ...], law: Law, labels: tuple[Label, ...]) -> dict[str, Any]:
+    """The fields that a single list on the features alone does without."""
+    fields: dict[str, Any] = {}
+    if signals:
+        fields["signals"] = [
+            {"name": signal.name, "coefficients": list(signal.coefficients)}
+            | ({"unit": signal.unit} if signal.unit else {})
+            for signal in signals
+        ]
+    if len(law.lists) > 1:
+        fields["inputs"] = [{"name": each.name, "levels": list(each.levels)} for each in law.lists]
+        fields["table"] = [labels[code] for code in law.table.flat]
+    return fields
+
+
+def _plain(notes: dict[str, Any]) -> Any:
+    try:
+        return json.loads(json.dumps(notes, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The notes cannot be saved: {error}. Use text, finite numbers, lists and dicts."
+        ) from error
 
 
 def read(document: dict[str, Any]) -> Stored:
@@ -108,28 +157,61 @@ def _read(stored: _Document) -> Stored:
     require_finite(states, names)
     if set_of.max() >= len(sets) or not sets.any(axis=1).all() or packed.training > packed.count:
         raise InputError("precedents: the counts and the admissible sets do not agree.")
-    known = Precedents(
-        states, sets, set_of, packed.training, np.array(stored.scale), stored.margin, packed.overruled
+    signals = check_signals((LinearSignal(it.name, it.coefficients, it.unit) for it in stored.signals), names)
+    halvings = (
+        None if packed.halvings is None else _unpack("halvings", packed.halvings, "u1", 1, packed.count)[0]
     )
+    scale = np.array(stored.scale)
+    known = Precedents(
+        states, sets, set_of, packed.training, scale, stored.margin, packed.overruled, signals, halvings
+    )
+    require_finite(known.extended, (*names, *(signal.name for signal in signals)))
     rules = [
-        Rule(_bounds(rule.lower, -np.inf), _bounds(rule.upper, np.inf), rule.action) for rule in stored.rules
+        Rule(_bounds(rule.lower, -np.inf), _bounds(rule.upper, np.inf), rule.action, rule.input)
+        for rule in stored.rules
     ]
-    boxes = check_rules(rules, labels, known.range)
-    if stored.checksum not in (None, _checksum(labels, names, known, boxes)):
+    law = _empty_law(stored, labels).with_rules(rules, known.extended_range)
+    if stored.checksum not in (None, _checksum(labels, names, known, law)):
         raise InputError('It does not match its checksum. If you edited it on purpose, remove "checksum".')
-    return Stored(labels, names, known, boxes, known.scale if stored.scale_given else None, stored.seed)
+    return Stored(labels, names, known, law, scale if stored.scale_given else None, stored.seed, stored.notes)
 
 
-def _checksum(labels: tuple[Label, ...], names: tuple[str, ...], known: Precedents, boxes: Boxes) -> str:
+def _empty_law(stored: _Document, labels: tuple[Label, ...]) -> Law:
+    no_rules = Boxes(np.empty((0, 0)), np.empty((0, 0)), np.empty(0, np.int64))
+    if not stored.inputs:
+        return Law.single(no_rules, labels)
+    shape = [len(each.levels) for each in stored.inputs]
+    if len(stored.table) != math.prod(shape) or not set(stored.table) <= set(labels):
+        raise InputError(
+            "table: it should hold one of the labels for each combination of the inputs' levels."
+        )
+    lists = [InputList(each.name, tuple(each.levels), no_rules) for each in stored.inputs]
+    return law_of(lists, np.array(stored.table, dtype=object).reshape(shape), labels)[0]
+
+
+def _checksum(labels: tuple[Label, ...], names: tuple[str, ...], known: Precedents, law: Law) -> str:
     """Hash values, not text, so that reformatting the file does no harm. zlib checks the packed arrays."""
-    words = [int(label) if isinstance(label, float) and label.is_integer() else label for label in labels]
-    counts = [known.training_count]
+    facts: list[Any] = [labels, names, known.training_count]
     if known.overruled:
-        counts.append(known.overruled)
-    digest = hashlib.sha256(json.dumps([words, names, *counts]).encode())
-    for values in (*boxes, known.scale, np.array(known.margin)):
+        facts.append(known.overruled)
+    if fields := _signals_and_inputs(known.signals, law, labels):
+        facts.append(fields)
+    digest = hashlib.sha256(json.dumps(_whole_as_int(facts)).encode())
+    for values in (
+        *(array for each in law.lists for array in each.boxes),
+        known.scale,
+        np.array(known.margin),
+    ):
         digest.update((values + 0.0).astype("<f8").tobytes())
     return digest.hexdigest()[:16]
+
+
+def _whole_as_int(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _whole_as_int(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_whole_as_int, value))
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _faces(bounds: Floats) -> list[float | None]:

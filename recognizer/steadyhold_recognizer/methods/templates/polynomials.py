@@ -9,7 +9,7 @@ from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.jit.kernels import kernel
 from steadyhold_recognizer.classifier import Chooser, Classifier
 from steadyhold_recognizer.methods.templates.monomials import add_polynomials, word
-from steadyhold_recognizer.rules.boxes import number
+from steadyhold_recognizer.states import number
 from steadyhold_recognizer.stored_arrays import whole_numbers
 
 

@@ -1,0 +1,34 @@
+"""Which guard cubes a list of boxes decides wrongly, and shrinking those that a face cuts."""
+
+import numpy as np
+
+from steadyhold_core.arrays import Flags, Floats, Integers
+from steadyhold_core.errors import InputError
+from steadyhold_recognizer.precedents import MOST_HALVINGS, Precedents
+from steadyhold_recognizer.rules.boxes import Boxes
+from steadyhold_recognizer.rules.radius import RadiusSearch, nearest_wrong, neighbourhoods
+
+
+def go_wrong(boxes: Boxes, low: Floats, high: Floats, set_of: Integers, sets: Flags) -> Flags:
+    """Say of each closed box whether a point in it gets an action outside its set."""
+    # On an infinite scale every distance is zero, so a search ends at its first wrong state.
+    unscaled, wrong = np.full(low.shape[1], np.inf), np.zeros(len(low), bool)
+    for group in neighbourhoods(np.arange(len(low))):
+        search = RadiusSearch(low[group], low[group], high[group], set_of[group], sets)
+        wrong[group] = nearest_wrong(boxes, search, unscaled)[0] < np.inf
+    return wrong
+
+
+def shrunk_to_fit(known: Precedents, boxes: Boxes) -> Precedents:
+    """Give the precedents with each guard cube halved until `boxes` decide all of it rightly."""
+    halvings, rows = np.zeros(len(known), np.uint8), known.tree.order
+    while len(rows):
+        if halvings[rows[0]] > MOST_HALVINGS:
+            raise InputError(
+                f"The rules are wrong on {len(rows):,} of {len(known):,} precedents, "
+                f"such as {known.states[rows.min()].tolist()}."
+            )
+        low, high = known.halved_cubes(rows, halvings[rows])
+        rows = rows[go_wrong(boxes, low, high, known.set_of[rows], known.sets)]
+        halvings[rows] += 1
+    return known.but(halvings=halvings if halvings.any() else None)
