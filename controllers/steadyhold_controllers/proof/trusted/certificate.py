@@ -1,4 +1,4 @@
-"""A certificate, and its file: a NumPy .npz archive with a JSON header. Opening one never executes code."""
+"""A certificate, and its file."""
 
 import hashlib
 import json
@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyhold_controllers.proof.trusted.paving import LEAF, MOST_DEPTH, UNPROVED, Paving
-from steadyhold_core.errors import InputError
-from steadyhold_core.files import PathLike, replacing, user_path
+from steadyhold_core.archives import ArchiveFormat, open_archive
+from steadyhold_core.files import PathLike
 from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_sim.plants.plant import flattened
 from steadyhold_sim.world import World
 
-FORMAT = "steadyhold-certificate"
-VERSION = 1
+_FORMAT = ArchiveFormat("certificate", 1, "prove", is_compressed=True)
 MOST_CELLS = 50_000_000
 _MOST_STEPS = 64
 _PAVING_PARTS = ("box", "axis", "rank")
@@ -35,41 +34,22 @@ class Certificate:
     steps: int
 
     def save(self, path: PathLike) -> None:
-        header = {"format": FORMAT, "version": VERSION} | {
-            name: getattr(self, name) for name in ("controller", "scenario", "steps")
-        }
         arrays: dict[str, Any] = paving_arrays(self.invariant, "invariant")
         if self.approach is not None:
             arrays |= paving_arrays(self.approach, "approach")
-        with replacing(path) as scratch, scratch.open("wb") as file:
-            np.savez_compressed(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+        header = {"controller": self.controller, "scenario": self.scenario, "steps": self.steps}
+        _FORMAT.write(path, header, arrays)
 
 
 def load_certificate(path: PathLike) -> Certificate:
-    try:
-        with user_path(path).open("rb") as file:
-            archive = np.load(file, allow_pickle=False)
-            header = json.loads(archive["header"].tobytes())
-            if (header["format"], header["version"]) != (FORMAT, VERSION):
-                raise InputError(
-                    f"{path}: this is {header['format']} version {header['version']}, and a certificate is "
-                    f"{FORMAT} version {VERSION}. `steadyhold prove SCENARIO --out FILE` writes one."
-                )
-            if header["steps"] not in range(1, _MOST_STEPS + 1):
-                raise ValueError(f"steps should be from 1 to {_MOST_STEPS}")
-            if max(entry.file_size for entry in archive.zip.infolist()) > 9 * MOST_CELLS:
-                raise ValueError(f"it has over {MOST_CELLS:,} cells")
-            approach = paving_from(archive, "approach") if "approach.box" in archive else None
-            subject = str(header["controller"]), str(header["scenario"])
-            return Certificate(*subject, paving_from(archive, "invariant"), approach, int(header["steps"]))
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror or error}.") from error
-    except Exception as error:  # zipfile, NumPy and JSON each have their own errors for damaged bytes.
-        raise InputError(
-            f"{path}: this is damaged, or not a certificate. `steadyhold prove SCENARIO --out FILE` writes one."
-        ) from error
+    with open_archive(path, _FORMAT) as (_, header, arrays):
+        if header["steps"] not in range(1, _MOST_STEPS + 1):
+            raise ValueError(f"steps should be from 1 to {_MOST_STEPS}")
+        if max(entry.file_size for entry in arrays.zip.infolist()) > 9 * MOST_CELLS:
+            raise ValueError(f"it has over {MOST_CELLS:,} cells")
+        approach = paving_from(arrays, "approach") if "approach.box" in arrays else None
+        subject = str(header["controller"]), str(header["scenario"])
+        return Certificate(*subject, paving_from(arrays, "invariant"), approach, int(header["steps"]))
 
 
 def paving_arrays(paving: Paving, name: str) -> dict[str, NDArray[Any]]:
