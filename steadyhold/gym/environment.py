@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 
 from steadyhold.design.synthesize import checked_seed
-from steadyhold.gym.stepping import Episodes, check_options, refuse_rendering, spaces_of
+from steadyhold.gym.stepping import EpisodeBatch, check_options, refuse_rendering, spaces_of
 from steadyhold.runs.single import checked_vector
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
@@ -38,7 +38,7 @@ class ScenarioEnv(gymnasium.Env[Floats, Any]):
         self.observation_space = self._bounds
         self._seed: int | None = None
         self._run = -1
-        self._episodes: Episodes | None = None
+        self._episodes: EpisodeBatch | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -52,7 +52,7 @@ class ScenarioEnv(gymnasium.Env[Floats, Any]):
         self._run = checked_seed(options.get("run", self._run + 1), "run")
         start = options.get("start")
         starts = None if start is None else checked_vector("start", start, self.scenario.feature_names)[None]
-        self._episodes = Episodes(self.scenario.world, self._bounds, self._seed, [self._run], starts)
+        self._episodes = EpisodeBatch(self.scenario.world, self._bounds, self._seed, [self._run], starts)
         return self._episodes.observations()[0], {"seed": self._seed, "run": self._run}
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import count
-from numbers import Integral
 from typing import Any
 
 import gymnasium
@@ -16,6 +15,7 @@ from steadyhold_controllers.classifier_policies import chooser
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.progress import task
+from steadyhold_core.settings import whole
 from steadyhold_recognizer.names import Actions, action_index, generated_names
 
 MOST_UNLIMITED_STEPS = 100_000
@@ -46,9 +46,9 @@ def play_episodes(
     that goes on for `MOST_UNLIMITED_STEPS` is an error.
     """
     seed = checked_seed(seed)
-    _check_count("episodes", episodes)
+    whole("episodes", episodes, 1)
     if max_episode_steps is not None:
-        _check_count("max_episode_steps", max_episode_steps)
+        whole("max_episode_steps", max_episode_steps, 1)
     states, actions, returns = [], [], np.zeros(episodes)
     with ExitStack() as opened, task("Playing episodes") as report:
         env = (
@@ -73,11 +73,6 @@ def play_episodes(
                     )
             report((episode + 1) / episodes)
     return Episodes(np.array(states), np.array(actions), returns)
-
-
-def _check_count(name: str, value: Any) -> None:
-    if not (isinstance(value, Integral) and int(value) >= 1):
-        raise InputError(f"{name} = {value!r}. Give a whole number, 1 or more.")
 
 
 def _has_limit(env: gymnasium.Env[Any, Any]) -> bool:

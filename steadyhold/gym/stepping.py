@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
     truncated: Flags
 
 
-class Episodes(StaggeredBatch):
+class EpisodeBatch(StaggeredBatch):
     def __init__(
         self, world: World, space: Any, seed: int | Integers, runs: ArrayLike, starts: Floats | None = None
     ) -> None:

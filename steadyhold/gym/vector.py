@@ -1,7 +1,6 @@
 """Many copies of a scenario as one Gymnasium vector environment."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 import gymnasium
@@ -11,10 +10,11 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from steadyhold.design.synthesize import checked_seed
-from steadyhold.gym.stepping import Episodes, check_options, refuse_rendering, spaces_of
+from steadyhold.gym.stepping import EpisodeBatch, check_options, refuse_rendering, spaces_of
 from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
+from steadyhold_core.settings import whole
 from steadyhold_recognizer.states import as_numbers
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
@@ -48,9 +48,8 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         max_episode_steps: int | None = None,
     ) -> None:
         refuse_rendering(render_mode)
-        if not (isinstance(num_envs, Integral) and 1 <= num_envs <= MOST_COPIES):
-            raise InputError(f"num_envs = {num_envs!r}. Give a whole number from 1 to {MOST_COPIES:,}.")
-        self.scenario, self.num_envs = load_scenario(scenario, overrides), int(num_envs)
+        num_envs = whole("num_envs", num_envs, 1, MOST_COPIES)
+        self.scenario, self.num_envs = load_scenario(scenario, overrides), num_envs
         self.metadata = {"render_modes": [], "autoreset_mode": AutoresetMode.NEXT_STEP}
         self.action_names = tuple(self.scenario.actions)
         self._bounds, self.single_action_space = spaces_of(self.scenario)
@@ -62,8 +61,8 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         self._seeds = np.full(self.num_envs, _UNSEEDED)
         self._next_run = np.arange(self.num_envs)
         self._stride = np.full(self.num_envs, self.num_envs)
-        self._episodes: Episodes | None = None
-        self._spare: Episodes | None = None
+        self._episodes: EpisodeBatch | None = None
+        self._spare: EpisodeBatch | None = None
         self._ended = np.arange(0)
 
     def reset(
@@ -118,11 +117,11 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         if (unseeded := self._seeds == _UNSEEDED).any():
             self._seeds[unseeded] = self.np_random.integers(2**63)
 
-    def _next_episodes(self, starts: Floats | None = None) -> Episodes:
+    def _next_episodes(self, starts: Floats | None = None) -> EpisodeBatch:
         """Every copy's next run, not yet flown."""
-        return Episodes(self.scenario.world, self._bounds, self._seeds, self._next_run, starts)
+        return EpisodeBatch(self.scenario.world, self._bounds, self._seeds, self._next_run, starts)
 
-    def _restart(self, episodes: Episodes, copies: Integers) -> None:
+    def _restart(self, episodes: EpisodeBatch, copies: Integers) -> None:
         """Starting a run costs as much as starting one for every copy, so the next ones wait in a spare batch."""
         if self._spare is None or (self._spare.runs[copies] != self._next_run[copies]).any():
             self._spare = self._next_episodes()
@@ -172,8 +171,5 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
 
 
 def _checked_step_limit(given: Any) -> int | None:
-    if given is None or given == -1:  # To `gymnasium.make`, -1 is no limit.
-        return None
-    if not (isinstance(given, Integral) and int(given) >= 1):
-        raise InputError(f"max_episode_steps = {given!r}. Give a whole number, 1 or more.")
-    return int(given)
+    # To `gymnasium.make`, -1 is no limit.
+    return None if given is None or given == -1 else whole("max_episode_steps", given, 1)
