@@ -3,7 +3,6 @@
 from steadyhold.design.alarms import alarm_errors as alarm_errors
 from steadyhold.design.alarms import fault_alarm as fault_alarm
 from steadyhold.design.companion_fits import companion as companion
-from steadyhold.design.proof import Proof as Proof
 from steadyhold.design.prove import check_certificate as check_certificate
 from steadyhold.design.prove import prove as prove
 from steadyhold.design.prove import synthesize_proved as synthesize_proved
@@ -30,6 +29,7 @@ from steadyhold.runs.run_file import load_run as load_run
 from steadyhold.runs.single import propagate as propagate
 from steadyhold.runs.single import simulate as simulate
 from steadyhold.sklearn import RuleListClassifier as RuleListClassifier
+from steadyhold_controllers.proof.result import Proof as Proof
 from steadyhold_controllers.stored import load as load
 from steadyhold_core.errors import InputError as InputError
 from steadyhold_core.errors import PlantError as PlantError

@@ -7,6 +7,7 @@ from steadyhold_core.threads import core_count
 from steadyhold_sim.world import World
 
 _MOST_THREADS = 4  # The Python between kernels holds the GIL, so more would mostly wait.
+_STEPS_IN_PYTHON = 24_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Budget:
 
     def scaled(self, wanted: int, least: int = 1) -> int:
         return max(round(wanted * self.share), least)
+
+    def steps(self, compiled: int) -> int:
+        """How many steps of the plant to fly in all."""
+        return compiled if self.is_full else min(compiled, _STEPS_IN_PYTHON)
 
     def runs(self, wanted: int) -> int:
         return min(wanted, self.most_runs or wanted)

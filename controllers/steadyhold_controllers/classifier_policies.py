@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from steadyhold_controllers.bound_rules import BoundRules
 from steadyhold_controllers.controller import batch_policy
 from steadyhold_core.arrays import Floats, Indices
-from steadyhold_core.errors import InputError
 from steadyhold_core.jit.kernels import each_lane, inline, kernel
 from steadyhold_recognizer.names import Actions, action_index, action_indices, feature_columns, model_features
-from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_recognizer.rules.index import build_index
 from steadyhold_recognizer.rules.lookup import Index, first_rules
 from steadyhold_recognizer.rules.rule_list import Recognizer
@@ -21,9 +20,7 @@ from steadyhold_sim.loop.policy import Policy
 
 
 def classifier_policy(model: Any, features: Sequence[str], actions: Actions) -> Policy:
-    """A rule list flies in the compiled loop; anything else with `predict` is called once a step for all runs."""
-    if isinstance(model, Recognizer):
-        return rule_list_policy(model, features, actions)
+    """Anything with `predict` is called once a step for all runs."""
     return batch_policy(chooser(model, features, actions))
 
 
@@ -53,25 +50,17 @@ class _RuleTables(NamedTuple):
 
 
 def rule_list_policy(recognizer: Recognizer, features: Sequence[str], actions: Actions) -> Policy:
-    if not hasattr(recognizer, "boxes"):
-        raise InputError("The recognizer has no rules yet. Call its fit(states, actions) first.")
-    columns = feature_columns(recognizer.feature_names, features)
+    return bound_policy(BoundRules(recognizer, features, actions))
 
-    def spread(values: Floats, open_face: float) -> Floats:
-        full = np.full((*values.shape[:-1], len(features)), open_face)
-        full[..., columns] = values
-        return full
 
-    boxes, (least, most) = recognizer.boxes, recognizer.range
-    action_of_label = np.array(action_indices(recognizer.labels, actions), np.int32)
-    as_given = columns == list(range(len(features)))
-    index = (
-        recognizer.index
-        if as_given
-        else build_index(Boxes(spread(boxes.lower, -np.inf), spread(boxes.upper, np.inf), boxes.actions))
+def bound_policy(rules: BoundRules) -> Policy:
+    as_given = rules.columns == list(range(len(rules.features)))
+    index, (least, most) = (
+        rules.recognizer.index if as_given else build_index(rules.boxes),
+        rules.recognizer.range,
     )
-    to_actions = index._replace(rules=action_of_label[boxes.actions].take(index.rules))
-    tables = _RuleTables(to_actions, spread(least, -np.inf), spread(most, np.inf))
+    to_actions = index._replace(rules=rules.boxes.actions.astype(np.int32).take(index.rules))
+    tables = _RuleTables(to_actions, rules.placed(least, -np.inf), rules.placed(most, np.inf))
     return Policy(decide_by_rules, tables, {"steps_out_of_range": 1}, ("steps_out_of_range",))
 
 

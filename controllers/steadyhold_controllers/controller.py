@@ -1,39 +1,121 @@
-"""What every controller comes to: a policy for the loop, and a record of itself for a stored run."""
+"""The one interface of all controllers. Callers ask a controller what it can do, and never which kind it is."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+import copy
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from types import NoneType
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from steadyhold_core.arrays import Floats, Indices
+from steadyhold_controllers.bound_rules import BoundRules
+from steadyhold_controllers.scenario_like import ScenarioLike
+from steadyhold_controllers.tuning.knobs import Knobs
+from steadyhold_core.arrays import Floats, Indices, Integers
+from steadyhold_core.errors import InputError
 from steadyhold_core.jit.kernels import kernel
+from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.world import World
+
+Counters = Mapping[str, Any]
+"""The values of a policy's `counters` in one run."""
 
 OFF_SEEDS = 2**63
 """Users' seeds lie below this, and design flights use the seeds from here on, so every user's run is fresh."""
 
 
-@dataclass(frozen=True)
 class Controller:
-    """A controller bound to one scenario's actions.
+    """A `model` bound to one scenario. A kind of controller is a subclass, which gives at least `new_policy`.
 
-    `model` is what it flies, if a user can read that: a recognizer, a switching law, the teacher. One with a
-    `to_dict` is stored whole in a run. `fresh` is set for a user's Python, which may keep state of its own: it
-    flies one run at a time, each with the policy that `fresh()` makes. `is_users_code` is set for that, and for a
-    user's object with `predict`: nothing but its runs tells what such a controller does.
+    Only `policy` may need the plant, so a recorded run's controller can be shown without running a user's code.
+    This class itself stands for a controller that a record only names.
     """
 
-    name: str
-    policy: Policy
-    model: Any = None
-    fresh: Callable[[], Policy] | None = None
-    is_users_code: bool = False
+    flies: ClassVar[type] = NoneType
+    is_stored: ClassVar[bool] = False
+    """A run keeps the model whole, by its `to_dict`."""
+    is_quick: ClassVar[bool] = True
+    """If it is compiled, a decision takes about as long as a step of the plant."""
+    is_users_code: ClassVar[bool] = False
+    """Nothing but its runs tells what it does."""
+    flies_alone: ClassVar[bool] = False
+    """It may keep state outside its policy's memory, so each run needs a policy of its own."""
+    sha256: str | None = None
+    """Of the user's file that it is in."""
 
-    def unflown(self) -> "Controller":
+    def __init__(self, name: str, model: object, scenario: ScenarioLike) -> None:
+        self.name, self.model, self.scenario = name, model, scenario
+
+    @classmethod
+    def takes(cls, model: Any) -> bool:
+        return isinstance(model, cls.flies)
+
+    @classmethod
+    def name_of(cls, model: Any) -> str:
+        return str(getattr(model, "kind", getattr(model, "__name__", type(model).__name__)))
+
+    def new_policy(self) -> Policy:
+        raise InputError(f"Only the name of the controller {self.name} is known, so it cannot fly.")
+
+    @cached_property
+    def policy(self) -> Policy:
+        return self.new_policy()
+
+    def unflown(self) -> Self:
         """This controller as it was before any flight."""
-        return replace(self, policy=self.fresh()) if self.fresh else self
+        if not self.flies_alone:
+            return self
+        other = copy.copy(self)
+        other.policy = self.new_policy()
+        return other
+
+    def actions_at(self, states: Floats) -> Integers:
+        """What it commands at each row of `states`, if it has been idle until then."""
+        return first_actions(self.policy, states, self.scenario.world.idle)
+
+    def rules_in_command(self, counters: Counters, steps_ago: int = 0) -> tuple[BoundRules | None, str]:
+        """The rules that decided `steps_ago` before a run had these counters; and why, if they took over."""
+        return None, ""
+
+    def decision_list(self) -> Boxes | None:
+        """All that it does, in the form that the proof takes; None if it has no such form."""
+        return None
+
+    def knobs(self) -> Knobs:
+        raise InputError(
+            "This controller has no parameters to tune. Give a switching law, a rule list, a template, potentials "
+            "or partitions; or, from Python, a function that makes a controller, with its `parameters`."
+        )
+
+    def corrected(self, states: Floats, actions: Integers) -> Any:
+        """The model after a pilot's corrections."""
+        raise InputError(f"This run flew {self.name}, which does not learn in flight. Partitions do.")
+
+
+class PolicyController(Controller):
+    """One of the catalog's that has nothing to read or store. Its name makes it again."""
+
+    flies = Policy
+
+    def __init__(self, name: str, policy: Policy, scenario: ScenarioLike) -> None:
+        super().__init__(name, None, scenario)
+        self.policy = policy
+
+
+class NoControl(Controller):
+    def new_policy(self) -> Policy:
+        return no_control(self.scenario.world)
+
+    def decision_list(self) -> Boxes:
+        upper = np.full((1, len(self.scenario.feature_names)), np.inf)
+        return Boxes(-upper, upper, np.array([self.scenario.world.idle], np.int64))
+
+
+def first_actions(policy: Policy, states: Floats, idle: int) -> Integers:
+    actions, memory = np.full(len(states), idle, np.int32), np.zeros((policy.memory_rows, len(states)))
+    policy.decide(policy.params, memory, np.ascontiguousarray(states.T), actions)
+    return actions.astype(np.int64)
 
 
 def batch_policy(choose: Callable[[Floats], Any], counters: tuple[str, ...] = ()) -> Policy:

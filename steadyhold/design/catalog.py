@@ -10,30 +10,63 @@ from typing import Any
 from steadyhold.design import peers
 from steadyhold.design.alarms import fault_alarm
 from steadyhold.design.companion_fits import companion
-from steadyhold.design.synthesize import switching_family, synthesize, teacher, tuned_law
+from steadyhold.design.synthesize import synthesize, teacher, tuned_law
 from steadyhold_controllers import stored
-from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
-from steadyhold_controllers.callables import callable_policy
-from steadyhold_controllers.classical.switching_law import SwitchingLaw
-from steadyhold_controllers.classifier_policies import classifier_policy
-from steadyhold_controllers.companion_policies import companion_policy
-from steadyhold_controllers.controller import Controller, no_control
-from steadyhold_controllers.fresh_copy import fresh_copy
+from steadyhold_controllers.controller import Controller, NoControl, PolicyController
+from steadyhold_controllers.kinds.alarm_controller import AlarmController
+from steadyhold_controllers.kinds.companion_controller import (
+    CompanionController,
+    PartitionsController,
+    PolynomialController,
+    PotentialController,
+)
+from steadyhold_controllers.kinds.python_controllers import (
+    FunctionController,
+    PredictorController,
+    callable_policy,
+)
+from steadyhold_controllers.kinds.rule_list_controller import RuleListController
+from steadyhold_controllers.kinds.switching_controller import SwitchingController
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.files import user_path
-from steadyhold_recognizer.classifier import Classifier
-from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_scenarios.imports import Imports
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.user_code import UserCode, names_python_file
 from steadyhold_sim.loop.policy import Policy
 
 
+class PythonFileController(Controller):
+    """The file is loaded anew for each run."""
+
+    model: UserCode
+    flies, is_users_code, flies_alone = UserCode, True, True
+
+    def __init__(self, name: str, model: UserCode, scenario: Scenario) -> None:
+        super().__init__(name, model, scenario)
+        self.sha256 = model.sha256
+
+    def new_policy(self) -> Policy:
+        imports = Imports(self.model.path)
+        function = self.model.load("decide", imports)
+        with imports:
+            function = function() if isinstance(function, type) else function
+            policy = callable_policy(function, self.name, self.scenario.actions)
+        return replace(policy, decide=imports.serving(policy.decide))
+
+
+KINDS: tuple[type[Controller], ...] = (
+    *(Controller, PolicyController, RuleListController, SwitchingController, AlarmController),
+    *(PartitionsController, PotentialController, PolynomialController, CompanionController),
+    *(PythonFileController, PredictorController, FunctionController),
+)
+"""A model is flown by the first that takes it."""
+
+
 @dataclass(frozen=True)
 class Entry:
     summary: str
     make: Callable[[Scenario], Any]
-    """Gives a model that `bind` can fly, or a ready policy."""
+    """Gives a model that one of `KINDS` takes, or a controller."""
 
 
 CONTROLLERS = {
@@ -51,7 +84,7 @@ CONTROLLERS = {
     "nearest": Entry(
         "scikit-learn's nearest neighbour on them (extra)", partial(peers.scikit_learn, "nearest")
     ),
-    "none": Entry("no control", lambda scenario: no_control(scenario.world)),
+    "none": Entry("no control", lambda scenario: NoControl("none", None, scenario)),
 }
 
 
@@ -64,8 +97,6 @@ def controller_for(scenario: Scenario, given: Any = None) -> Controller:
             raise InputError(
                 f"This scenario came from a run, and may not execute {given}. Name the controller."
             )
-    if isinstance(given, Controller):
-        return given
     if not isinstance(given, str | os.PathLike):
         return bind(scenario, name_of(given), given)
     name = os.fspath(given)
@@ -79,40 +110,16 @@ def controller_for(scenario: Scenario, given: Any = None) -> Controller:
 
 
 def bind(scenario: Scenario, name: str, model: Any) -> Controller:
-    actions = scenario.actions
-    if isinstance(model, Policy):
-        return Controller(name, model)
-    if isinstance(model, SwitchingLaw):
-        return Controller(
-            name, switching_family(scenario, model.kind).checked_policy(model.parameters), model
-        )
-    if isinstance(model, FaultAlarm):
-        return Controller(name, model.policy(scenario.feature_names, actions), model)
-    if isinstance(model, Classifier):
-        return Controller(name, companion_policy(model, scenario.feature_names, actions), model)
-    if hasattr(model, "predict"):
-        policy = classifier_policy(model, scenario.feature_names, actions)
-        return Controller(name, policy, model, is_users_code=not (policy.is_compiled or name in CONTROLLERS))
-    if isinstance(model, UserCode):
+    """Ready to fly: a model that does not fit the scenario is refused now."""
+    controller = model if isinstance(model, Controller) else kind_of(model)(name, model, scenario)
+    assert controller.policy
+    return controller
 
-        def reloaded() -> Policy:
-            imports = Imports(model.path)
-            function = model.load("decide", imports)
-            with imports:
-                policy = callable_policy(
-                    function() if isinstance(function, type) else function, name, actions
-                )
-            return replace(policy, decide=imports.serving(policy.decide))
 
-        return Controller(name, reloaded(), model, fresh=reloaded, is_users_code=True)
-    if callable(model):
-
-        def copied() -> Policy:
-            return callable_policy(fresh_copy(model, name), name, actions)
-
-        return Controller(
-            name, callable_policy(model, name, actions), model, fresh=copied, is_users_code=True
-        )
+def kind_of(model: Any) -> type[Controller]:
+    for kind in KINDS:
+        if kind.takes(model):
+            return kind
     raise InputError(
         f"{model!r} is not a controller. Give a name such as 'avo', a recognizer, a .json or .py file, "
         "or a function from the measured state to an action's name."
@@ -120,6 +127,4 @@ def bind(scenario: Scenario, name: str, model: Any) -> Controller:
 
 
 def name_of(model: Any) -> str:
-    if isinstance(model, Recognizer):
-        return "recognizer"
-    return str(getattr(model, "kind", getattr(model, "__name__", type(model).__name__)))
+    return model.name if isinstance(model, Controller) else kind_of(model).name_of(model)

@@ -5,6 +5,7 @@ from typing import Any
 from steadyhold.design.cache import design_key, kept_document
 from steadyhold.design.logs import table_digest
 from steadyhold.design.synthesize import checked_seed, precedents
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.companion_policies import companion_policy
 from steadyhold_controllers.synthesis.judging import mean_cost
 from steadyhold_core.files import PathLike
@@ -61,6 +62,6 @@ def _templates(scenario: Scenario, settings: dict[str, Any]) -> list[Classifier]
 def _best_in_flight(scenario: Scenario, models: list[Classifier]) -> Classifier:
     """The first whose cost is as good as any."""
     world, names = scenario.design_world, (scenario.feature_names, list(scenario.actions))
-    runs = _RUNS_A_LENGTH if world.is_compiled else 2
+    runs = Budget.of(world).runs(_RUNS_A_LENGTH)
     costs = [mean_cost(world, companion_policy(model, *names), 0, runs) for model in models]
     return next(model for model, cost in zip(models, costs, strict=True) if cost <= _AS_GOOD * min(costs))

@@ -1,39 +1,38 @@
 """Proving that a controller holds a scenario, checking a certificate, and synthesizing until it is proved."""
 
+import os
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from steadyhold.design import coverage, synthesize
+from steadyhold.design.cache import Arrays, design_key, kept_arrays
 from steadyhold.design.catalog import controller_for, name_of
-from steadyhold.design.proof import ESCAPED, Place, Proof
 from steadyhold.design.trial import TriedRecognizer, tried, undisturbed
 from steadyhold.runs.run import Run
 from steadyhold.runs.single import simulate
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import Controller
-from steadyhold_controllers.proof.search.claims import APPROACH_STEPS, start_box
+from steadyhold_controllers.proof.attempt import Attempt
+from steadyhold_controllers.proof.result import Proof
 from steadyhold_controllers.proof.search.counterexamples import PATCHES, probe
 from steadyhold_controllers.proof.search.hardening import with_proved_set
-from steadyhold_controllers.proof.search.refinement import MOST_LINKS, Found
+from steadyhold_controllers.proof.search.refinement import Found
+from steadyhold_controllers.proof.trusted.assumptions import assumptions
 from steadyhold_controllers.proof.trusted.certificate import (
     MOST_CELLS,
-    Certificate,
-    controller_digest,
     load_certificate,
-    scenario_digest,
 )
-from steadyhold_controllers.proof.trusted.checker import fault_in
 from steadyhold_controllers.proof.trusted.intervals import NotOnIntervalsError
-from steadyhold_controllers.proof.trusted.paving import Paving, shares_of
-from steadyhold_controllers.proof.trusted.pieces import actions_in, reader_for
 from steadyhold_controllers.synthesis.mending import mended, worst_decided
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_core.progress import task
-from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
@@ -41,15 +40,12 @@ from steadyhold_sim.loop.batch import fly
 
 BUDGET = 1_000_000
 _LEAST_BUDGET = 1000
-_BUDGET_ONCE_REFUTED = 20_000  # Enough to show where.
 _ESCAPE_RUNS = 2048
 _ESCAPE_STEPS = 3_000_000
 _LONGEST_ESCAPE = 100_000
-_CYCLES_SHOWN = 50
 _MOST_ROUNDS = 8
 _PATIENCE = 3
 _LESSONS = 40
-_ARITHMETIC = "The system's sin, exp and the like err by under 100 units in the last place."
 
 
 def prove(
@@ -67,16 +63,7 @@ def prove(
 def check_certificate(scenario: Scenario | PathLike, controller: Any, certificate: PathLike) -> Proof:
     """Verify a saved certificate for this scenario and controller (None for its own), with no search."""
     scenario, stored = load_scenario(scenario), load_certificate(certificate)
-    blank, flown, rules = _subject(scenario, controller)
-    if flown is None or rules is None:
-        return blank
-    try:
-        fault = fault_in(stored, scenario.world, rules)
-    except NotOnIntervalsError as error:
-        return replace(blank, reason=_not_on_intervals(error))
-    if fault:
-        return replace(blank, reason=f"the certificate is rejected: {fault}")
-    return _flown_from_the_starts(replace(blank, certificate=stored), flown)
+    return _concluded(scenario, controller, lambda attempt: (attempt.check(stored), None))[0]
 
 
 def synthesize_proved(
@@ -127,66 +114,39 @@ def learnt_from_proofs(
 
 def _attempt(scenario: Scenario, given: Any, budget: int, reach: bool) -> tuple[Proof, Found | None]:
     """The proof, and the search that fell short, if one did."""
-    blank, controller, rules = _subject(scenario, given)
-    if controller is None or rules is None:
-        return blank, None
-    world, target = scenario.world, scenario.region.target
-    escape = _escape(scenario, controller, np.array([[target, target]]))
-    budget = min(budget, _BUDGET_ONCE_REFUTED) if escape else budget
-    try:
-        found = coverage.invariant_set(scenario, rules, budget)
-    except NotOnIntervalsError as error:
-        return replace(blank, reason=_not_on_intervals(error), escape=escape), None
-    if escape or len(found.way_out) or found.paving.rank.max() < 0:
-        reason = (
-            "a run that starts on the target is not held"
-            if escape
-            else _shortfall(found, budget, "the stable region")
-        )
-        escape = escape or _escape(scenario, controller, start_box(world)[None])
-        return replace(blank, reason=reason, where=_places(scenario, rules, found), escape=escape), found
-    certificate = Certificate(
-        controller_digest(rules), scenario_digest(world), found.paving, None, APPROACH_STEPS
-    )
-    if not reach:
-        return _flown_from_the_starts(replace(blank, certificate=certificate), controller), None
-    try:
-        found = coverage.approach(scenario, rules, found.paving, budget)
-    except NotOnIntervalsError as error:
-        return replace(blank, reason=_not_on_intervals(error)), None
-    proof = replace(blank, certificate=replace(certificate, approach=found.paving))
-    if proof.start_share == 1:
-        return _flown_from_the_starts(proof, controller), None
-    reason = _shortfall(found, budget, "the surroundings of region.envelope")
-    if len(found.way_out) and scenario.spec.region.envelope is None:
-        reason += ". The rules were taught only within the default: state a wider region.envelope"
-    proof = replace(proof, reason=reason, where=_places(scenario, rules, found))
-    return _flown_from_the_starts(proof, controller), found
+    proof, failure = _concluded(scenario, given, lambda attempt: attempt.search(budget, reach))
+    if proof.has_set and failure and len(failure.way_out) and scenario.spec.region.envelope is None:
+        advice = "The rules were taught only within the default: state a wider region.envelope"
+        proof = replace(proof, reason=f"{proof.reason}. {advice}")
+    return proof, failure
 
 
-def _flown_from_the_starts(proof: Proof, controller: Controller) -> Proof:
-    """A set says nothing of the way to it, and a start that must reach it may still do so too late."""
-    scenario, starts = proof.scenario, start_box(proof.scenario.world)
-    escape = _escape(scenario, controller, starts[None])
-    if escape is None and proof.certificate and proof.certificate.approach and proof.start_share != 1:
-        escape = _escape(scenario, controller, _unproved_part(starts, proof.certificate.approach))
-    return replace(proof, escape=escape, reason=proof.reason or ESCAPED) if escape else proof
-
-
-def _subject(scenario: Scenario, given: Any) -> tuple[Proof, Controller | None, Boxes | None]:
-    """A proof of nothing yet; and the rules to prove, unless that proof says why there can be none."""
+def _concluded(
+    scenario: Scenario, given: Any, work: Callable[[Attempt], tuple[Proof, Found | None]]
+) -> tuple[Proof, Found | None]:
+    """What `work` gives, or a proof of nothing that says why there can be none."""
     if reason := coverage.uncovered(scenario):
         named = scenario.spec.controller if given is None else given
-        return Proof(scenario, named if isinstance(named, str) else name_of(named), reason=reason), None, None
+        name = os.fspath(named) if isinstance(named, str | os.PathLike) else name_of(named)
+        return Proof(scenario, name, reason=reason), None
     controller = controller_for(scenario, given)
-    if (rules := coverage.rules_of(scenario, controller)) is None:
-        return (
-            Proof(scenario, controller.name, reason="only a rule list can be proved, and this is not one"),
-            None,
-            None,
+    if (rules := controller.decision_list()) is None:
+        return Proof(
+            scenario, controller.name, reason="only a rule list can be proved, and this is not one"
+        ), None
+
+    def keep(key: list[Any], make: Callable[[], Arrays], is_stale: Callable[[Arrays], bool]) -> Arrays:
+        """A user's plant may read data that the key misses, so what was proved of it is checked again."""
+        return kept_arrays(
+            design_key(scenario, *key), make, lambda kept: scenario.built_in is None and is_stale(kept)
         )
-    assumptions = [*coverage.assumptions(scenario), _ARITHMETIC]
-    return Proof(scenario, controller.name, assumptions=assumptions), controller, rules
+
+    blank = Proof(scenario, controller.name, assumptions=assumptions(scenario, scenario.spec.dispersion))
+    try:
+        return work(Attempt(blank, rules, partial(_escape, scenario, controller), keep))
+    except NotOnIntervalsError as error:
+        reason = f"the plant cannot be evaluated on intervals, as {error}. Write it with arithmetic and steadyhold.ops"
+        return replace(blank, reason=reason), None
 
 
 def _checked_budget(budget: Any) -> int:
@@ -197,45 +157,12 @@ def _checked_budget(budget: Any) -> int:
     return int(budget)
 
 
-def _not_on_intervals(error: NotOnIntervalsError) -> str:
-    return (
-        f"the plant cannot be evaluated on intervals, as {error}. Write it with arithmetic and steadyhold.ops"
-    )
-
-
-def _shortfall(found: Found, budget: int, domain: str) -> str:
-    limit = f"the search gave up within its budget of {budget:,} cells and {MOST_LINKS:,} links"
-    if len(found.way_out):
-        return f"{limit}, with a way out of {domain} not ruled out"
-    return f"{limit}, with cells left where the loop may linger for ever" if len(found.suspects) else limit
-
-
-def _places(scenario: Scenario, rules: Boxes, found: Found) -> list[Place]:
-    boxes = (
-        found.way_out if len(found.way_out) else found.suspects[:: 1 + len(found.suspects) // _CYCLES_SHOWN]
-    )
-    names, reader = np.array(list(scenario.actions)), reader_for(scenario.world, rules, found.paving.box)
-    return [
-        Place(tuple(box.mean(axis=0).tolist()), tuple(names[given].tolist()))
-        for box, given in zip(boxes, actions_in(reader, boxes), strict=True)
-    ]
-
-
-def _unproved_part(box: Floats, paving: Paving) -> Floats:
-    cells = paving.leaves(proved=False).boxes
-    touched = cells[shares_of(box, cells) > 0]
-    return np.clip(touched, *box) if len(touched) else box[None]
-
-
 def _escape(scenario: Scenario, controller: Controller, boxes: Floats) -> Run | None:
     """Fly ordinary runs from within `boxes`, and record the first that is not held."""
     scenario, _ = undisturbed(scenario, _LONGEST_ESCAPE)
     world, random = scenario.world, np.random.default_rng(0)
-    runs = min(
-        _ESCAPE_RUNS,
-        _ESCAPE_STEPS // (world.steps * (world.integrator.substeps if world.is_compiled else 1000)),
-    )
-    runs = max(runs, 1)
+    steps = Budget.of(world).steps(_ESCAPE_STEPS // world.integrator.substeps)
+    runs = Budget.of(world).runs(min(_ESCAPE_RUNS, max(steps // world.steps, 1)))
     drawn = boxes[random.integers(len(boxes), size=runs)]
     starts = random.uniform(drawn[:, 0], drawn[:, 1])
     lost = np.flatnonzero(~fly(world, controller.policy, 0, range(runs), starts)["held"])

@@ -8,6 +8,7 @@ import numpy as np
 
 from steadyhold.design.catalog import controller_for
 from steadyhold.design.synthesize import synthesize as untried_rules
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import Controller
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.files import PathLike
@@ -29,7 +30,7 @@ SEED = 0
 
 _MOST_RUNS, _FEWEST_RUNS = 1000, 10
 # Counted, not timed, so that a trial repeats.
-_STEPS_OF_RULES, _STEPS_OF_OTHERS, _STEPS_IN_PYTHON = 20_000_000, 400_000, 24_000
+_STEPS_OF_RULES, _STEPS_OF_OTHERS = 20_000_000, 400_000
 _LONGEST_RUN = 1_000_000
 _SETTLE_TIMES = 4
 _STEPS_RECORDED_AT_ONCE = 64
@@ -112,8 +113,8 @@ def trial(scenario: Scenario, model: Any) -> Trial:
     """Fly a recognizer or a companion classifier."""
     flown, changes = undisturbed(scenario, _LONGEST_RUN)
     controller, world = controller_for(flown, model), flown.world
-    steps = _STEPS_OF_RULES if isinstance(model, Recognizer) else _STEPS_OF_OTHERS
-    runs = (steps if world.is_compiled else _STEPS_IN_PYTHON) // flown.steps
+    steps = _STEPS_OF_RULES if controller.decision_list() else _STEPS_OF_OTHERS
+    runs = Budget.of(world).steps(steps) // flown.steps
     runs = min(max(runs, _FEWEST_RUNS), _MOST_RUNS)
     with task("Trying it on fresh runs"):
         metrics = fly(world, controller.policy, SEED, range(runs))

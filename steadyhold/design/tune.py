@@ -6,9 +6,10 @@ from typing import Any
 
 from steadyhold.design.catalog import controller_for
 from steadyhold.design.synthesize import checked_seed
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import OFF_SEEDS
 from steadyhold_controllers.tuning.descent import improve, runs_to_judge
-from steadyhold_controllers.tuning.knobs import knobs_of, named_knobs
+from steadyhold_controllers.tuning.knobs import named_knobs
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_core.progress import task
@@ -66,22 +67,26 @@ def tune(
     make: Callable[[Any], Any] = (
         (lambda model: model) if parameters is None else (lambda named: controller(**named))
     )
-    start: Any = controller_for(scenario, controller).model if parameters is None else dict(parameters)
-    knobs = knobs_of(start) if parameters is None else named_knobs(controller, parameters)
+    start: Any
+    if parameters is None:
+        given = controller_for(scenario, controller)
+        start, knobs = given.model, given.knobs()
+    else:
+        start, knobs = dict(parameters), named_knobs(controller, parameters)
     if not knobs.count:
         raise InputError("This controller gives one action everywhere, and has no parameters to tune.")
     if runs is None:
         runs = (
             32
-            if controller_for(scenario, make(start)).policy.is_compiled and scenario.world.is_compiled
+            if controller_for(scenario, make(start)).policy.is_compiled and Budget.of(scenario.world).is_full
             else 1
         )
 
     def flights(model: Any, flight_seed: int, count: int) -> Metrics:
         flown = controller_for(scenario, make(model))
-        if flown.fresh is None:
+        if not flown.flies_alone:
             return fly(scenario.world, flown.policy, flight_seed, range(count))
-        return joined([fly(scenario.world, flown.fresh(), flight_seed, [run]) for run in range(count)])
+        return joined([fly(scenario.world, flown.new_policy(), flight_seed, [run]) for run in range(count)])
 
     def design_flights(model: Any, flight_seed: int, count: int) -> Metrics:
         return flights(model, OFF_SEEDS + flight_seed, count)

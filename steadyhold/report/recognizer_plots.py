@@ -7,14 +7,13 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 
+from steadyhold.design.catalog import kind_of
 from steadyhold.palette import Style, action_styles
 from steadyhold.report import drawing
 from steadyhold.report.drawing import BLUE, GREEN, INK, RED, Chart, label, styled
-from steadyhold_controllers.classifier_policies import chooser
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.files import PathLike
-from steadyhold_recognizer.names import action_indices, feature_columns, model_features
-from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_recognizer.names import feature_columns, model_features
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
 
@@ -30,18 +29,11 @@ def own_features(scenario: Scenario, model: Any, states: Floats) -> Floats:
     return states[..., feature_columns(model_features(model, names), names)]
 
 
-def decisions(scenario: Scenario, model: Any, states: Floats) -> Integers:
-    """The place among the scenario's actions of what a classifier gives for each row."""
-    if isinstance(model, Recognizer):  # Sorting the names of a map's cells would take far longer.
-        codes = model.boxes.actions[model.rule_of(own_features(scenario, model, states))]
-        return np.array(action_indices(model.labels, scenario.actions), np.int64)[codes]
-    return np.asarray(chooser(model, scenario.feature_names, scenario.actions)(states), np.int64)
-
-
 @styled()
 def plot_decisions(scenario: Scenario | PathLike, recognizer: Any) -> Chart:
     """The action in planes through the target: over the envelope, then close up. Any classifier will do."""
     scenario = load_scenario(scenario)
+    controller = kind_of(recognizer)("", recognizer, scenario)
     region, styles = scenario.region, action_styles(len(scenario.actions), scenario.idle)
     key_rows = -(-min(len(styles), _MOST_IN_KEY) // 5)
     chart, panels = drawing.plane_chart(scenario, rows=2, key_height=0.17 * key_rows + 0.1)
@@ -50,7 +42,7 @@ def plot_decisions(scenario: Scenario | PathLike, recognizer: Any) -> Chart:
         close = place >= len(panels) // 2
         reach = 1.2 * region.half_width if close else region.envelope
         grid = drawing.plane_grid(plane, region.target, reach, _CELLS_A_SIDE)
-        actions = decisions(scenario, recognizer, grid.reshape(-1, grid.shape[-1])).reshape(grid.shape[:2])
+        actions = controller.actions_at(grid.reshape(-1, grid.shape[-1])).reshape(grid.shape[:2])
         colours = tints[actions]
         colours[:, 1:][actions[:, 1:] != actions[:, :-1]] = colours[1:][actions[1:] != actions[:-1]] = 1.0
         drawing.show_grid(axes, colours, drawing.extent(plane, region.target, reach))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
 from pathlib import Path
@@ -21,16 +21,13 @@ from steadyhold.runs.single import simulate
 from steadyhold.runs.size import check_recordable
 from steadyhold.runs.workers import Job
 from steadyhold.summaries import run_command
-from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
-from steadyhold_controllers.classical.switching_law import SwitchingLaw
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import Controller
 from steadyhold_controllers.teacher.look_ahead import Teacher
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.files import PathLike, user_path
 from steadyhold_core.progress import task
-from steadyhold_recognizer.methods.templates.polynomials import PolynomialClassifier
-from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
 from steadyhold_scenarios.user_code import split_reference
@@ -129,7 +126,7 @@ class Study:
         if isinstance(source, Scenario):
             controller = controller_for(source, options.controller)
             if controller.name in CONTROLLERS and not isinstance(options.controller, str | Controller | None):
-                controller = replace(controller, name=f"own {controller.name}")  # It is not the shipped one.
+                controller.name = f"own {controller.name}"  # It is not the shipped one.
             return Job(source, controller, self.seed)
         try:
             scenario, controller = revive(source, options.code or (), options.controller)
@@ -147,10 +144,10 @@ class Study:
         assert self.job
         return ControllerRecord.of(self.job.controller).shareable()
 
-    @property
-    def model(self) -> Any:
-        """What the controller flies, if that can be read: a recognizer, a switching law."""
-        return self.job.controller.model if self.job else self.controller.model
+    @cached_property
+    def subject(self) -> Controller:
+        """The controller, to be read. It can fly only if there is a `job`."""
+        return self.job.controller if self.job else self.controller.bound(self.scenario)
 
     @property
     def judged(self) -> Run | Campaign:
@@ -213,22 +210,19 @@ class Study:
         """How many of `wanted` runs to fly for each of `jobs` jobs: fewer if they are long or slow."""
         assert self.job
         controller, world = self.job.controller, self.job.scenario.world
-        is_simple = isinstance(
-            self.model, Recognizer | SwitchingLaw | FaultAlarm | PolynomialClassifier | None
-        )
-        if controller.fresh or not world.is_compiled:
+        if controller.flies_alone:
             steps = _STEPS_IN_PYTHON
-        elif is_simple and controller.policy.is_compiled:
+        elif controller.is_quick and controller.policy.is_compiled:
             steps = _STEPS_QUICK
         else:  # Compiled or not, other classifiers can take a hundred times as long to decide.
             steps = _STEPS_SLOW
-        return min(wanted, max(steps // (self.scenario.steps * jobs), _FEWEST_RUNS))
+        return min(wanted, max(Budget.of(world).steps(steps) // (self.scenario.steps * jobs), _FEWEST_RUNS))
 
     def teacher_decisions(self) -> int:
         """How many states the teacher can be asked about in good time: it tries every action, some steps deep."""
         assert self.job
         scenario = self.job.scenario
-        outcomes = _OUTCOMES_COMPILED if scenario.world.is_compiled else _OUTCOMES_IN_PYTHON
+        outcomes = _OUTCOMES_COMPILED if Budget.of(scenario.world).is_full else _OUTCOMES_IN_PYTHON
         return int(outcomes // len(scenario.actions) ** self.teacher.horizon)
 
     @cached_property

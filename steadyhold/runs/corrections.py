@@ -1,12 +1,8 @@
 """What a pilot taught in a run, as precedents."""
 
-import copy
-
 import numpy as np
 
 from steadyhold.runs.run import Run
-from steadyhold_controllers.companion_policies import teach
-from steadyhold_core.errors import InputError
 from steadyhold_recognizer.methods.partitions.random_partitions import Partitions
 from steadyhold_recognizer.tables.table import Table
 
@@ -29,11 +25,7 @@ def corrections(run: Run) -> Table:
 
 def corrected(run: Run) -> Partitions:
     """The run's controller as it was at the end, with the corrections among its precedents."""
-    if not isinstance(run.controller.model, Partitions):
-        raise InputError(
-            f"This run flew {run.controller.name}, which does not learn in flight. Partitions do."
-        )
-    model, table, names = copy.copy(run.controller.model), corrections(run), list(run.scenario.actions)
-    for state, action in zip(table.states, table.actions, strict=True):
-        teach(model, state, names.index(action), table.feature_names, run.scenario.actions)
+    table, names = corrections(run), list(run.scenario.actions)
+    actions = np.array([names.index(action) for action in table.actions], np.int64)
+    model: Partitions = run.controller.bound(run.scenario).corrected(table.states, actions)
     return model

@@ -10,20 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhold.design.catalog import CONTROLLERS
-from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
-from steadyhold_controllers.classical.switching_law import SwitchingLaw
+from steadyhold.design.catalog import CONTROLLERS, kind_of
 from steadyhold_controllers.controller import Controller
 from steadyhold_core.arrays import Floats, Indices
 from steadyhold_core.files import PathLike
-from steadyhold_recognizer.classifier import Classifier
-from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_scenarios.events import describe
 from steadyhold_scenarios.judgement import Judgement, judge, reaches_settle
 from steadyhold_scenarios.references import shareable
 from steadyhold_scenarios.requirements import Verdict
 from steadyhold_scenarios.scenario import Scenario
-from steadyhold_scenarios.user_code import UserCode
 from steadyhold_sim.integration.integrator import METHOD
 
 if TYPE_CHECKING:
@@ -45,11 +40,13 @@ class ControllerRecord:
     @classmethod
     def of(cls, controller: Controller) -> "ControllerRecord":
         name, model = controller.name, controller.model
-        if isinstance(model, UserCode):
-            return cls(name, sha256=model.sha256)
-        if isinstance(model, Recognizer | Classifier | SwitchingLaw | FaultAlarm):
+        if controller.is_stored:
             return cls(name, copy.copy(model))  # The user may fit theirs again before the run is saved.
-        return cls(name, by_name=model is None and name in CONTROLLERS)
+        return cls(name, sha256=controller.sha256, by_name=model is None and name in CONTROLLERS)
+
+    def bound(self, scenario: Scenario) -> Controller:
+        """To be read. It loads no plant until it is asked to fly."""
+        return kind_of(self.model)(self.name, self.model, scenario)
 
     def shareable(self) -> "ControllerRecord":
         return replace(self, name=shareable(self.name))

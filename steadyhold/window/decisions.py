@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
+from steadyhold_controllers.bound_rules import BoundRules
+from steadyhold_controllers.controller import Controller, first_actions
 from steadyhold_core.arrays import Floats, Integers
-from steadyhold_recognizer.names import action_indices, feature_columns
 from steadyhold_recognizer.rules.explanation import Explanation
-from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_sim.loop.policy import Policy
 
@@ -21,28 +20,22 @@ _REST_IN_PROBES = 8  # A slow controller's map may take a ninth of the time.
 class Rules:
     """A rule list, whose map is exact: its boxes, painted from the last to the first."""
 
-    def __init__(self, scenario: Scenario, recognizer: Recognizer) -> None:
-        self.recognizer, self._count = recognizer, len(scenario.feature_names)
-        self._columns = feature_columns(recognizer.feature_names, scenario.feature_names)
-        boxes, known = recognizer.boxes, recognizer.precedents
-        of_label = np.array(action_indices(recognizer.labels, scenario.actions))
-        self.actions: Integers = of_label[boxes.actions]
-        self.lower, self.upper = self._spread(boxes.lower, -np.inf), self._spread(boxes.upper, np.inf)
-        self.scale = self._spread(known.scale, np.inf)
+    def __init__(self, scenario: Scenario, bound: BoundRules) -> None:
+        self.bound, self.recognizer, self.at = bound, bound.recognizer, bound.actions_at
+        self.lower, self.upper, self.actions = bound.boxes
+        recognizer, known = bound.recognizer, bound.recognizer.precedents
+        self.scale = bound.placed(known.scale, np.inf)
         self.precedent_rows = np.arange(
             0, known.training_count, -(-known.training_count // MOST_PRECEDENTS_DRAWN)
         )
-        self.precedents = self._spread(known.states[self.precedent_rows], scenario.region.target)
+        self.precedents = bound.placed(known.states[self.precedent_rows], scenario.region.target)
         self.precedent_rules = recognizer.rule_of(known.states[self.precedent_rows])
         self._explained: tuple[bytes, Explanation] | None = None
         self.explain(scenario.region.target)  # Compiles now, and not in the first frame.
 
-    def at(self, states: Floats) -> Integers:
-        return self.actions[self.recognizer.rule_of(states[:, self._columns])]
-
     def explain(self, state: Floats) -> Explanation:
         if self._explained is None or self._explained[0] != state.tobytes():
-            self._explained = state.tobytes(), self.recognizer.explain(state[self._columns])
+            self._explained = state.tobytes(), self.recognizer.explain(state[self.bound.columns])
         return self._explained[1]
 
     def cut_by(self, state: Floats, axes: Sequence[int]) -> Integers:
@@ -50,11 +43,6 @@ class Rules:
         holds = (self.lower < state) & (state <= self.upper)
         holds[:, list(axes)] = True
         return np.flatnonzero(holds.all(axis=1))
-
-    def _spread(self, values: Floats, unread: Any) -> Floats:
-        full = np.full((*values.shape[:-1], self._count), unread)
-        full[..., self._columns] = values
-        return full
 
 
 class Probe:
@@ -67,10 +55,7 @@ class Probe:
         self._rests_until = 0.0
 
     def at(self, states: Floats) -> Integers:
-        policy, actions = self.policy, np.full(len(states), self._idle, np.int32)
-        memory = np.zeros((policy.memory_rows, len(states)))
-        policy.decide(policy.params, memory, np.ascontiguousarray(states.T), actions)
-        return actions.astype(np.int64)
+        return first_actions(self.policy, states, self._idle)
 
     def at_leisure(self, states: Floats, frame: Any) -> Integers:
         """As `at`; but while the map's `frame` is the same, a slow controller's answer serves for a while."""
@@ -85,8 +70,7 @@ Decisions = Rules | Probe | None
 """None where the controller cannot be asked: a user's Python, or one that a run only names."""
 
 
-def decisions_of(scenario: Scenario, model: Any, policy: Policy | None = None) -> Decisions:
-    model = model.nominal if isinstance(model, FaultAlarm) else model
-    if isinstance(model, Recognizer):
-        return Rules(scenario, model)
-    return Probe(scenario, policy) if policy else None
+def decisions_of(scenario: Scenario, controller: Controller, is_flying: bool) -> Decisions:
+    if rules := controller.rules_in_command({})[0]:
+        return Rules(scenario, rules)
+    return Probe(scenario, controller.policy) if is_flying and not controller.flies_alone else None

@@ -9,11 +9,10 @@ import numpy as np
 
 from steadyhold.design.catalog import controller_for
 from steadyhold.runs.run import Run
-from steadyhold.window.decisions import Decisions, Probe, Rules, decisions_of
+from steadyhold.window.decisions import Probe, Rules, decisions_of
 from steadyhold.window.history import History, Log, topic_of
 from steadyhold.wording import counted
-from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
-from steadyhold_controllers.controller import Controller
+from steadyhold_controllers.controller import Controller, Counters
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, PlantError
 from steadyhold_scenarios.events import effects_of
@@ -35,9 +34,10 @@ class Flight(ABC):
     """How the controller has changed since the start."""
 
     def __init__(
-        self, scenario: Scenario, controller: str, decisions: Decisions, seed: int, index: int
+        self, scenario: Scenario, controller: Controller, seed: int, index: int, is_flying: bool
     ) -> None:
-        self.scenario, self.controller_name, self.decisions = scenario, controller, decisions
+        self.scenario, self.controller, self.controller_name = scenario, controller, controller.name
+        self.decisions = decisions_of(scenario, controller, is_flying)
         self.seed, self.index = seed, index
         self.log = Log(scenario)
         self.span = int(np.clip(step_at(2 * scenario.region.settle, scenario.dt), 200, 1200))
@@ -108,21 +108,19 @@ class Flight(ABC):
         event = self.in_force("command")
         return event.action if event else None
 
-    def _follow_alarm(self, model: Any, has_switched: bool) -> None:
-        if isinstance(model, FaultAlarm) and isinstance(self.decisions, Rules):
-            in_command = model.degraded if has_switched else model.nominal
-            if self.decisions.recognizer is not in_command:
-                self.decisions = Rules(self.scenario, in_command)
-            news = f"The alarm on {model.actuator} went off, and the spare rules took over."
-            self.news = news if has_switched else ""
+    def _follow_rules(self, counters: Counters, steps_ago: int = 0) -> None:
+        rules, self.news = self.controller.rules_in_command(counters, steps_ago)
+        if rules and isinstance(self.decisions, Rules) and self.decisions.bound is not rules:
+            self.decisions = Rules(self.scenario, rules)
 
 
 class Recording(Flight):
     """A run to scrub through. It never touches `scenario.world`, which would load a user's code."""
 
     def __init__(self, run: Run) -> None:
-        decisions = decisions_of(run.scenario, run.controller.model)
-        super().__init__(run.scenario, run.controller.name, decisions, run.seed, run.index)
+        super().__init__(
+            run.scenario, run.controller.bound(run.scenario), run.seed, run.index, is_flying=False
+        )
         self.run = run
         self._whole = History.of(
             run.scenario, Trace(run.state, run.features, run.measured, run.action_index, run.applied)
@@ -136,8 +134,7 @@ class Recording(Flight):
     def seek(self, step: int) -> None:
         step = min(max(step, 0), self.run.steps)
         self._recent = self._whole.between(step - self.span, step)
-        switch = self.run.steps - self.run.metrics.get("steps_degraded", 0)
-        self._follow_alarm(self.run.controller.model, step > switch)
+        self._follow_rules(self.run.metrics, steps_ago=self.run.steps - step)
 
     def advance(self, steps: int, seconds: float = np.inf) -> None:
         if steps:
@@ -205,9 +202,8 @@ class LiveFlight(Flight):
     """It flies on past the scenario's duration. All that is done to it is an event, so it can be flown again."""
 
     def __init__(self, scenario: Scenario, controller: Controller, seed: int = 0, index: int = 0) -> None:
-        decisions = decisions_of(scenario, controller.model, None if controller.fresh else controller.policy)
-        super().__init__(scenario, controller.name, decisions, seed, index)
-        self.controller, self.track = controller, Track(self, controller)
+        super().__init__(scenario, controller, seed, index, is_flying=True)
+        self.track = Track(self, controller)
         self.interventions: list[Event] = []
         self.hand_changes: list[int] = []
         """The steps at which a pilot took over and let go, in turn."""
@@ -283,9 +279,9 @@ class LiveFlight(Flight):
             probe.policy = batch.policy
             taught = self.log.count("correct", before=self.step)
             self.news = f"{counted(taught, 'correction')} learnt." if taught else ""
-        elif isinstance(self.controller.model, FaultAlarm):
-            degraded = batch.policy.fields(batch.memory)["steps_degraded"].item()
-            self._follow_alarm(self.controller.model, degraded > 0)
+        else:
+            fields = batch.policy.fields(batch.memory)
+            self._follow_rules({name: fields[name].item() for name in batch.policy.counters})
 
     def intervene(self, **keys: Any) -> Event:
         """Do now what an `[[events]]` entry with these keys would."""

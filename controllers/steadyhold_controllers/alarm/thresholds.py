@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyhold_controllers.alarm.fault_alarm import Game, Residual, watching
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import OFF_SEEDS
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
@@ -84,7 +85,7 @@ class Watch:
         """Fly runs whose thruster has lost this share of its strength, until they give `count` windows."""
         policy = watching(self.rules, self.rules, residual, threshold, self.window, math.inf)
         world = replace(self.world, events=((0, Weaken(self.input, self.sign, 1 - loss)),))
-        lanes, flown, sums = _RUNS_AT_ONCE if world.is_compiled else 4, 0, np.zeros(policy.memory_rows)
+        lanes, flown, sums = Budget.of(world).runs(_RUNS_AT_ONCE), 0, np.zeros(policy.memory_rows)
         totals, seen = policy.fields(sums), 0
         with task("Watching the thruster") as report:
             while seen < count:
@@ -109,7 +110,7 @@ class Watch:
         They cannot be taken from the stated noise: a thruster fires because of what was measured, so the noise
         at its firings is not a fair sample.
         """
-        count = _DESIGN_WINDOWS if self.world.is_compiled else _DESIGN_WINDOWS // 20
+        count = Budget.of(self.world).scaled(_DESIGN_WINDOWS)
         losses = sorted({0.0, least_loss, (least_loss + most_loss) / 2, most_loss})
         healthy, *faulty = (self.windows(residual, loss, math.inf, count, OFF_SEEDS) for loss in losses)
         # Just after a failure the craft still fires as a healthy one does.

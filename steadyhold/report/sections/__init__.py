@@ -4,6 +4,7 @@ A part that does not apply to the study gives None.
 """
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from steadyhold.report.document import Section
 from steadyhold.report.sections import (
@@ -20,17 +21,31 @@ from steadyhold.report.sections import (
 )
 from steadyhold.report.sections import proved as proof
 from steadyhold.report.study import Study
+from steadyhold_controllers.controller import Controller
+from steadyhold_controllers.kinds.alarm_controller import AlarmController
+from steadyhold_controllers.kinds.companion_controller import CompanionController
+from steadyhold_controllers.kinds.rule_list_controller import RuleListController
+from steadyhold_controllers.kinds.switching_controller import SwitchingController
+
+Kind = TypeVar("Kind", bound=Controller)
+
+
+def _about(
+    kind: type[Kind], section: Callable[[Study, Kind], Section | None]
+) -> Callable[[Study], Section | None]:
+    return lambda study: section(study, study.subject) if isinstance(study.subject, kind) else None
+
 
 SECTIONS: dict[str, Callable[[Study], Section | None]] = {
     "verdict": verdict.section,
     "holding": holding.section,
     "cost": cost.section,
     "comparison": comparison.section,
-    "recognizer": recognizer.section,
-    "classifier": companions.section,
-    "tuning": tuning.section,
-    "alarm": alarm.section,
-    "proof": proof.section,
+    "recognizer": _about(RuleListController, recognizer.section),
+    "classifier": _about(CompanionController, companions.section),
+    "tuning": _about(SwitchingController, tuning.section),
+    "alarm": _about(AlarmController, alarm.section),
+    "proof": _about(RuleListController, proof.section),
     "robustness": robustness.section,
     "repeating": repeating.section,
 }

@@ -10,16 +10,16 @@ from steadyhold.report.drawing import BLUE, INK, RED, Chart, styled
 from steadyhold.report.study import Study
 from steadyhold.wording import counted, percent
 from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
+from steadyhold_controllers.budget import Budget
+from steadyhold_controllers.kinds.alarm_controller import AlarmController
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.methods.game import Gaussian
 
 _WINDOWS = 10_000
 
 
-def section(study: Study) -> Section | None:
-    alarm = study.model
-    if not isinstance(alarm, FaultAlarm):
-        return None
+def section(study: Study, controller: AlarmController) -> Section | None:
+    alarm = controller.model
     metrics, dt = study.judged.metrics, study.scenario.dt
     degraded = np.atleast_1d(metrics["steps_degraded"])
     times = dt * (study.scenario.steps - degraded[(degraded > 0) & ~np.atleast_1d(metrics["diverged"])])
@@ -62,7 +62,7 @@ def _errors(study: Study, alarm: FaultAlarm) -> Block:
     scenario = study.job.scenario
     try:
         found = alarm_errors(
-            scenario, _WINDOWS if scenario.world.is_compiled else _WINDOWS // 100, study.seed, alarm
+            scenario, _WINDOWS if Budget.of(scenario.world).is_full else _WINDOWS // 100, study.seed, alarm
         )
     except InputError as error:
         return Note(f"The alarm's errors are not counted. {error}")

@@ -8,14 +8,15 @@ import numpy as np
 from steadyhold.design.companion_fits import COMPANIONS
 from steadyhold.design.synthesize import precedents
 from steadyhold.report.document import Block, Cell, Listing, Plot, Section, Tabular
-from steadyhold.report.recognizer_plots import decisions, own_features, plot_decisions
+from steadyhold.report.recognizer_plots import own_features, plot_decisions
 from steadyhold.report.sections.recognizer import accuracy, flown_states
 from steadyhold.report.study import Study
 from steadyhold.runs.corrections import timed_corrections
 from steadyhold.runs.run import Run
 from steadyhold.wording import counted, number
+from steadyhold_controllers.classifier_policies import chooser
 from steadyhold_controllers.companion_policies import teach
-from steadyhold_recognizer.classifier import Classifier
+from steadyhold_controllers.kinds.companion_controller import CompanionController
 from steadyhold_recognizer.methods.partitions.random_partitions import Partitions
 from steadyhold_recognizer.methods.templates import chance_terms
 from steadyhold_recognizer.methods.templates.polynomials import PolynomialClassifier
@@ -40,9 +41,9 @@ _INTRODUCTIONS = {
 }
 
 
-def section(study: Study) -> Section | None:
-    model, scenario = study.model, study.scenario
-    if not isinstance(model, Classifier) or model.kind not in _INTRODUCTIONS:
+def section(study: Study, controller: CompanionController) -> Section | None:
+    model, scenario = controller.model, study.scenario
+    if model.kind not in _INTRODUCTIONS:
         return None
     title, introduction = _INTRODUCTIONS[model.kind]
     random, (_, measured) = np.random.default_rng(study.seed), flown_states(study)
@@ -65,7 +66,7 @@ def section(study: Study) -> Section | None:
         part.blocks += [Listing("formula", "The law", "\n".join(formula)), choice]
     part.blocks.append(Tabular.of_facts("classifier", "Size and fit", facts))
     if not scenario.spec.synthesis.table:
-        part.blocks.append(accuracy(study, model, flown, random))
+        part.blocks.append(accuracy(study, controller, flown, random))
     if isinstance(model, Partitions) and study.run:
         part.blocks += _corrections(study.run, model, part)
     caption = (
@@ -80,9 +81,9 @@ def _corrections(run: Run, model: Partitions, part: Section) -> list[Block]:
     names, pupil = list(scenario.actions), copy.copy(model)
     for step, action in timed_corrections(run):
         state = run.measured[step]
-        before = names[decisions(scenario, pupil, state[None])[0]]
+        before = names[chooser(pupil, scenario.feature_names, scenario.actions)(state[None])[0]]
         teach(pupil, state, names.index(action), scenario.feature_names, scenario.actions)
-        after = names[decisions(scenario, pupil, state[None])[0]]
+        after = names[chooser(pupil, scenario.feature_names, scenario.actions)(state[None])[0]]
         count += after == action
         obeyed = Cell(after, tone="good" if after == action else "bad")
         rows.append([Cell(run.time[step], "s"), ", ".join(map(number, state)), before, action, obeyed])

@@ -7,24 +7,25 @@ from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from steadyhold.design.proof import Proof
 from steadyhold.design.prove import prove
 from steadyhold.report import drawing
 from steadyhold.report.document import SHARE, Block, Cell, Listing, Note, Plot, Section, Tabular
 from steadyhold.report.drawing import GREEN, INK, Chart, styled
 from steadyhold.report.study import Study
 from steadyhold.wording import rounded_down
-from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_controllers.kinds.rule_list_controller import RuleListController
+from steadyhold_controllers.proof.result import Proof
+from steadyhold_scenarios.scenario import Scenario
 
 _CELLS_A_SIDE = 240
 _TINT = 0.55 + 0.45 * np.array(to_rgb(GREEN))
 
 
-def section(study: Study) -> Section | None:
-    if not (study.job and isinstance(study.job.controller.model, Recognizer)):
+def section(study: Study, controller: RuleListController) -> Section | None:
+    if study.job is None:
         return None
     # Reach from the start box takes many times as long as the rest of a report.
-    proof = prove(study.job.scenario, study.job.controller, reach=False)
+    proof = prove(study.job.scenario, controller, reach=False)
     if not proof.has_set:
         more = " The command steadyhold prove shows where it fails." if proof.where else ""
         return Section("Proof", [Note(proof.verdict + more)])
@@ -38,16 +39,16 @@ def section(study: Study) -> Section | None:
             facts,
             "The command steadyhold prove also shows which starts must reach it.",
         ),
-        Plot("proved-set", caption, partial(_plot, proof)),
+        Plot("proved-set", caption, partial(_plot, study.scenario, proof)),
         Listing("assumptions", "What the proof assumes", "\n".join(proof.assumptions)),
     ]
     return Section("Proof", blocks, [proof.verdict])
 
 
 @styled()
-def _plot(proof: Proof) -> Chart:
-    region = proof.scenario.region
-    (chart, panels), reach = drawing.plane_chart(proof.scenario), 1.15 * region.half_width
+def _plot(scenario: Scenario, proof: Proof) -> Chart:
+    region = scenario.region
+    (chart, panels), reach = drawing.plane_chart(scenario), 1.15 * region.half_width
     for axes, plane in panels:
         grid = drawing.plane_grid(plane, region.target, reach, _CELLS_A_SIDE)
         inside = proof.contains(grid.reshape(-1, grid.shape[-1])).reshape(*grid.shape[:2], 1)

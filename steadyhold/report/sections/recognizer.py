@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular
-from steadyhold.report.recognizer_plots import decisions, own_features, plot_decisions, plot_radii
+from steadyhold.report.recognizer_plots import own_features, plot_decisions, plot_radii
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study
 from steadyhold.wording import counted, percent, rounded_down
+from steadyhold_controllers.bound_rules import BoundRules
+from steadyhold_controllers.controller import Controller
+from steadyhold_controllers.kinds.rule_list_controller import RuleListController
 from steadyhold_controllers.synthesis.sampling import scattered
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, PlantError
 from steadyhold_recognizer.methods.avo.generalization import held_out_accuracy
-from steadyhold_recognizer.names import feature_columns
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_sim.metrics.responses import reached_by
 
@@ -25,10 +27,8 @@ _FEWEST_FRESH = 20
 _MOST_REFITTED = 5000
 
 
-def section(study: Study) -> Section | None:
-    model = study.model
-    if not isinstance(model, Recognizer):
-        return None
+def section(study: Study, controller: RuleListController) -> Section | None:
+    model = controller.model
     known, random = model.precedents, np.random.default_rng(study.seed)
     given = model.boxes.actions[model.rule_of(known.states)]
     errors = int((~known.admit(given)).sum())
@@ -57,7 +57,7 @@ def section(study: Study) -> Section | None:
             f"It goes against {counted(model.overruled, 'row')} of its log, which a majority overruled."
         )
     sample = random.choice(len(measured), min(len(measured), _SAMPLE), replace=False)
-    part.blocks.append(accuracy(study, model, measured[sample], random))
+    part.blocks.append(accuracy(study, controller, measured[sample], random))
     part.blocks += _radii(study, model, true[sample], measured[sample], random)
     if "steps_out_of_range" in study.judged.metrics:
         outside = [Measure("Steps outside the range", "", "steps_out_of_range")]
@@ -68,7 +68,7 @@ def section(study: Study) -> Section | None:
         "then close to the stable region (outlined)."
     )
     part.blocks.append(Plot("decisions", caption, partial(plot_decisions, study.scenario, model)))
-    part.blocks.append(_rules(study, model, measured))
+    part.blocks.append(_rules(controller.rules, measured))
     return part
 
 
@@ -102,9 +102,9 @@ def _origin(study: Study, model: Recognizer) -> str:
     )
 
 
-def accuracy(study: Study, model: Any, in_flight: Floats, random: np.random.Generator) -> Block:
+def accuracy(study: Study, controller: Controller, in_flight: Floats, random: np.random.Generator) -> Block:
     if study.scenario.spec.synthesis.table:
-        return _held_out(model, random)
+        return _held_out(controller.model, random)
     if study.job is None:
         return Note("Accuracy on fresh states is left out: the teacher that labels them needs the plant.")
     scenario, rows = study.job.scenario, []
@@ -116,7 +116,7 @@ def accuracy(study: Study, model: Any, in_flight: Floats, random: np.random.Gene
             ("Drawn over the envelope", scattered(scenario.design_world, count, random)),
             ("Met in flight", in_flight[:count]),
         ):
-            chosen, values = decisions(scenario, model, states), teacher.action_values(states)
+            chosen, values = controller.actions_at(states), teacher.action_values(states)
             best = values.argmin(axis=1) == chosen
             near = teacher.near_best(values)[np.arange(len(states)), chosen]
             rows.append([name, len(states), Cell(best.mean(), SHARE), Cell(near.mean(), SHARE)])
@@ -127,7 +127,7 @@ def accuracy(study: Study, model: Any, in_flight: Floats, random: np.random.Gene
     return Tabular("accuracy", "Accuracy on fresh states", columns, rows, caption)
 
 
-def _held_out(model: Recognizer, random: np.random.Generator) -> Block:
+def _held_out(model: Any, random: np.random.Generator) -> Block:
     """With no teacher, the only fresh states with known actions are rows that a second fit does not see."""
     known = model.precedents
     used, smaller = random.permutation(len(known))[:_MOST_REFITTED], copy.copy(model)
@@ -187,11 +187,11 @@ def _radii(
     return blocks
 
 
-def _rules(study: Study, model: Recognizer, measured: Floats) -> Tabular:
-    count, names = len(model.rules), study.scenario.feature_names
-    names = tuple(names[column] for column in feature_columns(model.feature_names, names))
+def _rules(rules: BoundRules, measured: Floats) -> Tabular:
+    model = rules.recognizer
+    count, names = len(model.rules), [rules.features[column] for column in rules.columns]
     behind = np.bincount(model.rule_of(model.precedents.states), minlength=count)
-    fired = np.bincount(model.rule_of(own_features(study.scenario, model, measured)), minlength=count)
+    fired = np.bincount(rules.rule_of(measured), minlength=count)
     rows = [
         [
             place + 1,

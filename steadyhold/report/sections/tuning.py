@@ -5,17 +5,18 @@ from steadyhold.design.tune import tune
 from steadyhold.report.document import Cell, Note, Section, Tabular
 from steadyhold.report.study import Study
 from steadyhold.wording import number
-from steadyhold_controllers.classical.switching_law import SwitchingLaw
+from steadyhold_controllers.budget import Budget
+from steadyhold_controllers.kinds.switching_controller import SwitchingController
 
 _STEPS, _RUNS = 200, 16
 _LONGEST_RUN = 10_000
 
 
-def section(study: Study) -> Section | None:
-    law, job = study.model, study.job
-    if not isinstance(law, SwitchingLaw) or job is None or study.controller.name in CONTROLLERS:
+def section(study: Study, controller: SwitchingController) -> Section | None:
+    law, job = controller.model, study.job
+    if job is None or study.controller.name in CONTROLLERS:
         return None
-    if job.scenario.steps > _LONGEST_RUN or not job.scenario.world.is_compiled:
+    if job.scenario.steps > _LONGEST_RUN or not Budget.of(job.scenario.world).is_full:
         return Section(
             "Tuning", [Note("Tuning is left out, since it is slow here. The tune command does it.")]
         )

@@ -3,7 +3,6 @@ import pytest
 
 from benchmarks.proof import extreme_flights
 from steadyhold.design.catalog import controller_for
-from steadyhold.design.coverage import rules_of
 from steadyhold_controllers.proof.trusted.images import advance, closed_loop, inside
 from steadyhold_recognizer.rules.boxes import Boxes
 
@@ -11,7 +10,7 @@ from steadyhold_recognizer.rules.boxes import Boxes
 @pytest.mark.parametrize("steps", [1, 4])
 def test_images_hold_every_extreme_flight(spinner, spinner_recognizer, steps):
     random, region = np.random.default_rng(0), spinner.region
-    rules = rules_of(spinner, controller_for(spinner, spinner_recognizer))
+    rules = controller_for(spinner, spinner_recognizer).decision_list()
     loop = closed_loop(spinner.world, rules, inside(region.target, region.envelope))
     for _ in range(40):
         lower = region.target + region.half_width * random.uniform(-2, 2, 3) * random.random()

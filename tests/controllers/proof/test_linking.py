@@ -1,7 +1,6 @@
 import numpy as np
 
 from steadyhold.design.catalog import controller_for
-from steadyhold.design.coverage import rules_of
 from steadyhold_controllers.proof.search.graph import targets_of
 from steadyhold_controllers.proof.search.linking import link
 from steadyhold_controllers.proof.trusted.images import advance, closed_loop, inside
@@ -13,7 +12,7 @@ def test_links_lead_to_exactly_the_cells_that_the_images_touch(spinner, spinner_
         "steadyhold_controllers.proof.search.linking._USUAL_LINKS_A_CELL", 1
     )  # So that room runs out.
     random, region = np.random.default_rng(0), spinner.region
-    rules = rules_of(spinner, controller_for(spinner, spinner_recognizer))
+    rules = controller_for(spinner, spinner_recognizer).decision_list()
     loop = closed_loop(spinner.world, rules, inside(region.target, region.half_width))
     cells = Refinement(loop.domain)
     for depth in range(12):

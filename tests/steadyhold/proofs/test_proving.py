@@ -9,6 +9,7 @@ from benchmarks.proof import beyond_authority, extreme_flights, steps_outside, w
 from steadyhold.design import coverage as proving
 from steadyhold.design import synthesize as design
 from steadyhold.design.catalog import controller_for
+from steadyhold_controllers.proof.search.claims import find_invariant_set
 from steadyhold_controllers.proof.search.hardening import with_proved_set
 from steadyhold_controllers.proof.trusted.certificate import controller_digest, scenario_digest
 from steadyhold_controllers.proof.trusted.checker import fault_in
@@ -43,8 +44,8 @@ def test_the_proof_can_fail(spinner, spinner_recognizer, case):
     assert proof.where
     assert "Not proved" in str(proof)
     # The cells fail too, and not only the flights that are tried first.
-    rules = proving.rules_of(scenario, controller_for(scenario, controller))
-    assert proving.invariant_set(scenario, rules, 20_000).paving.rank.max() == UNPROVED
+    rules = controller_for(scenario, controller).decision_list()
+    assert find_invariant_set(scenario.world, rules, 20_000).paving.rank.max() == UNPROVED
 
 
 def test_every_start_arrives_in_the_time_proved(pendulum_proof):
@@ -93,14 +94,14 @@ def test_bounded_effects_are_covered_and_large_ones_defeat_it(pendulum_proof):
     assert "mass = 1 ± 5%" in str(proof)
     for key, large in zip(small, (0.06, 0.2, 0.99, 0.9), strict=True):
         rough = scenario.with_overrides({key: large})
-        rules = proving.rules_of(rough, controller_for(rough, recognizer))
-        assert proving.invariant_set(rough, rules, 5000).paving.rank.max() == UNPROVED, key
+        rules = controller_for(rough, recognizer).decision_list()
+        assert find_invariant_set(rough.world, rules, 5000).paving.rank.max() == UNPROVED, key
 
 
 def test_the_checker_verifies_cells_and_not_only_digests(pendulum_proof):
     scenario, recognizer, proof = pendulum_proof
     good, world = proof.certificate, scenario.world
-    rules = proving.rules_of(scenario, controller_for(scenario, recognizer))
+    rules = controller_for(scenario, recognizer).decision_list()
     assert fault_in(good, world, rules) is None
 
     idle = rules._replace(actions=0 * rules.actions)

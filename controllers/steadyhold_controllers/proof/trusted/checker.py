@@ -1,7 +1,6 @@
 """Checking a certificate: one pass over its cells, with none of the search.
 
-All that a proof rests on is this file, `images.py` and `pieces.py`; and in `sim`, `intervals.py`, `flow.py`,
-`paving.py` and `Sensors.error_bound`.
+All that a proof rests on is this folder, `bound_rules.py` and `Sensors.error_bound`.
 """
 
 import numpy as np

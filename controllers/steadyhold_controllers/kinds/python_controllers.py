@@ -1,4 +1,4 @@
-"""Flying a user's Python function from the measured state to an action's name."""
+"""A user's Python as a controller: an object with `predict`, or a function from a state to an action's name."""
 
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -6,10 +6,44 @@ from typing import Any
 
 import numpy as np
 
+from steadyhold_controllers.classifier_policies import classifier_policy
+from steadyhold_controllers.controller import Controller
+from steadyhold_controllers.fresh_copy import fresh_copy
+from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_core.arrays import Floats, Indices
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.names import Actions, action_index
 from steadyhold_sim.loop.policy import Policy
+
+
+class PredictorController(Controller):
+    model: Any
+    is_users_code, is_quick = True, False
+
+    @classmethod
+    def takes(cls, model: Any) -> bool:
+        return hasattr(model, "predict")
+
+    def new_policy(self) -> Policy:
+        return classifier_policy(self.model, self.scenario.feature_names, self.scenario.actions)
+
+
+class FunctionController(Controller):
+    """A single run flies the user's own object, whose state they may read afterwards. Others fly copies."""
+
+    model: Any
+    is_users_code = flies_alone = True
+
+    @classmethod
+    def takes(cls, model: Any) -> bool:
+        return callable(model)
+
+    def __init__(self, name: str, model: Any, scenario: ScenarioLike) -> None:
+        super().__init__(name, model, scenario)
+        self.policy = callable_policy(model, name, scenario.actions)
+
+    def new_policy(self) -> Policy:
+        return callable_policy(fresh_copy(self.model, self.name), self.name, self.scenario.actions)
 
 
 def callable_policy(function: Callable[[Floats], Any], name: str, actions: Actions) -> Policy:

@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steadyhold.runs.run import Run
 from steadyhold_controllers.proof.search.claims import region_box, start_box
 from steadyhold_controllers.proof.trusted.certificate import Certificate
+from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_core.arrays import Flags, Floats
 from steadyhold_core.confidence import percent_at_least, round_up
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_recognizer.states import as_states
-from steadyhold_scenarios.scenario import Scenario
 
 ESCAPED = "a real run from the start box is not held"
 _PLACES_SHOWN = 6
+
+RecordedRun = Any
+"""A `steadyhold.Run`, which is of a higher layer."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Place:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Proof:
-    scenario: Scenario
+    scenario: ScenarioLike
     controller: str
     certificate: Certificate | None = None
     reason: str | None = None
@@ -39,7 +41,7 @@ class Proof:
     assumptions: list[str] = field(default_factory=list)
     where: list[Place] = field(default_factory=list)
     """A chain of cells that may lead out, in order; or cells where the loop may linger."""
-    escape: Run | None = None
+    escape: RecordedRun | None = None
     """A real run from the start box or the target that is not held, if one was found."""
 
     @property

@@ -1,0 +1,30 @@
+"""A classical switching law as a controller."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from steadyhold_controllers.classical.switching import SwitchingFamily
+from steadyhold_controllers.classical.switching_law import SwitchingLaw
+from steadyhold_controllers.controller import Controller
+from steadyhold_controllers.tuning.knobs import Knobs, shortened
+from steadyhold_sim.loop.policy import Policy
+
+
+class SwitchingController(Controller):
+    model: SwitchingLaw
+    flies, is_stored = SwitchingLaw, True
+
+    def new_policy(self) -> Policy:
+        scenario = self.scenario
+        names = scenario.feature_names, scenario.input_names
+        family = SwitchingFamily(self.model.kind, scenario.design_world, scenario.switching, *names)
+        return family.checked_policy(self.model.parameters)
+
+    def knobs(self) -> Knobs:
+        law = self.model
+        names, values = list(law.parameters), np.array(list(law.parameters.values()))
+        return Knobs(
+            len(names),
+            lambda at: replace(law, parameters=dict(zip(names, shortened(values * np.exp(at)), strict=True))),
+        )
