@@ -1,15 +1,35 @@
 """A rule list mapped onto a scenario's features and actions, for the loop, the proof, the window and the report."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadyhold_core.arrays import Floats, Integers
+from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.names import Actions, action_indices, feature_columns
-from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_recognizer.signals import Signal
+
+
+class DecisionList(NamedTuple):
+    """The first rule with `lower < x <= upper` decides, where x is the scenario's features and then the signals."""
+
+    lower: Floats
+    upper: Floats
+    actions: Integers
+    signals: tuple[Signal, ...] = ()
+    columns: tuple[int, ...] = ()
+    """The features that the signals take, in order."""
+
+    def extended(self, states: Floats) -> Floats:
+        own = states[:, list(self.columns)]
+        return np.column_stack([states, *(signal.values(own) for signal in self.signals)])
+
+    def admitting(self, states: Floats) -> Flags:
+        """Which rules (columns) hold each row of `states`, whether or not an earlier one does."""
+        values = self.extended(states)[:, None]
+        return np.asarray(((self.lower < values) & (values <= self.upper)).all(axis=2))
 
 
 class BoundRules:
@@ -22,18 +42,21 @@ class BoundRules:
         self.columns = feature_columns(recognizer.feature_names, features)
         """Where each of the recognizer's features is among the scenario's."""
         own, of_label = recognizer.boxes, np.array(action_indices(recognizer.labels, actions), np.int64)
-        self.boxes = Boxes(
-            self.placed(own.lower, -np.inf), self.placed(own.upper, np.inf), of_label[own.actions]
-        )
+        faces = self.placed(own.lower, -np.inf), self.placed(own.upper, np.inf)
+        self.flat = DecisionList(*faces, of_label[own.actions], recognizer.signals, tuple(self.columns))
 
     def placed(self, values: Floats, unread: Any) -> Floats:
-        """From the recognizer's order to the scenario's, with `unread` for the features that it does not read."""
-        full = np.full((*values.shape[:-1], len(self.features)), unread)
-        full[..., self.columns] = values
-        return full
+        """From the recognizer's order to the scenario's, with `unread` for the features that it does not read.
+
+        Values for signals stay at the end.
+        """
+        full, count = np.full((*values.shape[:-1], len(self.features)), unread), len(self.columns)
+        full[..., self.columns] = values[..., :count]
+        return np.concatenate([full, values[..., count:]], axis=-1)
 
     def rule_of(self, states: Floats) -> Integers:
+        """The place in `flat` of the rule that decides each row."""
         return self.recognizer.rule_of(states[:, self.columns])
 
     def actions_at(self, states: Floats) -> Integers:
-        return self.boxes.actions[self.rule_of(states)]
+        return self.flat.actions[self.rule_of(states)]

@@ -10,10 +10,9 @@ import numpy as np
 
 from steadyhold_controllers.bound_rules import BoundRules
 from steadyhold_controllers.controller import batch_policy
-from steadyhold_core.arrays import Floats, Indices
+from steadyhold_core.arrays import Floats, Indices, Integers
 from steadyhold_core.jit.kernels import each_lane, inline, kernel
 from steadyhold_recognizer.names import Actions, action_index, action_indices, feature_columns, model_features
-from steadyhold_recognizer.rules.index import build_index
 from steadyhold_recognizer.rules.lookup import Index, first_rules
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_sim.loop.policy import Policy
@@ -47,6 +46,10 @@ class _RuleTables(NamedTuple):
     """The rules' index, with each rule's action in its place."""
     least: Floats
     most: Floats
+    sources: Integers
+    """The features that it reads, to be copied into memory. None are, if the index can read the measurement."""
+    weights: Floats
+    """[signal, source]"""
 
 
 def rule_list_policy(recognizer: Recognizer, features: Sequence[str], actions: Actions) -> Policy:
@@ -54,19 +57,28 @@ def rule_list_policy(recognizer: Recognizer, features: Sequence[str], actions: A
 
 
 def bound_policy(rules: BoundRules) -> Policy:
-    as_given = rules.columns == list(range(len(rules.features)))
-    index, (least, most) = (
-        rules.recognizer.index if as_given else build_index(rules.boxes),
-        rules.recognizer.range,
+    """Every rule list has tables of the same types, so a new one compiles nothing."""
+    recognizer, signals, (least, most) = rules.recognizer, rules.flat.signals, rules.recognizer.range
+    is_direct = not signals and rules.columns == list(range(len(rules.columns)))
+    sources = np.array([] if is_direct else rules.columns, np.int64)
+    tables = _RuleTables(
+        recognizer.index._replace(rules=rules.flat.actions.astype(np.int32).take(recognizer.index.rules)),
+        rules.placed(least, -np.inf),
+        rules.placed(most, np.inf),
+        sources,
+        np.array([signal.coefficients for signal in signals], float).reshape(len(signals), len(sources)),
     )
-    to_actions = index._replace(rules=rules.boxes.actions.astype(np.int32).take(index.rules))
-    tables = _RuleTables(to_actions, rules.placed(least, -np.inf), rules.placed(most, np.inf))
-    return Policy(decide_by_rules, tables, {"steps_out_of_range": 1}, ("steps_out_of_range",))
+    memory = {"steps_out_of_range": 1, "columns": len(sources) + len(signals)}
+    return Policy(decide_by_rules, tables, memory, ("steps_out_of_range",))
 
 
 @partial(kernel, allocates=False)
 def decide_by_rules(tables: _RuleTables, memory: Floats, measured: Floats, action: Indices) -> None:
-    first_rules(tables.actions, measured, action)
+    columns = measured
+    if len(tables.sources):
+        columns = memory[1:]
+        _extend(tables, measured, columns)
+    first_rules(tables.actions, columns, action)
     for feature in range(len(measured)):
         strays = 0
         for lane in each_lane(len(action)):
@@ -74,6 +86,25 @@ def decide_by_rules(tables: _RuleTables, memory: Floats, measured: Floats, actio
         if strays:  # It is rare, and counting a step once for all its features is slower.
             _count_out_of_range(tables, measured, memory[0])
             break
+
+
+@inline
+def _extend(tables: _RuleTables, measured: Floats, columns: Floats) -> None:
+    """As `Recognizer.extended`, to the bit: the same products, added in the same order."""
+    features, lanes = len(tables.sources), measured.shape[1]
+    for feature in range(features):
+        values, copied = measured[tables.sources[feature]], columns[feature]
+        for lane in each_lane(lanes):
+            copied[lane] = values[lane]
+    for signal in range(len(tables.weights)):
+        total = columns[features + signal]
+        for lane in each_lane(lanes):
+            total[lane] = 0.0
+        for feature in range(features):
+            weight, values = tables.weights[signal, feature], columns[feature]
+            if weight != 0.0:
+                for lane in each_lane(lanes):
+                    total[lane] += weight * values[lane]
 
 
 @inline

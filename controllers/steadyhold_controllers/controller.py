@@ -8,13 +8,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from steadyhold_controllers.bound_rules import BoundRules
+from steadyhold_controllers.bound_rules import BoundRules, DecisionList
 from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_controllers.tuning.knobs import Knobs
 from steadyhold_core.arrays import Floats, Indices, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.jit.kernels import kernel
-from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.world import World
 
@@ -78,7 +77,7 @@ class Controller:
         """The rules that decided `steps_ago` before a run had these counters; and why, if they took over."""
         return None, ""
 
-    def decision_list(self) -> Boxes | None:
+    def decision_list(self) -> DecisionList | None:
         """All that it does, in the form that the proof takes; None if it has no such form."""
         return None
 
@@ -107,9 +106,9 @@ class NoControl(Controller):
     def new_policy(self) -> Policy:
         return no_control(self.scenario.world)
 
-    def decision_list(self) -> Boxes:
+    def decision_list(self) -> DecisionList:
         upper = np.full((1, len(self.scenario.feature_names)), np.inf)
-        return Boxes(-upper, upper, np.array([self.scenario.world.idle], np.int64))
+        return DecisionList(-upper, upper, np.array([self.scenario.world.idle], np.int64))
 
 
 def first_actions(policy: Policy, states: Floats, idle: int) -> Integers:

@@ -22,7 +22,7 @@ class Rules:
 
     def __init__(self, scenario: Scenario, bound: BoundRules) -> None:
         self.bound, self.recognizer, self.at = bound, bound.recognizer, bound.actions_at
-        self.lower, self.upper, self.actions = bound.boxes
+        self.lower, self.upper, self.actions = bound.flat[:3]
         recognizer, known = bound.recognizer, bound.recognizer.precedents
         self.scale = bound.placed(known.scale, np.inf)
         self.precedent_rows = np.arange(

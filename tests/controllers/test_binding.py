@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import steadyhold as sh
+from steadyhold.design.catalog import controller_for
+from steadyhold_controllers.controller import first_actions
 
 ONCE = """
 class Once:
@@ -62,3 +64,25 @@ def test_a_recognizer_for_another_plant_is_refused(spinner_recognizer):
 def test_a_class_in_a_file_starts_afresh_in_each_run(short, tmp_path):
     (tmp_path / "once.py").write_text(ONCE)
     assert list(sh.campaign(short, tmp_path / "once.py", runs=3).metrics["impulse"]) == [0.075] * 3
+
+
+@pytest.mark.parametrize("names", [["wx", "wy", "wz"], ["wz", "wx", "wy"], ["wy", "wx"]])
+def test_the_loop_computes_signals_to_the_bit_and_compiles_nothing_for_new_ones(short, names):
+    random, columns = np.random.default_rng(1), [short.feature_names.index(name) for name in names]
+    compiled = set()
+    for _ in range(3):
+        signal, states = sh.LinearSignal("s", random.normal(size=len(names))), random.normal(size=(300, 3))
+        own = states[:, columns]
+        labels = np.where(signal.values(own) > 0, "y-", "y+")
+        recognizer = sh.Recognizer().fit(own, labels, feature_names=names, signals=[signal])
+        first = recognizer.rules[0]
+        (face,) = (value for value in (first.lower[-1], first.upper[-1]) if np.isfinite(value))
+        # On the border but for rounding, where another order of the terms would tip many decisions.
+        states[:, columns[0]] += (face - signal.values(own)) / signal.coefficients[0]
+        policy = controller_for(short, recognizer).policy
+        flown = np.array(list(short.actions))[first_actions(policy, states, 0)]
+        assert (flown == recognizer.predict(states[:, columns])).all() and set(flown) == {"y-", "y+"}
+        compiled.add(policy.params_type)
+    assert len(compiled) == 1
+    run = sh.simulate(short, recognizer)
+    assert (run.action == recognizer.predict(run.measured[:, columns])).all()

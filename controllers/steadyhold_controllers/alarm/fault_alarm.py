@@ -168,7 +168,7 @@ def watching(
     nominal: Policy, degraded: Policy, residual: Residual, threshold: float, window: int, confirm: float
 ) -> Policy:
     """The alarm round two rule lists' policies. With an infinite `confirm` it only counts."""
-    memory = _AlarmMemory(points=len(residual.target))
+    memory = _AlarmMemory(points=len(residual.target), rules=max(nominal.memory_rows, degraded.memory_rows))
     settings = threshold, float(window), float(confirm)
     tables = _AlarmTables(first_rows(memory), nominal.params, degraded.params, residual, *settings)
     return Policy(_decide, tables, memory._asdict(), ("windows", "alarms", "steps_degraded"))

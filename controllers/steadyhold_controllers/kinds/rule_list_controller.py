@@ -5,14 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from steadyhold_controllers.bound_rules import BoundRules
+from steadyhold_controllers.bound_rules import BoundRules, DecisionList
 from steadyhold_controllers.classifier_policies import bound_policy
 from steadyhold_controllers.controller import Controller, Counters
 from steadyhold_controllers.synthesis.face_tuning import with_face
 from steadyhold_controllers.tuning.knobs import Knobs
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
-from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_recognizer.rules.room import Side, face_room, is_correct
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_sim.loop.policy import Policy
@@ -40,8 +39,8 @@ class RuleListController(Controller):
     def rules_in_command(self, counters: Counters, steps_ago: int = 0) -> tuple[BoundRules, str]:
         return self.rules, ""
 
-    def decision_list(self) -> Boxes:
-        return self.rules.boxes
+    def decision_list(self) -> DecisionList:
+        return self.rules.flat
 
     def knobs(self) -> Knobs:
         """Each face has the room that it would have alone, so faces moved together must then be placed one by one."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.result import ESCAPED, Place, Proof, RecordedRun
 from steadyhold_controllers.proof.search.claims import (
     APPROACH_STEPS,
@@ -17,6 +18,7 @@ from steadyhold_controllers.proof.search.refinement import MOST_LINKS, Found
 from steadyhold_controllers.proof.trusted.certificate import (
     Certificate,
     controller_digest,
+    formulas,
     paving_arrays,
     paving_from,
     scenario_digest,
@@ -25,7 +27,6 @@ from steadyhold_controllers.proof.trusted.checker import approach_fault, fault_i
 from steadyhold_controllers.proof.trusted.paving import Paving, shares_of
 from steadyhold_controllers.proof.trusted.pieces import actions_in, reader_for
 from steadyhold_core.arrays import Floats
-from steadyhold_recognizer.rules.boxes import Boxes
 
 Arrays = Mapping[str, Any]
 Keep = Callable[[list[Any], Callable[[], dict[str, Any]], Callable[[Arrays], bool]], Arrays]
@@ -41,7 +42,7 @@ class Attempt:
 
     blank: Proof
     """A proof of nothing yet, which names the scenario and the controller."""
-    rules: Boxes
+    rules: DecisionList
     escape_from: Callable[[Floats], RecordedRun | None]
     """Flies ordinary runs from within some boxes, and gives the first that is not held."""
     keep: Keep
@@ -62,7 +63,12 @@ class Attempt:
             return replace(self.blank, reason=reason, where=self._places(found), escape=escape), found
         goal = found.paving
         certificate = Certificate(
-            controller_digest(self.rules), scenario_digest(world), goal, None, APPROACH_STEPS
+            controller_digest(self.rules),
+            scenario_digest(world),
+            goal,
+            None,
+            APPROACH_STEPS,
+            formulas(self.rules),
         )
         if not reach:
             return self._flown(replace(self.blank, certificate=certificate)), None

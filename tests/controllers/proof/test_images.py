@@ -3,8 +3,8 @@ import pytest
 
 from benchmarks.proof import extreme_flights
 from steadyhold.design.catalog import controller_for
+from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.trusted.images import advance, closed_loop, inside
-from steadyhold_recognizer.rules.boxes import Boxes
 
 
 @pytest.mark.parametrize("steps", [1, 4])
@@ -29,7 +29,7 @@ def test_leaving_between_two_decisions_counts(spinner):
     quiet = spinner.with_overrides({"disturbance.uniform": 0.0, "plant.sink": 0.0}).world
     start = np.array([-0.003, 0.05, 1.0])
     end = quiet.step_from(start[:, None], np.zeros((3, 1)))[:, 0]
-    coast = Boxes(np.full((1, 3), -np.inf), np.full((1, 3), np.inf), np.zeros(1, int))
+    coast = DecisionList(np.full((1, 3), -np.inf), np.full((1, 3), np.inf), np.zeros(1, int))
     for room, expected in ((5e-5, True), (2e-3, False)):
         domain = np.array([[-0.01, 0.04, 0.99], [0.01, max(start[1], end[1]) + room, 1.01]])
         loop = closed_loop(quiet, coast, domain)

@@ -4,13 +4,13 @@ from itertools import product
 
 import numpy as np
 
+from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.search.refinement import Found, Search
 from steadyhold_controllers.proof.trusted.checker import approach_fault, invariant_fault
 from steadyhold_controllers.proof.trusted.images import closed_loop, inside
 from steadyhold_controllers.proof.trusted.paving import Paving
 from steadyhold_core.arrays import Floats
 from steadyhold_core.progress import task
-from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_sim.world import World
 
 APPROACH_STEPS = 4
@@ -21,7 +21,7 @@ _DOMAIN_IN_ENVELOPES, _DOMAIN_IN_FLIGHTS = 1.5, 1.25
 _MOST_SCOUTED_STEPS = 2000
 
 
-def find_invariant_set(world: World, rules: Boxes, budget: int) -> Found:
+def find_invariant_set(world: World, rules: DecisionList, budget: int) -> Found:
     with task("Proving that it stays in the region") as report:
         loop = closed_loop(world, rules, region_box(world))
         found = Search(loop, _proportions(world), 1, budget, report).invariant_set(world.region.target)
@@ -30,7 +30,7 @@ def find_invariant_set(world: World, rules: Boxes, budget: int) -> Found:
     return found
 
 
-def find_approach(world: World, rules: Boxes, goal: Paving, budget: int) -> Found:
+def find_approach(world: World, rules: DecisionList, goal: Paving, budget: int) -> Found:
     region, start = world.region, start_box(world)
     stated = np.max([region.envelope, region.half_width, *np.abs(start - region.target)], axis=0)
     room = np.max([_DOMAIN_IN_ENVELOPES * stated, *_DOMAIN_IN_FLIGHTS * _scouted(world, rules)], axis=0)
@@ -50,7 +50,7 @@ def start_box(world: World) -> Floats:
     return world.region.start_centre + np.outer([-1, 1], world.region.start)
 
 
-def _scouted(world: World, rules: Boxes) -> Floats:
+def _scouted(world: World, rules: DecisionList) -> Floats:
     """How far from the target each noiseless flight goes, of some across the start box that settle.
 
     The envelope should hold them, but its default knows only the start box.
@@ -59,8 +59,9 @@ def _scouted(world: World, rules: Boxes) -> Floats:
     states = region.start_centre + region.start * list(product((-1, 0, 1), repeat=len(region.start)))
     farthest = np.zeros_like(states)
     for _ in range(min(world.step_at(region.settle), _MOST_SCOUTED_STEPS)):
-        admits = ((rules.lower < states[:, None]) & (states[:, None] <= rules.upper)).all(axis=2)
-        states = world.step_from(states.T, world.commands[rules.actions[admits.argmax(axis=1)]].T).T
+        states = world.step_from(
+            states.T, world.commands[rules.actions[rules.admitting(states).argmax(axis=1)]].T
+        ).T
         farthest = np.maximum(farthest, np.abs(states - region.target))
         flying = (farthest <= region.abort).all(axis=1)
         states, farthest = states[flying], farthest[flying]

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from steadyhold_controllers.bound_rules import BoundRules
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.proof.search.claims import find_invariant_set
 from steadyhold_controllers.synthesis.mending import mended, probes_at
@@ -40,7 +41,7 @@ def with_proved_set(teacher: Teacher, recognizer: Recognizer, random: np.random.
         for done in range(_MOST_MENDS):
             readings, risky = _reachable(world, candidate, random)
             if len(risky) <= _FEW_RISKS or done % _MENDS_A_SEARCH == _MENDS_A_SEARCH - 1:
-                rules = candidate.boxes._replace(actions=rule_actions(candidate, world.action_names))
+                rules = BoundRules(candidate, candidate.feature_names, world.action_names).flat
                 way_out = find_invariant_set(world, rules, _BUDGET).way_out
                 if not len(way_out):
                     return candidate

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.trusted.paving import LEAF, MOST_DEPTH, UNPROVED, Paving
 from steadyhold_core.archives import ArchiveFormat, open_archive
 from steadyhold_core.files import PathLike
-from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_sim.plants.plant import flattened
 from steadyhold_sim.world import World
 
@@ -32,12 +32,19 @@ class Certificate:
     approach: Paving | None
     """`steps` periods take each proved cell into cells of lower rank; those of rank 0 are in the invariant set."""
     steps: int
+    signals: tuple[str, ...] = ()
+    """The formula of each signal that the rules test."""
 
     def save(self, path: PathLike) -> None:
         arrays: dict[str, Any] = paving_arrays(self.invariant, "invariant")
         if self.approach is not None:
             arrays |= paving_arrays(self.approach, "approach")
-        header = {"controller": self.controller, "scenario": self.scenario, "steps": self.steps}
+        header = {
+            "controller": self.controller,
+            "scenario": self.scenario,
+            "steps": self.steps,
+            "signals": self.signals,
+        }
         _FORMAT.write(path, header, arrays)
 
 
@@ -49,7 +56,8 @@ def load_certificate(path: PathLike) -> Certificate:
             raise ValueError(f"it has over {MOST_CELLS:,} cells")
         approach = paving_from(arrays, "approach") if "approach.box" in arrays else None
         subject = str(header["controller"]), str(header["scenario"])
-        return Certificate(*subject, paving_from(arrays, "invariant"), approach, int(header["steps"]))
+        steps, signals = int(header["steps"]), tuple(map(str, header.get("signals", ())))
+        return Certificate(*subject, paving_from(arrays, "invariant"), approach, steps, signals)
 
 
 def paving_arrays(paving: Paving, name: str) -> dict[str, NDArray[Any]]:
@@ -81,8 +89,13 @@ def paving_from(arrays: Mapping[str, NDArray[Any]], name: str) -> Paving:
     return Paving(box, axis, rank)
 
 
-def controller_digest(rules: Boxes) -> str:
-    return _digest([part.tolist() for part in rules])
+def controller_digest(rules: DecisionList) -> str:
+    return _digest([*(part.tolist() for part in (rules.lower, rules.upper, rules.actions)), *formulas(rules)])
+
+
+def formulas(rules: DecisionList) -> tuple[str, ...]:
+    """Of the signals, with the scenario's features named by their places."""
+    return tuple(signal.formula([f"x{column}" for column in rules.columns]) for signal in rules.signals)
 
 
 def scenario_digest(world: World) -> str:

@@ -5,19 +5,26 @@ All that a proof rests on is this folder, `bound_rules.py` and `Sensors.error_bo
 
 import numpy as np
 
-from steadyhold_controllers.proof.trusted.certificate import Certificate, controller_digest, scenario_digest
+from steadyhold_controllers.bound_rules import DecisionList
+from steadyhold_controllers.proof.trusted.certificate import (
+    Certificate,
+    controller_digest,
+    formulas,
+    scenario_digest,
+)
 from steadyhold_controllers.proof.trusted.images import advance, closed_loop, in_parts, inside
 from steadyhold_controllers.proof.trusted.paving import Paving, lie_in
 from steadyhold_core.arrays import Flags, Floats, Indices
 from steadyhold_core.progress import task
-from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_sim.world import World
 
 
-def fault_in(certificate: Certificate, world: World, rules: Boxes) -> str | None:
+def fault_in(certificate: Certificate, world: World, rules: DecisionList) -> str | None:
     """Why the certificate does not prove its claims for this plant under these rules; None if it does."""
     if certificate.scenario != scenario_digest(world):
         return "it is for another plant, or other bounds"
+    if certificate.signals != formulas(rules):
+        return "it is for rules on other signals"
     if certificate.controller != controller_digest(rules):
         return "it is for another controller"
     invariant, approach = certificate.invariant, certificate.approach
@@ -27,7 +34,7 @@ def fault_in(certificate: Certificate, world: World, rules: Boxes) -> str | None
     return approach_fault(approach, certificate.steps, invariant, world, rules)
 
 
-def invariant_fault(paving: Paving, world: World, rules: Boxes) -> str | None:
+def invariant_fault(paving: Paving, world: World, rules: DecisionList) -> str | None:
     if not _lies_in(paving.box, inside(world.region.target, world.region.half_width)):
         return "its set is not inside the stable region"
     cells = paving.leaves()
@@ -37,7 +44,7 @@ def invariant_fault(paving: Paving, world: World, rules: Boxes) -> str | None:
     return stray and f"the loop may leave its set from {stray}"
 
 
-def approach_fault(paving: Paving, steps: int, goal: Paving, world: World, rules: Boxes) -> str | None:
+def approach_fault(paving: Paving, steps: int, goal: Paving, world: World, rules: DecisionList) -> str | None:
     if not _lies_in(paving.box, inside(world.region.target, world.region.abort)):
         return "its approach goes beyond region.abort"
     cells = paving.leaves()
@@ -53,7 +60,7 @@ def _lies_in(box: Floats, other: Floats) -> bool:
 
 
 def _stray(
-    world: World, rules: Boxes, paving: Paving, steps: int, boxes: Floats, most: Indices
+    world: World, rules: DecisionList, paving: Paving, steps: int, boxes: Floats, most: Indices
 ) -> str | None:
     """The first box that `steps` periods may take anywhere but to proved cells of a rank up to its `most`."""
     loop, done = closed_loop(world, rules, paving.box), 0

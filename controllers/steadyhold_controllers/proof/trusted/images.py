@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.trusted.flow import Flows, enclose_flows
 from steadyhold_controllers.proof.trusted.intervals import ROUNDING
 from steadyhold_controllers.proof.trusted.pieces import (
@@ -23,7 +24,6 @@ from steadyhold_controllers.proof.trusted.pieces import (
 from steadyhold_core.arrays import Flags, Floats, Indices
 from steadyhold_core.jit.kernels import inline, kernel
 from steadyhold_core.threads import Result, on_threads
-from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_sim.world import World
 
 _BLOCKS_A_SIDE = {1: 512, 2: 64, 3: 20, 4: 10}
@@ -63,7 +63,7 @@ def inside(centre: Floats, half_width: Floats) -> Floats:
     return np.asarray(centre + np.outer([-1, 1], half_width - ROUNDING * (abs(centre) + half_width)))
 
 
-def closed_loop(world: World, rules: Boxes, domain: Floats) -> Loop:
+def closed_loop(world: World, rules: DecisionList, domain: Floats) -> Loop:
     features, reader = domain.shape[1], reader_for(world, rules, domain)
     blocks = _BLOCKS_A_SIDE[features]
     edges = np.array(np.linspace(domain[0], domain[1], blocks + 1).T, order="C")
@@ -82,7 +82,8 @@ def advance(loop: Loop, cells: Floats, steps: int) -> tuple[Owned, Flags]:
     states, leaves = one_each(cells), np.zeros(len(cells), bool)
     work = _ImageScratch(np.empty((3, cells.shape[2]), np.int32), np.empty(cells.shape[1:]))
     for _ in range(steps):
-        pieces, actions = pieces_of(loop.reader, states)
+        pieces, actions, unknown = pieces_of(loop.reader, states)
+        leaves[unknown] = True
         states = Owned(np.zeros_like(pieces.starts), np.empty_like(pieces.boxes))
         _move(loop.blocks, pieces, actions, work, states, leaves)
     return Owned(states.starts, states.boxes[: states.starts[-1]]), leaves
@@ -104,8 +105,11 @@ def _move(
     count = 0
     for cell in range(len(leaves)):
         for piece in own_rows(pieces.starts, cell):
-            leaves[cell] |= not _flow(blocks, pieces.boxes[piece], actions[piece], work, images.boxes[count])
-            count += 1
+            image = images.boxes[count]
+            leaves[cell] |= not _flow(blocks, pieces.boxes[piece], actions[piece], work, image)
+            # On signals, a piece's blocks may each rule out an action that the whole piece could not.
+            count += image[0, 0] != np.inf
+        leaves[cell] |= count == images.starts[cell]
         if leaves[cell]:
             count = images.starts[cell]
         images.starts[cell + 1] = count
@@ -154,5 +158,5 @@ def _flow(blocks: Blocks, piece: Floats, action: int, work: _ImageScratch, image
             span[at, k] = span[first, k]
             k += 1
         if k == features:
-            return bool(stays and image[0, 0] <= image[1, 0])
+            return bool(stays)
         span[at, k] += 1

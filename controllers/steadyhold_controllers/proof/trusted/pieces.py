@@ -1,11 +1,16 @@
-"""Which states of a box may get which action, whatever the sensors' error."""
+"""Which states of a box may get which action, whatever the sensors' error.
+
+A box of readings gets bounds on each signal as more columns, and is then cut along the rules' faces as if the columns
+were independent. That can only add actions. Each part is then narrowed to where its linear signals can be as it says.
+"""
 
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from steadyhold_controllers.proof.trusted.intervals import ROUNDING, UNDERFLOW
+from steadyhold_controllers.bound_rules import DecisionList
+from steadyhold_controllers.proof.trusted.intervals import ROUNDING, UNDERFLOW, between, weighted_sum
 from steadyhold_core.arrays import Flags, Floats, Indices, Integers
 from steadyhold_core.jit.arithmetic import trailing_zeros
 from steadyhold_core.jit.kernels import inline, kernel
@@ -13,10 +18,12 @@ from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_sim.world import World
 
 _SLOTS = 1024
+_OUTWARD = np.array([[-1.0], [1.0]])
+_NARROWINGS = 2
 
 
 class Ruler(NamedTuple):
-    """Equal slots along each feature. Tuples, so that compiled code knows how many features there are."""
+    """Equal slots along each column. Tuples, so that compiled code knows how many columns there are."""
 
     origin: tuple[float, ...]
     slots_a_unit: tuple[float, ...]
@@ -35,18 +42,25 @@ def slot_of(value: float, origin: float, slots_a_unit: float, slots: int) -> int
     return int(min(place, slots - 1.0)) if place > 0 else 0
 
 
+class _ReaderTables(NamedTuple):
+    rules: Boxes
+    sensor_error: tuple[tuple[float, ...], ...]
+    """The box that holds measured − true strictly inside it."""
+    weights: Floats
+    """[signal, feature]; all zero for a signal that is not linear."""
+    ruler: Ruler
+    begun: Integers
+    """[column, slot, word]: a bit for each rule whose lower face is in this slot or an earlier one,"""
+    unended: Integers
+    """and for each whose upper face is in this slot or a later one."""
+
+
 class Reader(NamedTuple):
     """The rules as the true state meets them. Their actions are places among the scenario's `actions`."""
 
-    rules: Boxes
+    rules: DecisionList
     actions: int
-    sensor_error: Floats
-    """The box that holds measured − true strictly inside it."""
-    ruler: Ruler
-    begun: Integers
-    """[feature, slot, word]: a bit for each rule whose lower face is in this slot or an earlier one,"""
-    unended: Integers
-    """and for each whose upper face is in this slot or a later one."""
+    tables: _ReaderTables
 
 
 class Owned(NamedTuple):
@@ -70,21 +84,33 @@ def one_each(boxes: Floats) -> Owned:
     return Owned(np.arange(len(boxes) + 1, dtype=np.int32), np.ascontiguousarray(boxes))
 
 
-def reader_for(world: World, rules: Boxes, domain: Floats) -> Reader:
+def reader_for(world: World, rules: DecisionList, domain: Floats) -> Reader:
     """For true states in the box `domain`."""
     bias, error = world.sensors.bias, world.sensors.error_bound
     error = error + ROUNDING * (error + abs(bias) + abs(domain).max(axis=0)) + UNDERFLOW
-    ruler, slots = ruler_over(domain, _SLOTS), np.arange(_SLOTS)[:, None]
+    errors, slots = np.array([bias - error, bias + error]), np.arange(_SLOTS)[:, None]
+    ruler = ruler_over(_with_signals(rules, domain[None])[0], _SLOTS)
     with np.errstate(all="ignore"):
         lower, upper = (np.vectorize(slot_of)(faces, *ruler).T[:, None] for faces in rules[:2])
-    return Reader(
-        rules,
-        len(world.commands),
-        np.array([bias - error, bias + error]),
-        ruler,
-        as_bits(lower <= slots),
-        as_bits(slots <= upper),
-    )
+    weights = np.zeros((len(rules.signals), domain.shape[1]))
+    for row, signal in zip(weights, rules.signals, strict=True):
+        row[list(rules.columns)] = signal.coefficients
+    near = ruler, as_bits(lower <= slots), as_bits(slots <= upper)
+    tables = _ReaderTables(Boxes(*rules[:3]), tuple(map(tuple, errors.tolist())), weights, *near)
+    return Reader(rules, len(world.commands), tables)
+
+
+def _with_signals(rules: DecisionList, boxes: Floats) -> Floats:
+    """Add columns that hold each signal strictly inside them; infinite, where it may not be a finite number."""
+    if not rules.signals:
+        return boxes
+    with np.errstate(all="ignore"):
+        features = [between(boxes[:, 0, column], boxes[:, 1, column]) for column in rules.columns]
+        found = [weighted_sum(np.array(signal.coefficients), features) for signal in rules.signals]
+        bounds = np.transpose([np.broadcast_arrays(x.lower, x.upper, boxes[:, 0, 0])[:2] for x in found])
+        bounds += _OUTWARD * (ROUNDING * abs(bounds) + UNDERFLOW)
+    bounds = np.where(np.isfinite(bounds).all(axis=1, keepdims=True), bounds, _OUTWARD * np.inf)
+    return np.ascontiguousarray(np.concatenate([boxes, bounds], axis=2))
 
 
 def as_bits(flags: Flags) -> Integers:
@@ -101,25 +127,31 @@ def lowest_bit(bits: int) -> tuple[int, int]:
     return place, bits ^ (1 << place)
 
 
-def pieces_of(reader: Reader, states: Owned) -> tuple[Owned, Indices]:
-    """For each cell and each action that its states may get, the hull of those that may; and the actions."""
-    (rules, features), most = reader.rules.lower.shape, (len(states.starts) - 1) * reader.actions
-    pieces = Owned(np.zeros_like(states.starts), np.empty((most, 2, features)))
-    actions, fragments = np.empty(most, np.int32), 2 * features * rules + 2
+def pieces_of(reader: Reader, states: Owned) -> tuple[Owned, Indices, Integers]:
+    """For each cell and each action that its states may get, the hull of those that may; and the actions.
+
+    Last come the cells in which a signal may be undefined, and so the action unknown.
+    """
+    (rules, columns), most = reader.rules.lower.shape, (len(states.starts) - 1) * reader.actions
+    pieces = Owned(np.zeros_like(states.starts), np.empty((most, *states.boxes.shape[1:])))
+    actions, fragments = np.empty(most, np.int32), 2 * columns * rules + 2
     work = _PieceScratch(
         np.empty(rules, np.int32),
-        np.empty((fragments, 2, features)),
+        np.empty((fragments, 2, columns)),
         np.empty(fragments, np.int32),
         np.full(reader.actions, -1, np.int32),
     )
-    _cut(reader, states, work, pieces, actions)
-    count = pieces.starts[-1]
-    return Owned(pieces.starts, pieces.boxes[:count]), actions[:count]
+    boxes = states.boxes[: states.starts[-1]]
+    readings = _with_signals(reader.rules, boxes + np.array(reader.tables.sensor_error))
+    _cut(reader.tables, states, readings, work, pieces, actions)
+    count, undefined = pieces.starts[-1], np.isinf(readings[:, 0, boxes.shape[2] :]).any(axis=1)
+    unknown = np.searchsorted(states.starts, np.flatnonzero(undefined), side="right") - 1
+    return Owned(pieces.starts, pieces.boxes[:count]), actions[:count], unknown
 
 
 def actions_in(reader: Reader, boxes: Floats) -> Flags:
     """Which actions (columns) the rules may give when the true state is in each of `boxes`."""
-    pieces, actions = pieces_of(reader, one_each(boxes))
+    pieces, actions, _ = pieces_of(reader, one_each(boxes))
     given = np.zeros((len(boxes), reader.actions), bool)
     given[pieces.owners, actions] = True
     return given
@@ -137,20 +169,29 @@ class _PieceScratch(NamedTuple):
 
 
 @partial(kernel, allocates=False)
-def _cut(reader: Reader, states: Owned, work: _PieceScratch, pieces: Owned, actions: Indices) -> None:
+def _cut(
+    reader: _ReaderTables,
+    states: Owned,
+    readings: Floats,
+    work: _PieceScratch,
+    pieces: Owned,
+    actions: Indices,
+) -> None:
     """The readings are cut exactly along the rules' faces, into fragments that are open below as rules are."""
-    features, error = len(reader.ruler.origin), reader.sensor_error
+    features, error = len(reader.sensor_error[0]), reader.sensor_error
     hulls, fragments, count = pieces.boxes, work.fragments, 0
     for cell in range(len(states.starts) - 1):
         for row in own_rows(states.starts, cell):
             box = states.boxes[row]
-            for k in range(features):
-                fragments[0, 0, k], fragments[0, 1, k] = box[0, k] + error[0, k], box[1, k] + error[1, k]
+            for k in range(len(reader.ruler.origin)):
+                fragments[0, 0, k], fragments[0, 1, k] = readings[row, 0, k], readings[row, 1, k]
             _list_near(reader, fragments[0], work.near)
             work.next_near[0], height = 0, 1
             while height:
                 rule, height = _decide_top(reader, work, height)
                 action, read = reader.rules.actions[rule], fragments[len(fragments) - 1]
+                if len(reader.weights) and not _narrow(reader.weights, read):
+                    continue
                 if work.piece_of[action] < pieces.starts[cell]:
                     work.piece_of[action], actions[count] = count, action
                     for k in range(features):
@@ -158,14 +199,40 @@ def _cut(reader: Reader, states: Owned, work: _PieceScratch, pieces: Owned, acti
                     count += 1
                 hull = hulls[work.piece_of[action]]
                 for k in range(features):
-                    lower = max(read[0, k] - error[1, k], box[0, k])
-                    upper = min(read[1, k] - error[0, k], box[1, k])
+                    lower = max(read[0, k] - error[1][k], box[0, k])
+                    upper = min(read[1, k] - error[0][k], box[1, k])
                     hull[0, k], hull[1, k] = min(hull[0, k], lower, upper), max(hull[1, k], lower, upper)
         pieces.starts[cell + 1] = count
 
 
 @inline
-def _list_near(reader: Reader, read: Floats, near: Indices) -> None:
+def _narrow(weights: Floats, read: Floats) -> bool:
+    """Keep of `read` the features' values that its linear signals allow. False if none are left."""
+    signals, features = weights.shape
+    for turn in range(_NARROWINGS * signals):
+        signal = turn % signals
+        low, high = read[0, features + signal], read[1, features + signal]
+        least, most, size = 0.0, 0.0, abs(low) + abs(high)
+        for k in range(features):
+            one, other = weights[signal, k] * read[0, k], weights[signal, k] * read[1, k]
+            least, most, size = least + min(one, other), most + max(one, other), size + abs(one) + abs(other)
+        room = ROUNDING * size + UNDERFLOW
+        for k in range(features):
+            weight = weights[signal, k]
+            if weight != 0.0 and room < np.inf:
+                # The term is the signal less all the other terms.
+                one, other = weight * read[0, k], weight * read[1, k]
+                start = (low - (most - max(one, other)) - room) / weight
+                end = (high - (least - min(one, other)) + room) / weight
+                lower, upper = (start, end) if weight > 0.0 else (end, start)
+                read[0, k], read[1, k] = max(read[0, k], lower), min(read[1, k], upper)
+                if read[0, k] > read[1, k]:
+                    return False
+    return True
+
+
+@inline
+def _list_near(reader: _ReaderTables, read: Floats, near: Indices) -> None:
     (origin, slots_a_unit, slots), count = reader.ruler, 0
     for word in range(reader.begun.shape[2]):
         bits = -1
@@ -179,25 +246,25 @@ def _list_near(reader: Reader, read: Floats, near: Indices) -> None:
 
 
 @inline
-def _decide_top(reader: Reader, work: _PieceScratch, height: int) -> tuple[int, int]:
+def _decide_top(reader: _ReaderTables, work: _PieceScratch, height: int) -> tuple[int, int]:
     """Take the top fragment, and give the first rule that meets it and the stack's new height.
 
     The part in that rule is left in the last row of `fragments`, and the rest goes back on the stack.
     """
-    features, rules, fragments = len(reader.ruler.origin), reader.rules, work.fragments
+    columns, rules, fragments = len(reader.ruler.origin), reader.rules, work.fragments
     read, height = fragments[len(fragments) - 1], height - 1
-    for k in range(features):
+    for k in range(columns):
         read[0, k], read[1, k] = fragments[height, 0, k], fragments[height, 1, k]
     place, rule, meets = work.next_near[height], 0, False
     while not meets:  # The last rule has no faces, so this ends.
         rule, place, meets = work.near[place], place + 1, True
-        for k in range(features):
+        for k in range(columns):
             meets &= max(read[0, k], rules.lower[rule, k]) < min(read[1, k], rules.upper[rule, k])
-    for k in range(features):
+    for k in range(columns):
         for side in range(2):
             face = rules.upper[rule, k] if side else rules.lower[rule, k]
             if (read[0, k] < face) & (face < read[1, k]):
-                for j in range(features):
+                for j in range(columns):
                     fragments[height, 0, j], fragments[height, 1, j] = read[0, j], read[1, j]
                 fragments[height, 1 - side, k] = read[side, k] = face
                 work.next_near[height] = place
