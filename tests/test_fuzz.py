@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import steadyhold as sh
 from steadyhold.design.catalog import controller_for
-from steadyhold.runs.campaign_file import load_run_or_campaign
+from steadyhold.runs.loading import load_run_or_campaign
 from steadyhold.summaries import campaign_data, campaign_text, run_data, run_text
 from steadyhold_scenarios.loader import locate
 

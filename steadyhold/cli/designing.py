@@ -85,9 +85,9 @@ def synth(
 ) -> None:
     """Synthesize a scenario's recognizer, and try it on fresh runs. Exits 1 unless they pass, all held."""
     from steadyhold.design.companion_fits import COMPANIONS, companion
-    from steadyhold.design.prove import learnt_from_proofs
     from steadyhold.design.synthesize import precedents, synthesize
     from steadyhold.design.trial import trial
+    from steadyhold.proofs import learnt_from_proofs
     from steadyhold_core.files import user_path
     from steadyhold_core.settings import one_of
 

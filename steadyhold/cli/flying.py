@@ -35,7 +35,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Fly one run of each scenario. Exits 1 unless each passes."""
-    from steadyhold.runs.single import simulate
+    from steadyhold.runs.run import simulate
     from steadyhold.summaries import run_data, run_text
 
     names = [name for given in scenarios for name in _expanded(given)]
@@ -79,15 +79,14 @@ def replay(
     Exits 1 if the run did not pass or, with --check, only if it differs when flown again, and not just by
     the last digits that an earlier integrator gave it.
     """
-    from steadyhold.runs.replay import first_difference
-    from steadyhold.runs.run_file import load_run
+    from steadyhold.runs.loading import load_run
     from steadyhold.summaries import run_data, run_text
 
     recorded = load_run(file)
     check_output(video, file, *code or (), scenario=recorded.scenario)
     data, text, passed = run_data(recorded), run_text(recorded), recorded.passed
     if check:
-        difference = first_difference(recorded, code or ())
+        difference = recorded.check(code or ())
         passed = difference is None or difference.is_harmless
         data["check"] = {"same": difference is None, "difference": asdict(difference) if difference else None}
         text += f"\nCheck: {difference or f'all {recorded.steps:,} steps are the same, bit for bit'}."

@@ -64,7 +64,7 @@ def corrections(
 ) -> None:
     """List what the pilot taught in a run. Save it as precedents, or the controller that learnt it."""
     from steadyhold.runs import corrections as taught
-    from steadyhold.runs.run_file import load_run
+    from steadyhold.runs.loading import load_run
     from steadyhold_core.errors import InputError
     from steadyhold_recognizer.tables import write_table
 

@@ -38,7 +38,7 @@ def prove(
     as_json: AsJson = False,
 ) -> None:
     """Prove that a rule list holds the plant. The proof covers all noise within its bounds. Exits 1 if it fails."""
-    from steadyhold.design import prove
+    from steadyhold import proofs
 
     if check and (out or escape or budget is not None or not reach):
         raise InputError(
@@ -50,10 +50,10 @@ def prove(
     for path in (out, escape):
         check_output(path, controller, scenario=scenario)
     if check:
-        proof = prove.check_certificate(scenario, controller, check)
+        proof = proofs.check_certificate(scenario, controller, check)
     else:
-        proof = prove.prove(
-            scenario, controller, budget=prove.BUDGET if budget is None else budget, reach=reach
+        proof = proofs.prove(
+            scenario, controller, budget=proofs.BUDGET if budget is None else budget, reach=reach
         )
     lines, files = (
         [str(proof)],

@@ -66,13 +66,13 @@ def view(
     size: Annotated[str, typer.Option(metavar="WxH", help="The picture's size in pixels.")] = "1280x800",
 ) -> None:
     """Open the window on a scenario or a recorded run."""
-    from steadyhold.runs.archive import is_archive
-    from steadyhold.runs.run_file import load_run
-    from steadyhold.runs.size import MOST_RECORDED_STEPS
+    from steadyhold.runs.loading import load_run
+    from steadyhold.runs.preflight import MOST_RECORDED_STEPS
     from steadyhold.window import film
     from steadyhold.window import main_loop as window
     from steadyhold.window.flight import Recording, ready_controller
     from steadyhold.window.session import launch
+    from steadyhold_core.archives import is_archive
 
     run = load_run(source) if is_archive(source) else None
     if run and (controller or ghost or seed or index or settings):

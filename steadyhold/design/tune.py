@@ -76,11 +76,10 @@ def tune(
     if not knobs.count:
         raise InputError("This controller gives one action everywhere, and has no parameters to tune.")
     if runs is None:
-        runs = (
-            32
-            if controller_for(scenario, make(start)).policy.is_compiled and Budget.of(scenario.world).is_full
-            else 1
+        is_quick = (
+            controller_for(scenario, make(start)).policy.is_compiled and Budget.of(scenario.world).is_full
         )
+        runs = 32 if is_quick else 1
 
     def flights(model: Any, flight_seed: int, count: int) -> Metrics:
         flown = controller_for(scenario, make(model))

@@ -9,7 +9,7 @@ import numpy as np
 
 from steadyhold.design.synthesize import checked_seed
 from steadyhold.gym.stepping import EpisodeBatch, check_options, refuse_rendering, spaces_of
-from steadyhold.runs.single import checked_vector
+from steadyhold.runs.preflight import checked_vector
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from steadyhold.report import drawing
 from steadyhold.report.drawing import BLUE, GREEN, GREY, INK, RED, Chart, label, styled
-from steadyhold.report.flights import Flights
+from steadyhold.report.flights import RecordedFlights
 from steadyhold.report.run_plots import columns_for, in_view, shade_region
 from steadyhold.report.sweeps import Sweep
 from steadyhold.wording import percent
@@ -31,7 +31,7 @@ _SMALLEST_ERROR_SHOWN = 0.01
 
 
 @styled()
-def plot_largest_error(flights: Flights) -> Chart:
+def plot_largest_error(flights: RecordedFlights) -> Chart:
     """The largest error of any feature against time, over all the runs."""
     scenario = flights.scenario
     chart, (axes,) = drawing.time_chart(scenario, 1, 1.5, 1)
@@ -47,7 +47,7 @@ def plot_largest_error(flights: Flights) -> Chart:
 
 
 @styled()
-def plot_envelopes(flights: Flights) -> Chart:
+def plot_envelopes(flights: RecordedFlights) -> Chart:
     """Each feature against time, over all the runs."""
     scenario, count = flights.scenario, len(flights.scenario.feature_names)
     chart, panels = drawing.time_chart(scenario, count, 0.85 if count > 1 else 1.8, columns_for(count))
@@ -132,7 +132,7 @@ def plot_differences(name: str, differences: Mapping[str, Mapping[str, PairedDif
     return chart
 
 
-def _shown(flights: Flights) -> Floats:
+def _shown(flights: RecordedFlights) -> Floats:
     return np.where(
         flights.diverged[:, None, None], in_view(flights.scenario, flights.features), flights.features
     )

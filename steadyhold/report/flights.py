@@ -17,7 +17,7 @@ _PROGRESS_REPORTS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Flights:
+class RecordedFlights:
     """Recorded runs, indexed [run, step]. From where a run diverges its features are NaN, and the rest is void."""
 
     scenario: Scenario
@@ -31,7 +31,7 @@ class Flights:
         return len(self.features)
 
     @classmethod
-    def of(cls, run: Run) -> "Flights":
+    def of(cls, run: Run) -> "RecordedFlights":
         features = run.features.copy()
         if run.metrics["diverged"]:
             features[-1] = np.nan
@@ -46,7 +46,7 @@ class Flights:
         )
 
     @classmethod
-    def record(cls, job: Job, runs: int, report: Callable[[float], None]) -> "Flights":
+    def record(cls, job: Job, runs: int, report: Callable[[float], None]) -> "RecordedFlights":
         scenario, parts = job.scenario, []
         steps, count = scenario.steps, len(scenario.feature_names)
         features, measured = np.full((runs, steps + 1, count), np.nan), np.full((runs, steps, count), np.nan)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadyhold.report.document import Cell, Tabular
-from steadyhold.report.flights import Flights
+from steadyhold.report.flights import RecordedFlights
 from steadyhold.report.study import Study
 from steadyhold.wording import percent
 from steadyhold_core.arrays import Flags, Floats
@@ -19,7 +19,7 @@ class Measure:
 
     name: str
     unit: str
-    of: str | Callable[[Flights], Floats]
+    of: str | Callable[[RecordedFlights], Floats]
     lacking: str = "none"
     more_is_better: bool = False
 
@@ -32,7 +32,7 @@ class Measure:
             return Cell("diverged" if diverged[run] else self.lacking, tone="bad")
         return Cell(values[run], self.unit)
 
-    def cells(self, flights: Flights, *shares: float) -> list[Cell]:
+    def cells(self, flights: RecordedFlights, *shares: float) -> list[Cell]:
         if flights.diverged.all():  # Its record may stop short of what the measure reads.
             values = np.zeros(len(flights))
         else:

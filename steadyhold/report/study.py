@@ -11,19 +11,19 @@ from typing import Any
 from steadyhold.design import synthesize
 from steadyhold.design.catalog import CONTROLLERS, controller_for
 from steadyhold.design.synthesize import checked_seed
-from steadyhold.report.flights import Flights
-from steadyhold.runs.archive import is_archive
-from steadyhold.runs.campaign_file import load_run_or_campaign
+from steadyhold.report.flights import RecordedFlights
 from steadyhold.runs.campaigns import MOST_RUNS, Campaign, campaign
+from steadyhold.runs.loading import load_run_or_campaign
+from steadyhold.runs.preflight import check_recordable
 from steadyhold.runs.replay import revive
-from steadyhold.runs.run import ControllerRecord, Run
-from steadyhold.runs.single import simulate
-from steadyhold.runs.size import check_recordable
+from steadyhold.runs.results import ControllerRecord
+from steadyhold.runs.run import Run, simulate
 from steadyhold.runs.workers import Job
 from steadyhold.summaries import run_command
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import Controller
 from steadyhold_controllers.teacher.look_ahead import Teacher
+from steadyhold_core.archives import is_archive
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.files import PathLike, user_path
@@ -189,7 +189,7 @@ class Study:
         return campaign(self.job.scenario, self.job.controller, self.runs, self.seed)
 
     @cached_property
-    def flights(self) -> Flights | None:
+    def flights(self) -> RecordedFlights | None:
         """The campaign's first runs, step by step: as many as fit in memory."""
         if self.job is None:
             return None
@@ -199,12 +199,12 @@ class Study:
         if isinstance(self.source, Campaign):
             runs = min(runs, self.affordable(_MOST_RECORDED_RUNS))
         with task(f"Recording {runs:,} runs") as report:
-            return Flights.record(self.job, runs, report)
+            return RecordedFlights.record(self.job, runs, report)
 
     @cached_property
-    def drawn(self) -> Flights | None:
+    def drawn(self) -> RecordedFlights | None:
         """`run`, as a batch of one."""
-        return Flights.of(self.run) if self.run else None
+        return RecordedFlights.of(self.run) if self.run else None
 
     def affordable(self, wanted: int, jobs: int = 1) -> int:
         """How many of `wanted` runs to fly for each of `jobs` jobs: fewer if they are long or slow."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from steadyhold.report.flights import fly
 from steadyhold.runs.campaigns import Campaign
-from steadyhold.runs.run import ControllerRecord
+from steadyhold.runs.results import ControllerRecord
 from steadyhold.runs.workers import Job
 from steadyhold_core.errors import InputError, PlantError, suggest
 from steadyhold_core.progress import task

@@ -1,30 +1,24 @@
 """Campaigns: many runs, of which only the metrics are kept."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from steadyhold.design.catalog import controller_for
 from steadyhold.design.synthesize import checked_seed
-from steadyhold.runs.archive import save_archive
 from steadyhold.runs.cluster import on_cluster
 from steadyhold.runs.journal import Journal
-from steadyhold.runs.run import ControllerRecord
+from steadyhold.runs.results import CAMPAIGN_FORMAT, ControllerRecord, SimulationResult
 from steadyhold.runs.workers import Job, in_this_process
 from steadyhold_core.arrays import Flags, Integers
 from steadyhold_core.confidence import clopper_pearson
-from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_core.progress import task
+from steadyhold_core.settings import whole
 from steadyhold_core.threads import core_count
-from steadyhold_scenarios.judgement import Judgement, judge
-from steadyhold_scenarios.requirements import Verdict
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
-from steadyhold_sim.integration.integrator import METHOD
 from steadyhold_sim.metrics.tallied import Metrics
 
 MOST_RUNS = 20_000_000
@@ -32,19 +26,9 @@ _MOST_WORKERS = 1024
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Campaign:
-    scenario: Scenario
-    controller: ControllerRecord
-    seed: int
-    metrics: Metrics
-    """For each metric, its values by run index."""
+class Campaign(SimulationResult):
     resumed: int = 0
     """How many runs were taken over from an interrupted campaign."""
-    plant_sha256: str | None = None
-    """Of a user's plant file."""
-    fault: str | None = None
-    """Where and why the plant's equations stopped holding, in the first run that ended so."""
-    integration: int = METHOD
 
     def __repr__(self) -> str:
         return f"<Campaign of {self.scenario.name}: {self.passing.sum()} of {self.runs} runs passed>"
@@ -59,10 +43,6 @@ class Campaign:
             return None
         return f"The plant failed in {self.metrics['plant_failed'].sum():,} of the runs that diverged. {self.fault}."
 
-    @cached_property
-    def judgement(self) -> Judgement:
-        return judge(self.scenario, self.metrics)
-
     @property
     def passing(self) -> Flags:
         """Which runs would pass if each were flown alone."""
@@ -76,22 +56,13 @@ class Campaign:
         """The true pass rate is at least this (Clopper-Pearson, one-sided)."""
         return clopper_pearson(int(self.passing.sum()), self.runs, confidence)
 
-    @property
-    def verdicts(self) -> list[Verdict]:
-        return self.judgement.verdicts
-
-    @property
-    def passed(self) -> bool:
-        """Every requirement is met by its share of runs."""
-        return self.judgement.passed
-
     def worst(self, count: int = 5) -> Integers:
         """Run indices: those that failed first, and the costliest first. `simulate(..., run=index)` replays one."""
         return np.lexsort((-self.metrics["cost"], self.passing))[:count]
 
     def save(self, path: PathLike) -> None:
         """Store the campaign, for `load_campaign` and `steadyhold report`."""
-        save_archive(path, "campaign", self, {}, {})
+        self._write(path, CAMPAIGN_FORMAT, {}, {})
 
     def to_csv(self, path: PathLike) -> None:
         """Write a row for each run. A cell is empty where the run has no such value."""
@@ -123,10 +94,8 @@ def campaign(
     the same call takes it up again.
     """
     scenario, seed = load_scenario(scenario), checked_seed(seed)
-    workers = core_count() if workers is None else workers
-    for name, value, most in (("runs", runs, MOST_RUNS), ("workers", workers, _MOST_WORKERS)):
-        if not (isinstance(value, Integral) and 1 <= value <= most):
-            raise InputError(f"{name} = {value!r}. Give a whole number from 1 to {most:,}.")
+    runs = whole("runs", runs, 1, MOST_RUNS)
+    workers = core_count() if workers is None else whole("workers", workers, 1, _MOST_WORKERS)
     job = Job(scenario, controller_for(scenario, controller), seed)
     with Journal(job, runs) as journal, task(f"Flying {runs:,} runs of {job.controller.name}") as report:
         resumed = journal.finished
@@ -136,16 +105,9 @@ def campaign(
         ):
             journal.add(indices, metrics)
             report(journal.finished / runs)
+    result = scenario, ControllerRecord.of(job.controller), seed, journal.metrics, resumed
     plant_sha256 = scenario.code.sha256 if scenario.code else None
-    return Campaign(
-        scenario,
-        ControllerRecord.of(job.controller),
-        seed,
-        journal.metrics,
-        resumed,
-        plant_sha256,
-        _first_fault(job, journal.metrics),
-    )
+    return Campaign(*result, plant_sha256=plant_sha256, fault=_first_fault(job, journal.metrics))
 
 
 def _first_fault(job: Job, metrics: Metrics) -> str | None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from steadyhold.design import cache
 from steadyhold.design.logs import table_digest
-from steadyhold.runs.run import ControllerRecord
+from steadyhold.runs.results import ControllerRecord
 from steadyhold.runs.workers import Job, are_same
 from steadyhold_core.arrays import Integers
 from steadyhold_sim.metrics.tallied import Metrics

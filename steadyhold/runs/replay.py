@@ -1,4 +1,4 @@
-"""Flying a recorded run again, to check it."""
+"""Making a record's scenario and controller again, and finding where a second flight parts from it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from steadyhold.design.catalog import CONTROLLERS, bind, controller_for
-from steadyhold.runs.campaigns import Campaign
-from steadyhold.runs.run import Run
-from steadyhold.runs.single import simulate
+from steadyhold.runs.results import SimulationResult
+from steadyhold.runs.trajectory import Trajectory
 from steadyhold_controllers.controller import Controller
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
@@ -41,7 +40,7 @@ class Difference:
 
 
 def revive(
-    run: Run | Campaign, code: Sequence[PathLike] = (), controller: Any = None
+    run: SimulationResult, code: Sequence[PathLike] = (), controller: Any = None
 ) -> tuple[Scenario, Controller]:
     """The run's scenario and controller, ready to fly. Of a user's code, only the files in `code` are run."""
     scenario, record = run.scenario, run.controller
@@ -63,8 +62,7 @@ def revive(
     )
 
 
-def first_difference(run: Run, code: Sequence[PathLike] = (), controller: Any = None) -> Difference | None:
-    again = simulate(*revive(run, code, controller), run.seed, run=run.index, start=run.start)
+def first_difference(run: Trajectory, again: Trajectory) -> Difference | None:
     found = []
     for name in _ORDER_IN_A_STEP:
         recorded, replayed = getattr(run, name), getattr(again, name)
@@ -94,7 +92,7 @@ def _is_integrated(difference: Difference) -> bool:
     return is_state or metric in _SEEN_BETWEEN_DECISIONS or metric.startswith("time_within_")
 
 
-def _integrated_otherwise(first: Difference, run: Run, again: Run) -> Difference:
+def _integrated_otherwise(first: Difference, run: Trajectory, again: Trajectory) -> Difference:
     steps = min(run.steps, again.steps)
     # Once the least difference has tipped a decision, the two are other runs.
     rows = 1 + int(np.append(run.action_index[:steps] != again.action_index[:steps], True).argmax())

@@ -1,146 +1,67 @@
-"""A recorded run: what the window, the report and the command line all draw."""
+"""Flying one run, storing it, and flying it again."""
 
-import copy
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from steadyhold.design.catalog import CONTROLLERS, kind_of
-from steadyhold_controllers.controller import Controller
-from steadyhold_core.arrays import Floats, Indices
+from steadyhold.design.catalog import controller_for
+from steadyhold.design.synthesize import checked_seed
+from steadyhold.runs.preflight import check_recordable, checked_vector
+from steadyhold.runs.replay import Difference, first_difference, revive
+from steadyhold.runs.results import RUN_FORMAT, ControllerRecord
+from steadyhold.runs.trajectory import ARRAYS, Trajectory
 from steadyhold_core.files import PathLike
-from steadyhold_scenarios.events import describe
-from steadyhold_scenarios.judgement import Judgement, judge, reaches_settle
-from steadyhold_scenarios.references import shareable
-from steadyhold_scenarios.requirements import Verdict
+from steadyhold_core.progress import task
 from steadyhold_scenarios.scenario import Scenario
-from steadyhold_sim.integration.integrator import METHOD
+from steadyhold_scenarios.scenario import scenario as load_scenario
+from steadyhold_sim.loop.batch import Batch
 
-if TYPE_CHECKING:
-    from steadyhold.runs.replay import Difference
-
-
-@dataclass(frozen=True)
-class ControllerRecord:
-    """What a run keeps of its controller, which is never code."""
-
-    name: str
-    model: Any = None
-    """A recognizer, or anything else that is stored whole."""
-    sha256: str | None = None
-    """Of a user's controller file."""
-    by_name: bool = False
-    """The name alone makes it again."""
-
-    @classmethod
-    def of(cls, controller: Controller) -> "ControllerRecord":
-        name, model = controller.name, controller.model
-        if controller.is_stored:
-            return cls(name, copy.copy(model))  # The user may fit theirs again before the run is saved.
-        return cls(name, sha256=controller.sha256, by_name=model is None and name in CONTROLLERS)
-
-    def bound(self, scenario: Scenario) -> Controller:
-        """To be read. It loads no plant until it is asked to fly."""
-        return kind_of(self.model)(self.name, self.model, scenario)
-
-    def shareable(self) -> "ControllerRecord":
-        return replace(self, name=shareable(self.name))
-
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"model": None if self.model is None else self.model.to_dict()}
+_STEPS_BETWEEN_REPORTS = 200_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Run:
-    """`time`, `state` and `features` have a row for the start and one after each step; the rest, one a step."""
-
-    scenario: Scenario
-    controller: ControllerRecord
-    seed: int
-    index: int
-    """Which run of the seed's campaign this is."""
-    start: Floats | None
-    """The starting features, if they were given and not drawn."""
-    state: Floats
-    features: Floats
-    """The true values of what the sensors measure."""
-    measured: Floats
-    action_index: Indices
-    applied: Floats
-    """What the actuators really gave, as a mean over each step."""
-    metrics: dict[str, Any]
-    plant_sha256: str | None = None
-    """Of a user's plant file."""
-    fault: str | None = None
-    """Where and why the plant's equations stopped holding, if that ended the run."""
-    integration: int = METHOD
-
-    def __repr__(self) -> str:
-        return f"<Run of {self.scenario.name} under {self.controller.name}: {self.outcome}>"
-
-    @property
-    def steps(self) -> int:
-        return len(self.action_index)
-
-    @cached_property
-    def time(self) -> Floats:
-        return np.arange(self.steps + 1, dtype=float) * self.scenario.dt
-
-    @cached_property
-    def action(self) -> NDArray[np.str_]:
-        """The name of the action commanded at each step."""
-        return np.array(list(self.scenario.actions))[self.action_index]
-
-    @cached_property
-    def commanded(self) -> Floats:
-        """Its command vector, to set beside `applied`."""
-        return np.array(list(self.scenario.actions.values()))[self.action_index]
-
-    @property
-    def events(self) -> list[tuple[float, str]]:
-        """The time and the description of each event that took place."""
-        dt, timed = self.scenario.dt, self.scenario.timed_events
-        return [(step * dt, describe(event)) for step, event in timed if step < self.steps]
-
-    @cached_property
-    def judgement(self) -> Judgement:
-        return judge(self.scenario, self.metrics)
-
-    @property
-    def verdicts(self) -> list[Verdict]:
-        return self.judgement.verdicts
-
-    @property
-    def passed(self) -> bool:
-        return self.judgement.passed
-
-    @property
-    def outcome(self) -> str:
-        if self.fault:
-            return f"failed. {self.fault}"
-        if self.metrics["diverged"]:
-            values = zip(self.scenario.feature_names, self.features[-1], strict=True)
-            last = ", ".join(f"{name} = {value:.4g}" for name, value in values)
-            return f"diverged at step {self.steps} (t = {self.time[-1]:g} s), with {last}"
-        if not reaches_settle(self.scenario):
-            return "too short to judge"
-        return "held" if self.metrics["held"] else "not held"
-
+class Run(Trajectory):
     def save(self, path: PathLike) -> None:
-        from steadyhold.runs.run_file import save_run
+        place = {"index": self.index, "start": None if self.start is None else self.start.tolist()}
+        self._write(path, RUN_FORMAT, place, {name: getattr(self, name) for name in ARRAYS})
 
-        save_run(self, path)
-
-    def check(self, code: PathLike | Sequence[PathLike] = (), controller: Any = None) -> "Difference | None":
+    def check(self, code: PathLike | Sequence[PathLike] = (), controller: Any = None) -> Difference | None:
         """Fly the run again. Gives None if it is the same bit for bit, or else the first difference.
 
         `code` names the user's files that it flew; `controller` gives one that was a Python object.
         """
-        from steadyhold.runs.replay import first_difference
+        flown = revive(self, [code] if isinstance(code, str | os.PathLike) else code, controller)
+        return first_difference(self, simulate(*flown, self.seed, run=self.index, start=self.start))
 
-        return first_difference(self, [code] if isinstance(code, str | os.PathLike) else code, controller)
+
+def simulate(
+    scenario: Scenario | PathLike,
+    controller: Any = None,
+    seed: int = 0,
+    *,
+    run: int = 0,
+    start: ArrayLike | None = None,
+) -> Run:
+    """Fly and record run number `run` of `seed`: the same one, bit for bit, as in a campaign.
+
+    `controller` is a recognizer, a name, a file or a callable; by default the scenario's own. `start` gives
+    the starting features in place of drawn ones.
+    """
+    scenario, seed, run = load_scenario(scenario), checked_seed(seed), checked_seed(run, "run")
+    check_recordable(scenario)
+    first = None if start is None else checked_vector("start", start, scenario.feature_names)
+    flown = controller_for(scenario, controller)
+    batch = Batch(scenario.world, flown.policy, seed, [run], None if first is None else first[None])
+    is_fast = flown.policy.is_compiled and scenario.world.is_compiled
+    if scenario.steps * batch.lanes.motion.substeps > _STEPS_BETWEEN_REPORTS / (1 if is_fast else 20):
+        with task("Flying") as report:
+            trace = batch.record(scenario.steps, report)
+    else:
+        trace = batch.record(scenario.steps)
+    metrics = {name: values[0].item() for name, values in batch.metrics().items()}
+    result = scenario, ControllerRecord.of(flown), seed, metrics, run, first
+    plant_sha256 = scenario.code.sha256 if scenario.code else None
+    return Run(*result, *(rows[0] for rows in trace), plant_sha256=plant_sha256, fault=batch.faults.get(0))

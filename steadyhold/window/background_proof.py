@@ -20,7 +20,7 @@ class ProvedSet:
     """Sampled once on a grid over the stable region, so that a slice costs a frame next to nothing."""
 
     def __init__(self, scenario: Scenario, recognizer: Recognizer) -> None:
-        from steadyhold.design.prove import prove
+        from steadyhold.proofs import prove
 
         self._region, self._inside, self.holds = scenario.region, None, False
         try:

@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from steadyhold.runs.corrections import corrected
-from steadyhold.runs.run import Run
-from steadyhold.runs.single import simulate
+from steadyhold.runs.run import Run, simulate
 from steadyhold.window.flight import LiveFlight
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.tables import write_table

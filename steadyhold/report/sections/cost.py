@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from steadyhold.report.document import SHARE, Cell, Plot, Section, Tabular
-from steadyhold.report.flights import Flights
+from steadyhold.report.flights import RecordedFlights
 from steadyhold.report.run_plots import plot_inputs
 from steadyhold.report.sections.verdict import metric_unit
 from steadyhold.report.spread import Measure, spread_table
@@ -54,11 +54,11 @@ def _wheel(scenario: Scenario) -> list[Measure]:
         return []
     feature, pause = scenario.state_names.index("momentum"), step_at(scenario.region.dwell, scenario.dt)
 
-    def unloads(flights: Flights) -> Any:
+    def unloads(flights: RecordedFlights) -> Any:
         firing = np.abs(flights.commanded[:, :, thrusters]).sum(axis=2) > 0
         return effort.unloads(firing, flights.features[:, :, feature], pause)
 
-    def peak(flights: Flights) -> Any:
+    def peak(flights: RecordedFlights) -> Any:
         return effort.peak_momentum(flights.features[:, :, feature])
 
     return [
@@ -73,7 +73,7 @@ def _thrusters(study: Study) -> Tabular:
     dt, unit, rows = scenario.dt, metric_unit(scenario, "impulse"), []
 
     def measures(row: int, sign: int) -> list[Measure]:
-        def of_command(metric: Callable[[Any], Any]) -> Callable[[Flights], Any]:
+        def of_command(metric: Callable[[Any], Any]) -> Callable[[RecordedFlights], Any]:
             return lambda runs: metric(sign * runs.commanded[:, :, row])
 
         return [

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular, at_most
-from steadyhold.report.flights import Flights
+from steadyhold.report.flights import RecordedFlights
 from steadyhold.report.run_plots import plot_history, plot_phase
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study, judged_from
@@ -58,12 +58,12 @@ def _stretches(scenario: Scenario) -> dict[int, slice]:
     return {first: slice(first, last + 1) for first, last in pairwise(steps)}
 
 
-def _recovery(stretch: slice, flights: Flights) -> Floats:
+def _recovery(stretch: slice, flights: RecordedFlights) -> Floats:
     dt, dwell = flights.scenario.dt, flights.scenario.region.dwell
     return recovery_steps(flights.errors[:, stretch], step_at(dwell, dt)) * dt
 
 
-def _overshoot(flights: Flights) -> Floats:
+def _overshoot(flights: RecordedFlights) -> Floats:
     """Of the first approach. A run that just drifts off has none."""
     approach = _stretches(flights.scenario)[0]
     lost = np.isnan(_recovery(approach, flights)) & np.isnan(flights.metrics["settling_time"])
@@ -105,7 +105,7 @@ def _pointing(study: Study) -> Block:
             f"No pointing errors: the run ends less than one window ({window:g} s) after region.settle."
         )
 
-    def bounds_of(runs: Flights, feature: int) -> dict[str, Bounds]:
+    def bounds_of(runs: RecordedFlights, feature: int) -> dict[str, Bounds]:
         if runs.diverged.all():
             return dict.fromkeys(("APE", "MPE", "RPE"), Bounds(np.inf, np.inf, np.inf))
         error = runs.features[~runs.diverged, first:, feature] - scenario.region.target[feature]

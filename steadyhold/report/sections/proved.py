@@ -7,7 +7,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from steadyhold.design.prove import prove
+from steadyhold.proofs import prove
 from steadyhold.report import drawing
 from steadyhold.report.document import SHARE, Block, Cell, Listing, Note, Plot, Section, Tabular
 from steadyhold.report.drawing import GREEN, INK, Chart, styled

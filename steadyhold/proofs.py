@@ -13,8 +13,7 @@ from steadyhold.design import coverage, synthesize
 from steadyhold.design.cache import Arrays, design_key, kept_arrays
 from steadyhold.design.catalog import controller_for, name_of
 from steadyhold.design.trial import TriedRecognizer, tried, undisturbed
-from steadyhold.runs.run import Run
-from steadyhold.runs.single import simulate
+from steadyhold.runs.run import Run, simulate
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import Controller
 from steadyhold_controllers.proof.attempt import Attempt

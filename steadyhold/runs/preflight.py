@@ -1,12 +1,25 @@
-"""How much memory a recorded run takes, so that one too large is refused before it is flown."""
+"""Refusing a run before it is flown: a start that is no state, or a record too large to hold."""
 
 import os
+from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
+from steadyhold_recognizer.states import as_numbers
 from steadyhold_scenarios.scenario import Scenario
 
 MOST_RECORDED_STEPS = 20_000_000
 _MOST_BYTES = 4 * 10**9
+
+
+def checked_vector(what: str, given: ArrayLike, names: Sequence[str]) -> Floats:
+    values = as_numbers(given, f"The {what}")
+    if values.shape != (len(names),) or not np.isfinite(values).all():
+        raise InputError(f"{what} = {values.tolist()}. Give a finite number for each of {', '.join(names)}.")
+    return values.copy()
 
 
 def check_recordable(scenario: Scenario, copies: int = 1) -> None:

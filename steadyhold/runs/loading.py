@@ -1,0 +1,80 @@
+"""Opening stored runs and campaigns."""
+
+from typing import Any
+
+import numpy as np
+
+from steadyhold.runs.campaigns import Campaign
+from steadyhold.runs.results import CAMPAIGN_FORMAT, RUN_FORMAT, ControllerRecord
+from steadyhold.runs.run import Run
+from steadyhold.runs.trajectory import ARRAYS
+from steadyhold_controllers import stored
+from steadyhold_core.archives import open_archive
+from steadyhold_core.files import PathLike
+from steadyhold_scenarios.records import from_record
+from steadyhold_sim.metrics.tallied import METRIC_UNITS
+
+
+def load_run(path: PathLike) -> Run:
+    """Open a run that `Run.save` or `steadyhold run --out` wrote."""
+    with open_archive(path, RUN_FORMAT) as (_, header, archive):
+        return _run(header, archive)
+
+
+def load_campaign(path: PathLike) -> Campaign:
+    """Open a campaign that `Campaign.save` or `steadyhold campaign --out` wrote."""
+    with open_archive(path, CAMPAIGN_FORMAT) as (_, header, archive):
+        return _campaign(header, archive)
+
+
+def load_run_or_campaign(path: PathLike) -> Run | Campaign:
+    with open_archive(path, RUN_FORMAT, CAMPAIGN_FORMAT) as (kind, header, archive):
+        return _run(header, archive) if kind == RUN_FORMAT.kind else _campaign(header, archive)
+
+
+def _campaign(header: dict[str, Any], archive: Any) -> Campaign:
+    campaign = Campaign(**_shared_fields(header, archive))
+    shapes = {values.shape for values in campaign.metrics.values()}
+    if shapes != {(campaign.runs,)} or not campaign.runs:
+        raise ValueError("its metrics do not have one value for each run")
+    return campaign
+
+
+def _run(header: dict[str, Any], archive: Any) -> Run:
+    fields = _shared_fields(header, archive) | {name: archive[name] for name in ARRAYS}
+    fields["metrics"] = {name: value.item() for name, value in fields["metrics"].items()}
+    start = None if header["start"] is None else np.array(header["start"], float)
+    run = Run(**fields, index=int(header["index"]), start=start)
+    scenario, steps = run.scenario, run.steps
+    features, states, inputs = map(len, (scenario.feature_names, scenario.state_names, scenario.input_names))
+    shapes = [(steps + 1, states), (steps + 1, features), (steps, features), (steps,), (steps, inputs)]
+    for name, shape, kind in zip(ARRAYS, shapes, "fffif", strict=True):
+        array = getattr(run, name)
+        if (array.shape, array.dtype.kind) != (shape, kind):
+            raise ValueError(f"{name} is {array.dtype} {array.shape}, where the scenario needs {shape}")
+    if not ((run.action_index >= 0) & (run.action_index < len(scenario.actions))).all():
+        raise ValueError("it has actions that its scenario has not")
+    return run
+
+
+def _shared_fields(header: dict[str, Any], archive: Any) -> dict[str, Any]:
+    scenario, kept = from_record(header["scenario"]), header["controller"]
+    model = None if kept["model"] is None else stored.from_dict(kept["model"])
+    controller = ControllerRecord(str(kept["name"]), model, kept["sha256"], bool(kept["by_name"]))
+    metrics = {name.removeprefix("metric."): archive[name] for name in archive if name.startswith("metric.")}
+    for name in (*METRIC_UNITS, *(requirement.metric for requirement in scenario.requirements)):
+        if name not in metrics:
+            raise ValueError(f"the metric {name} is missing")
+    for name, values in metrics.items():
+        if values.dtype.kind not in ("b" if name in ("held", "diverged") else "if"):
+            raise ValueError(f"the metric {name} is of the type {values.dtype}")
+    return {
+        "scenario": scenario,
+        "controller": controller,
+        "seed": int(header["seed"]),
+        "metrics": metrics,
+        "plant_sha256": header["plant_sha256"],
+        # Records of the first release have neither of these.
+        "fault": header.get("fault") and str(header["fault"]),
+        "integration": int(header.get("integration", 1)),
+    }

@@ -1,0 +1,70 @@
+"""What a run recorded at each step: what the window, the report and the command line all draw."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyhold.runs.results import SimulationResult
+from steadyhold_core.arrays import Floats, Indices
+from steadyhold_scenarios.events import describe
+from steadyhold_scenarios.judgement import reaches_settle
+
+ARRAYS = ("state", "features", "measured", "action_index", "applied")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trajectory(SimulationResult):
+    """`time`, `state` and `features` have a row for the start and one after each step; the rest, one a step."""
+
+    index: int
+    """Which run of the seed's campaign this is."""
+    start: Floats | None
+    """The starting features, if they were given and not drawn."""
+    state: Floats
+    features: Floats
+    """The true values of what the sensors measure."""
+    measured: Floats
+    action_index: Indices
+    applied: Floats
+    """What the actuators really gave, as a mean over each step."""
+
+    def __repr__(self) -> str:
+        return f"<Run of {self.scenario.name} under {self.controller.name}: {self.outcome}>"
+
+    @property
+    def steps(self) -> int:
+        return len(self.action_index)
+
+    @cached_property
+    def time(self) -> Floats:
+        return np.arange(self.steps + 1, dtype=float) * self.scenario.dt
+
+    @cached_property
+    def action(self) -> NDArray[np.str_]:
+        """The name of the action commanded at each step."""
+        return np.array(list(self.scenario.actions))[self.action_index]
+
+    @cached_property
+    def commanded(self) -> Floats:
+        """Its command vector, to set beside `applied`."""
+        return np.array(list(self.scenario.actions.values()))[self.action_index]
+
+    @property
+    def events(self) -> list[tuple[float, str]]:
+        """The time and the description of each event that took place."""
+        dt, timed = self.scenario.dt, self.scenario.timed_events
+        return [(step * dt, describe(event)) for step, event in timed if step < self.steps]
+
+    @property
+    def outcome(self) -> str:
+        if self.fault:
+            return f"failed. {self.fault}"
+        if self.metrics["diverged"]:
+            values = zip(self.scenario.feature_names, self.features[-1], strict=True)
+            last = ", ".join(f"{name} = {value:.4g}" for name, value in values)
+            return f"diverged at step {self.steps} (t = {self.time[-1]:g} s), with {last}"
+        if not reaches_settle(self.scenario):
+            return "too short to judge"
+        return "held" if self.metrics["held"] else "not held"
