@@ -16,7 +16,7 @@ from steadyhold_core.confidence import percent_at_least, round_down, round_up
 from steadyhold_scenarios.judgement import Judgement, reaches_settle
 from steadyhold_scenarios.requirements import Verdict
 from steadyhold_scenarios.scenario import Scenario
-from steadyhold_sim.metrics.tallied import METRIC_UNITS
+from steadyhold_sim.metrics.tallied import unit_of
 
 _DIGITS = 5
 
@@ -58,6 +58,7 @@ def run_data(run: Run) -> dict[str, Any]:
         "steps": run.steps,
         "outcome": run.outcome,
         "fault": run.fault,
+        **({"broken": run.broken} if run.scenario.constraints else {}),
         **judgement_data(run.judgement),
         "metrics": run.metrics,
         "events": [{"time": time, "event": text} for time, text in run.events],
@@ -88,6 +89,7 @@ def campaign_data(campaign: Campaign) -> dict[str, Any]:
         "resumed": campaign.resumed,
         "held": int(metrics["held"].sum()) if reaches_settle(scenario) else None,
         "diverged": int(metrics["diverged"].sum()),
+        **({"broke": int((metrics["least_margin"] < 0).sum())} if scenario.constraints else {}),
         "fault": campaign.fault_summary,
         **judgement_data(campaign.judgement),
         "pass_rate": campaign.pass_rate,
@@ -112,6 +114,8 @@ def campaign_text(campaign: Campaign, data: dict[str, Any]) -> str:
         f"{data['scenario']} under {data['controller']}, seed {data['seed']}: "
         f"{held}, {data['diverged']:,} diverged"
     ]
+    if "broke" in data:
+        lines[0] += f", {data['broke']:,} broke a constraint"
     if data["fault"]:
         lines.append(data["fault"])
     if is_whole:
@@ -121,7 +125,7 @@ def campaign_text(campaign: Campaign, data: dict[str, Any]) -> str:
     for name, spread in data["metrics"].items():
         figures = "".join(f"{_number(spread[key]):>11}" for key in ("mean", "median", "p95", "max"))
         without = f"  ({spread['without']:,} runs have none)" if spread["without"] else ""
-        lines.append(f"  {name:<20}{figures}  {METRIC_UNITS.get(name, '')}{without}".rstrip())
+        lines.append(f"  {name:<20}{figures}  {unit_of(name) or ''}{without}".rstrip())
     lines += [*_verdict_lines(campaign.verdicts, one_run=False), "Worst runs"]
     for worst in data["worst"]:
         mark = _mark(worst["passed"], is_whole or campaign.metrics["diverged"][worst["run"]])
@@ -130,11 +134,12 @@ def campaign_text(campaign: Campaign, data: dict[str, Any]) -> str:
 
 
 def _shown(metrics: dict[str, Any]) -> list[str]:
-    """The flags are in the heading, and the shares of time within a limit among the requirements."""
+    """The flags are in the heading, and the figure of each limit and constraint among the requirements."""
     return [
         name
         for name in metrics
-        if name not in ("held", "diverged", "plant_failed") and not name.startswith("time_within_")
+        if name not in ("held", "diverged", "plant_failed")
+        and not name.startswith(("time_within_", "margin_"))
     ]
 
 
@@ -175,8 +180,8 @@ def _mark(passed: bool, judged: bool) -> str:
 
 def _metric(name: str, value: float) -> str:
     if not math.isfinite(value):
-        return "never settled" if name == "settling_time" else "none"
-    return f"{_number(value)} {METRIC_UNITS.get(name, '')}".rstrip()
+        return {"settling_time": "never settled", "broken_at": "never"}.get(name, "none")
+    return f"{_number(value)} {unit_of(name) or ''}".rstrip()
 
 
 def _number(value: float) -> str:
@@ -186,6 +191,8 @@ def _number(value: float) -> str:
 def toml_value(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{toml_value(key)} = {toml_value(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, float) and math.isinf(value):
+        return str(value)
     return (
         f"[{', '.join(map(toml_value, value))}]"
         if isinstance(value, list)

@@ -15,12 +15,13 @@ from steadyhold_scenarios.checking import bad_value, validated
 from steadyhold_scenarios.imports import Imports
 from steadyhold_scenarios.schema import Positive, Size, StrictTable
 from steadyhold_scenarios.user_code import UserCode, names_python_file
+from steadyhold_sim.angles import TURN
 from steadyhold_sim.goal import Region
 from steadyhold_sim.plants.attitude import ATTITUDE
-from steadyhold_sim.plants.plant import Parameters, Plant
+from steadyhold_sim.plants.plant import Parameters, Plant, same
 from steadyhold_sim.plants.pointing import POINTING
 from steadyhold_sim.plants.spinner import SPINNER
-from steadyhold_sim.plants.user import user_plant
+from steadyhold_sim.plants.user import probe, user_plant
 
 
 class Body(StrictTable):
@@ -122,6 +123,29 @@ def load_user_plant(
         plant = user_plant(plant, function, parameters, region, commands)
     files = imports.files()
     return replace(plant, key=" ".join([plant.key, code.sha256, *map(file_digest, files)]), files=files)
+
+
+def check_wraps(
+    plant: Plant, parameters: Parameters, region: Region, commands: Floats, features: Sequence[str]
+) -> None:
+    """Runs take whole turns off an angle that wraps, so the plant must not tell the difference."""
+    for column in np.flatnonzero(region.wraps).tolist():
+        if plant.features is not same:
+            raise bad_value(
+                "region.wraps", features[column], f"is not for {plant.name}, whose angles wrap already."
+            )
+        states = region.typical(16)
+        turned = states + TURN * (np.arange(len(features)) == column)
+        inputs = np.resize(commands, (len(states), commands.shape[1]))
+        here, there = (probe(plant, each, inputs, parameters).rates for each in (states, turned))
+        sizes = np.nan_to_num(np.abs(here)).max(axis=0)
+        if (np.abs(here - there) > 1e-3 * sizes).any():
+            raise bad_value(
+                "region.wraps",
+                features[column],
+                f"says that 2π more of it is the same state, but there {plant.name} gives other rates. "
+                "Only an angle in radians can wrap, with nothing that winds up.",
+            )
 
 
 def _try_out(plant: Plant, code: UserCode, parameters: Parameters, target: Floats, command: Floats) -> None:

@@ -10,7 +10,9 @@ import numpy as np
 from steadyhold_core.arrays import Flags
 from steadyhold_scenarios import schema
 from steadyhold_scenarios.checking import BadValueError, index_of
+from steadyhold_sim.constraints import Constraint
 from steadyhold_sim.goal import Limit
+from steadyhold_sim.metrics.margins import is_margin_name, margin_name
 from steadyhold_sim.metrics.tallied import METRIC_UNITS
 
 _OF_SPENDING = ("cost", "impulse", "propellant", "switches")
@@ -51,7 +53,8 @@ class Requirement:
 
     @property
     def is_on_the_state(self) -> bool:
-        return self.metric not in _OF_SPENDING
+        """Whether it says where the state must be. A constraint says only where it must not."""
+        return self.metric not in (*_OF_SPENDING, "least_margin") and not is_margin_name(self.metric)
 
     def asks_the_same_as(self, other: "Requirement") -> bool:
         return replace(self, name=other.name) == other
@@ -80,9 +83,15 @@ class Requirement:
 
 
 def read_requirements(
-    stated: Sequence[schema.RequirementTable], features: Sequence[str], settle: float
+    stated: Sequence[schema.RequirementTable],
+    features: Sequence[str],
+    settle: float,
+    constraints: Sequence[Constraint],
 ) -> tuple[tuple[Requirement, ...], tuple[Limit, ...]]:
-    """The requirements, and the limits on features that the loop must tally for them."""
+    """The requirements, and the limits on features that the loop must tally for them.
+
+    Every run must keep each constraint, unless a requirement on `least_margin` says what is asked of them.
+    """
     requirements: list[Requirement] = []
     limits: list[Limit] = []
     for number, entry in enumerate(stated):
@@ -98,7 +107,7 @@ def read_requirements(
             requirements.append(Requirement(entry.name or name, metric, False, share_of_time, share, after))
         elif entry.metric is not None and not {"feature", "after", "share_of_time"} & given:
             metric = entry.metric
-            index_of(f"{key}.metric", metric, list(METRIC_UNITS))
+            index_of(f"{key}.metric", metric, [*METRIC_UNITS, *(["least_margin"] if constraints else [])])
             bounds = [
                 (at_most, limit)
                 for at_most, limit in ((False, entry.min), (True, entry.max))
@@ -115,4 +124,9 @@ def read_requirements(
                 f"{key}: give either a metric with max or min, or a feature with max "
                 "(and, if wanted, after and share_of_time)."
             )
+    if all(requirement.metric != "least_margin" for requirement in requirements):
+        requirements += [
+            Requirement(f"constraint: {constraint.name}", margin_name(place), False, 0.0, 1.0)
+            for place, constraint in enumerate(constraints)
+        ]
     return tuple(requirements), tuple(limits)

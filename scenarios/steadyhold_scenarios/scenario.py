@@ -19,6 +19,7 @@ from steadyhold_scenarios import sections
 from steadyhold_scenarios.checking import BadValueError, bad_value, one_each, validated
 from steadyhold_scenarios.events import effects_of
 from steadyhold_scenarios.findings import Findings
+from steadyhold_scenarios.formulas import read_constraints, read_signals
 from steadyhold_scenarios.inputs import InputLevels, actions_of, outline, picked_levels
 from steadyhold_scenarios.loader import (
     SHIPPED,
@@ -29,7 +30,7 @@ from steadyhold_scenarios.loader import (
     read_with_bases,
     shipped_names,
 )
-from steadyhold_scenarios.plants import built_in, checked_parameters, load_user_plant
+from steadyhold_scenarios.plants import built_in, check_wraps, checked_parameters, load_user_plant
 from steadyhold_scenarios.references import shareable, with_files_renamed
 from steadyhold_scenarios.requirements import read_requirements
 from steadyhold_scenarios.schema import VERSION, Event, Spec
@@ -42,7 +43,6 @@ from steadyhold_sim.world import World, step_at
 MOST_STEPS = 10**9
 _LEAST_DESIGN_STEPS, _MOST_DESIGN_STEPS = 500, 10**6
 _DESIGN_FLIGHT_IN_SETTLE_TIMES = 4
-_OF_THRUSTERS = {"specific_impulse", "arm", "wheels"}  # A user's plant that states one has thrusters.
 
 announce_compilations()
 
@@ -214,6 +214,8 @@ class Scenario:
                 f"This run flew the plant {self.spec.plant.model}, and opening a run never executes code. "
                 "To fly it again, name that file with --code."
             )
+        with self.naming_file():
+            check_wraps(plant, self.parameters, self.region, commands, self.feature_names)
         return World(
             plant=plant,
             parameters=self.parameters,
@@ -230,6 +232,7 @@ class Scenario:
             actuators=self.actuators,
             tolerance=self.spec.tolerance,
             limits=self._limits,
+            constraints=self.constraints,
         )
 
     @cached_property
@@ -272,9 +275,7 @@ class Scenario:
             )
         self.state_names = model.plant.states if model else self.feature_names
         wheels = [model.inputs.index(wheel) for wheel in model.wheels] if model else []
-        has_thrusters = bool(model or spec.actuators.model_fields_set & _OF_THRUSTERS) or any(
-            requirement.metric == "propellant" for requirement in spec.requirements
-        )
+        has_thrusters = model is not None or _speaks_of_thrusters(spec, self.input_names)
         self.actuators = sections.actuators(spec.actuators, self.input_names, wheels, has_thrusters)
 
     def _read_tables(self) -> None:
@@ -285,6 +286,8 @@ class Scenario:
             for name, command in spec.actions.items()
         } or actions_of(outline(spec.inputs, inputs))
         self.region = sections.region(spec.region, features)
+        self.constraints = read_constraints(spec.constraints, features, self.region)
+        self.signals = read_signals(spec.signals, features)
         self._stated_cost = (
             sections.cost(spec.cost, features, inputs, self.region.is_free) if spec.cost else None
         )
@@ -292,8 +295,20 @@ class Scenario:
         self.sensors = sections.sensors(spec.sensors, features, spec.dt)
         self.dispersion = sections.dispersion(spec.dispersion, self.parameters)
         self.switching = sections.switching(spec.switching, features, inputs)
-        self.requirements, self._limits = read_requirements(spec.requirements, features, spec.region.settle)
+        self.requirements, self._limits = read_requirements(
+            spec.requirements, features, spec.region.settle, self.constraints
+        )
         self._effects(with_actions=not self._ranges)  # To check them. Levels not yet picked have no names.
+
+
+def _speaks_of_thrusters(spec: Spec, inputs: Sequence[str]) -> bool:
+    """If not, a user's plant has no propellant."""
+    stated = spec.actuators
+    return (
+        bool(stated.model_fields_set & {"specific_impulse", "arm"})
+        or (stated.wheels is not None and not set(inputs) <= set(stated.wheels))
+        or any(requirement.metric == "propellant" for requirement in spec.requirements)
+    )
 
 
 def _commands(actions: Mapping[str, Floats]) -> Floats:

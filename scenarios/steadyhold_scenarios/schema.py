@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator
 VERSION = 1
 MOST_FEATURES = 32
 MOST_ACTIONS = 256
+MOST_CONSTRAINTS = 64
 
 
 def _numbers(allowed: Callable[[float], bool], wanted: str, *, or_inf: bool = False) -> PlainValidator:
@@ -51,6 +52,7 @@ OpenWidths = Annotated[
     float | tuple[float, ...], _numbers(lambda width: width > 1e-150, "greater than 0", or_inf=True)
 ]
 Fractions = Annotated[float | tuple[float, ...], _numbers(lambda part: 0 <= part < 1, "from 0 to below 1")]
+Span = Annotated[float | tuple[float, ...], _numbers(lambda _: True, "", or_inf=True)]
 
 Size = Annotated[float, Field(ge=0, le=1e150)]
 Positive = Annotated[float, Field(gt=0, le=1e150)]
@@ -156,6 +158,12 @@ class RequirementTable(StrictTable):
     share_of_runs: Share = 1.0
 
 
+class ConstraintTable(StrictTable):
+    name: Name | None = None
+    holds: str | None = None
+    avoid: Annotated[dict[Name, Span], Field(min_length=1)] | None = None
+
+
 class TeacherTable(StrictTable):
     discount: Annotated[float, Field(gt=0, lt=1)] | None = None
     nodes: Annotated[int, Field(ge=5, le=2001)] | None = None
@@ -221,6 +229,8 @@ class Spec(StrictTable):
     actuators: ActuatorsTable = Field(default_factory=ActuatorsTable)
     events: list[Event] = []
     requirements: list[RequirementTable] = []
+    constraints: Annotated[list[ConstraintTable], Field(max_length=MOST_CONSTRAINTS)] = []
+    signals: Annotated[dict[Name, str], Field(max_length=MOST_FEATURES)] = {}
     dispersion: dict[Name, Fractions] = {}
     switching: dict[Name, dict[Name, float]] = {}
     teacher: TeacherTable = Field(default_factory=TeacherTable)

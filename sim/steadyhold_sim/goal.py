@@ -1,7 +1,7 @@
 """What a controller is asked for: the region to hold, and the cost of holding it."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -96,10 +96,6 @@ def input_cost(value: Any, impulse: Any, effort: Any, added_to: Any) -> Any:
 @inline
 def error_cost(size: Any, error: Any, edge: Any, edge_from: Any, added_to: Any) -> Any:
     return multiply_add(error, size * size, multiply_add(edge, greater(size - edge_from, 0.0), added_to))
-
-
-class Constraint(Protocol):
-    def margin(self, states: Floats) -> Floats: ...
 
 
 class Limit(NamedTuple):

@@ -25,8 +25,8 @@ class Rest(NamedTuple):
 def find_rest(plant: Plant, parameters: Parameters, region: Region, commands: Floats, gain: Floats) -> Rest:
     """By least squares on the rates in half-widths a second, within the range of `commands`.
 
-    Of equally good inputs it is the nearest to the middle of that range. Free features are taken where the
-    whole plant can rest; if there is no such place, they drift.
+    Of equally good inputs it is zero, as for two thrusters that oppose each other, or else the nearest to the middle
+    of that range. Free features are taken where the whole plant can rest; if there is no such place, they drift.
     """
     least, most = commands.min(axis=0), commands.max(axis=0)
     middle, radius, inputs = (least + most) / 2, (most - least) / 2, len(least)
@@ -54,7 +54,10 @@ def find_rest(plant: Plant, parameters: Parameters, region: Region, commands: Fl
             point, is_still = _best(all_rates, starts, np.concatenate([np.ones(inputs), free + np.inf]))
         if not is_still:
             point = np.concatenate([_best(judged_rates, levels, np.ones(inputs))[0], free])
-    rest, features = place(point)
+        rest, features = place(point)
+        if (least <= 0).all() and (most >= 0).all():
+            unforced = _feature_rates(plant, parameters, features, np.zeros(inputs))
+            rest = rest if unforced.any() else np.zeros(inputs)
     for exact in (np.zeros(inputs), *commands):
         rest = np.where(np.abs(rest - exact) <= _ROUNDING * radius, exact, rest)
     return Rest(rest, features)

@@ -6,15 +6,21 @@ from functools import cached_property
 
 import numpy as np
 
-from steadyhold_core.arrays import Floats
+from steadyhold_core.arrays import Floats, Words
+from steadyhold_sim.constraints import Constraint, least_margin
 from steadyhold_sim.effects import Effect
-from steadyhold_sim.goal import Constraint, Cost, Limit, Region
+from steadyhold_sim.goal import Cost, Limit, Region
 from steadyhold_sim.hardware.actuators import Actuators, idle_action
-from steadyhold_sim.hardware.noise import Noise
+from steadyhold_sim.hardware.noise import START, Noise, draw_once
 from steadyhold_sim.hardware.sensors import Sensors
 from steadyhold_sim.integration.integrator import Integrator, default_tolerance
+from steadyhold_sim.integration.rk4 import Variant
 from steadyhold_sim.plants.plant import Parameters, Plant
 from steadyhold_sim.resting import Rest, find_rest
+
+LEAST_ALLOWED_STARTS = 0.02
+"""If this share of the start box keeps the constraints, under one run in 10⁸ finds no start that does."""
+_MOST_DRAWS = 1000
 
 
 def step_at(time: float, dt: float) -> int:
@@ -84,7 +90,7 @@ class World:
     @cached_property
     def integrator(self) -> Integrator:
         tolerance = self.tolerance or default_tolerance(self.steps)
-        plant = self.plant, self.parameters, self.is_dispersed
+        plant = self.plant, self.parameters, Variant(self.is_dispersed, bool(self.constraints))
         return Integrator(*plant, self.region, self.commands, self.dt, tolerance, self.least_substeps)
 
     def step_at(self, time: float) -> int:
@@ -133,7 +139,16 @@ class World:
 
     def margin(self, states: Floats) -> Floats:
         """For states in rows, the least margin to any constraint, in about half-widths. It is negative if broken."""
-        wrapped, least = self.region.wrapped(states), np.full(np.shape(states)[:-1], np.inf)
-        for constraint in self.constraints:
-            least = np.minimum(least, constraint.margin(wrapped))
-        return least
+        return least_margin(self.constraints, self.region, states)
+
+    def draw_starts(self, keys: Words) -> Floats:
+        """A state of the start box for each run's key, in rows. One that breaks a constraint is drawn again."""
+        region, features = self.region, len(self.region.target)
+        starts, wanted = np.empty((len(keys), features)), np.arange(len(keys))
+        for attempt in range(_MOST_DRAWS):
+            shares = draw_once(keys[wanted], START + attempt * features, features).T
+            starts[wanted] = region.start_centre + region.start * shares
+            wanted = wanted[self.margin(starts[wanted]) < 0]
+            if not len(wanted):
+                break
+        return starts

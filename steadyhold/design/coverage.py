@@ -18,7 +18,9 @@ _COVERED: dict[str, set[str] | None] = {
     "features": {"names", "units"},
     **dict.fromkeys(("dt", "substeps", "tolerance", "plant", "dispersion", "actions", "inputs")),
     # These change nothing about how a given rule list flies.
-    **dict.fromkeys(("version", "title", "expect", "controller", "duration", "cost", "requirements")),
+    **dict.fromkeys(
+        ("version", "title", "expect", "controller", "duration", "cost", "requirements", "signals")
+    ),
     **dict.fromkeys(("switching", "teacher", "synthesis", "partitions", "potential", "template", "alarm")),
 }
 _WHY_NOT = {
@@ -28,6 +30,7 @@ _WHY_NOT = {
     "delay": "gives the loop a memory",
     "lag": "gives the loop a memory",
     "minimum_impulse": "gives the loop a memory",
+    "constraints": "are not among what the proof shows",
     "events": "change the loop in flight",
 }
 

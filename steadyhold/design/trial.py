@@ -163,7 +163,7 @@ def _left_by(scenario: Scenario, controller: Controller, lost: Integers) -> dict
     outside = np.zeros((len(lost), len(scenario.feature_names)), bool)
     while True:
         features = batch.record(min(_STEPS_RECORDED_AT_ONCE, world.steps - batch.step)).features
-        outside |= ~(np.abs(features - region.target) <= region.half_width).all(axis=1)
+        outside |= ~(np.abs(region.judged_errors(features)) <= 1).all(axis=1)
         if batch.step == world.steps or not batch.is_flying:
             counts = zip(scenario.feature_names, outside.sum(axis=0).tolist(), strict=True)
             return {name: count for name, count in sorted(counts, key=lambda pair: -pair[1]) if count}

@@ -72,7 +72,7 @@ class EpisodeBatch(StaggeredBatch):
         """The cost of a step at the abort limits under the dearest action. Flying on cannot cost more."""
         world, region, actuators = self.world, self.world.region, self.world.actuators
         strongest = world.commands * actuators.gain * (1 + actuators.thrust_error)
-        errors = world.cost.of_errors(region.abort / region.half_width).sum()
+        errors = world.cost.of_errors(np.where(region.is_free, 0.0, region.abort / region.half_width)).sum()
         return float(world.dt * (errors + world.cost.of_commands(strongest).max()))
 
 

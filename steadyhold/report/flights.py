@@ -75,7 +75,7 @@ class RecordedFlights:
     @cached_property
     def errors(self) -> Floats:
         """In half-widths."""
-        return self.scenario.region.errors(self.features)
+        return self.scenario.region.judged_errors(self.features)
 
     @cached_property
     def commanded(self) -> Floats:

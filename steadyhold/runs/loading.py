@@ -12,7 +12,7 @@ from steadyhold_controllers import stored
 from steadyhold_core.archives import open_archive
 from steadyhold_core.files import PathLike
 from steadyhold_scenarios.records import from_record
-from steadyhold_sim.metrics.tallied import METRIC_UNITS
+from steadyhold_sim.metrics.tallied import metric_names
 
 
 def load_run(path: PathLike) -> Run:
@@ -62,7 +62,8 @@ def _shared_fields(header: dict[str, Any], archive: Any) -> dict[str, Any]:
     model = None if kept["model"] is None else stored.from_dict(kept["model"])
     controller = ControllerRecord(str(kept["name"]), model, kept["sha256"], bool(kept["by_name"]))
     metrics = {name.removeprefix("metric."): archive[name] for name in archive if name.startswith("metric.")}
-    for name in (*METRIC_UNITS, *(requirement.metric for requirement in scenario.requirements)):
+    required = [requirement.metric for requirement in scenario.requirements]
+    for name in (*metric_names(scenario.actuators, scenario.constraints), *required):
         if name not in metrics:
             raise ValueError(f"the metric {name} is missing")
     for name, values in metrics.items():

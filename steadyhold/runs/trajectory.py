@@ -10,6 +10,7 @@ from steadyhold.runs.results import SimulationResult
 from steadyhold_core.arrays import Floats, Indices
 from steadyhold_scenarios.events import describe
 from steadyhold_scenarios.judgement import reaches_settle
+from steadyhold_sim.metrics.margins import margin_name
 
 ARRAYS = ("state", "features", "measured", "action_index", "applied")
 
@@ -58,6 +59,12 @@ class Trajectory(SimulationResult):
         return [(step * dt, describe(event)) for step, event in timed if step < self.steps]
 
     @property
+    def broken(self) -> list[str]:
+        """The names of the constraints that it broke."""
+        constraints = enumerate(self.scenario.constraints)
+        return [each.name for place, each in constraints if self.metrics[margin_name(place)] < 0]
+
+    @property
     def outcome(self) -> str:
         if self.fault:
             return f"failed. {self.fault}"
@@ -65,6 +72,9 @@ class Trajectory(SimulationResult):
             values = zip(self.scenario.feature_names, self.features[-1], strict=True)
             last = ", ".join(f"{name} = {value:.4g}" for name, value in values)
             return f"diverged at step {self.steps} (t = {self.time[-1]:g} s), with {last}"
+        if self.broken:
+            names = " and ".join(f"“{name}”" for name in self.broken)
+            return f"not held: it broke {names}, first by t = {self.metrics['broken_at']:g} s"
         if not reaches_settle(self.scenario):
             return "too short to judge"
         return "held" if self.metrics["held"] else "not held"

@@ -14,7 +14,7 @@ from steadyhold_core.jit.kernels import inline, kernel
 from steadyhold_core.jit.packing import Packed, Pointer, type_of
 from steadyhold_core.jit.tuples import as_floats, column, set_column
 from steadyhold_sim.integration.motion import Motion, PlantCall
-from steadyhold_sim.integration.rk4 import Steps, rk4_steps
+from steadyhold_sim.integration.rk4 import Steps, Variant, rk4_steps
 from steadyhold_sim.integration.sliding import Evaluate
 from steadyhold_sim.plants.plant import Parameters, Plant, Vector, flattened, named
 
@@ -28,7 +28,7 @@ class UncompiledPlantWarning(UserWarning):
 class Dynamics:
     """`rates(state, command, p)` never raises: a trial step may leave the function's domain, and then gets NaN."""
 
-    def __init__(self, rates: Callable[..., Vector], plant: Plant, like: Vector, dispersed: bool) -> None:
+    def __init__(self, rates: Callable[..., Vector], plant: Plant, like: Vector, variant: Variant) -> None:
         (state_like, command_like, parameters_like), features_of = like, plant.features
 
         def evaluate(point: PlantCall, wants_rates: int) -> None:
@@ -39,7 +39,7 @@ class Dynamics:
             else:
                 set_column(point.features, 0, features_of(state))
 
-        self.python_steps, self.python_evaluate = rk4_steps(rates, features_of, like, dispersed), evaluate
+        self.python_steps, self.python_evaluate = rk4_steps(rates, features_of, like, variant), evaluate
 
     @property
     def steps(self) -> Steps:
@@ -52,7 +52,7 @@ class Dynamics:
 
 class CompiledDynamics(Dynamics):
     def __init__(
-        self, function: Callable[..., Any], plant: Plant, like: Vector, dispersed: bool, key: str
+        self, function: Callable[..., Any], plant: Plant, like: Vector, variant: Variant, key: str
     ) -> None:
         undefined = (np.nan,) * len(plant.states)
 
@@ -63,8 +63,8 @@ class CompiledDynamics(Dynamics):
             except Exception:
                 return undefined
 
-        super().__init__(rates, plant, like, dispersed)
-        self.steps_kernel = kernel(self.python_steps, key=f"{key} {dispersed}")
+        super().__init__(rates, plant, like, variant)
+        self.steps_kernel = kernel(self.python_steps, key=f"{key} {variant}")
         self.evaluate_kernel = kernel(self.python_evaluate, key=key)
 
     @cached_property
@@ -80,20 +80,20 @@ _MOTION, _CALL, _WHOLE = type_of(Packed(Motion.blank())), type_of(Packed(PlantCa
 _made: dict[str, Dynamics] = {}
 
 
-def dynamics_of(plant: Plant, parameters: Parameters, inputs: int, dispersed: bool) -> Dynamics:
+def dynamics_of(plant: Plant, parameters: Parameters, inputs: int, variant: Variant) -> Dynamics:
     """Warns, once, where a user's plant runs as plain Python."""
     shapes = [(name, np.shape(value)) for name, value in parameters.items()]
     layout = f"{len(plant.states)} {inputs} {shapes}"
     like = (0.0,) * len(plant.states), (0.0,) * inputs, named(parameters)
-    if (key := f"{plant.key} {layout} {dispersed}") not in _made:
+    if (key := f"{plant.key} {layout} {variant}") not in _made:
         if plant.snapshot is None:
-            _made[key] = CompiledDynamics(plant.derivative, plant, like, dispersed, plant.key + layout)
+            _made[key] = CompiledDynamics(plant.derivative, plant, like, variant, plant.key + layout)
         else:
-            _made[key] = _users_dynamics(plant, like, dispersed, layout)
+            _made[key] = _users_dynamics(plant, like, variant, layout)
     return _made[key]
 
 
-def _users_dynamics(plant: Plant, like: Vector, dispersed: bool, layout: str) -> Dynamics:
+def _users_dynamics(plant: Plant, like: Vector, variant: Variant, layout: str) -> Dynamics:
     assert plant.snapshot is not None
     function = plant.snapshot.function
 
@@ -103,7 +103,7 @@ def _users_dynamics(plant: Plant, like: Vector, dispersed: bool, layout: str) ->
 
     # Tuples are many times faster; arrays serve a function that does array arithmetic, such as `A @ state`.
     for form, called in enumerate((function, on_arrays)):
-        compiled = CompiledDynamics(called, plant, like, dispersed, f"{plant.snapshot.key} {layout} {form}")
+        compiled = CompiledDynamics(called, plant, like, variant, f"{plant.snapshot.key} {layout} {form}")
         try:
             with without_compiler_warnings():
                 reason = _disagreement(compiled, plant)
@@ -123,7 +123,7 @@ def _users_dynamics(plant: Plant, like: Vector, dispersed: bool, layout: str) ->
         except Exception:
             return (np.nan,) * len(state)
 
-    return Dynamics(rates, plant, like, dispersed)
+    return Dynamics(rates, plant, like, variant)
 
 
 def _disagreement(compiled: CompiledDynamics, plant: Plant) -> str | None:

@@ -12,6 +12,7 @@ from steadyhold_sim.goal import Region
 from steadyhold_sim.integration import rk4, rosenbrock
 from steadyhold_sim.integration.dynamics import CompiledDynamics, Dynamics, dynamics_of
 from steadyhold_sim.integration.motion import TOO_FAST, UNDEFINED, Motion, PlantCall
+from steadyhold_sim.integration.waypoints import waypoint_count
 from steadyhold_sim.plants.plant import Parameters, Plant, flattened, is_undefined, same, unflattened
 
 METHOD = 2
@@ -47,7 +48,7 @@ class Fault(NamedTuple):
 class Integrator:
     plant: Plant
     parameters: Parameters
-    dispersed: bool
+    variant: rk4.Variant
     region: Region
     commands: Floats
     dt: float
@@ -56,7 +57,7 @@ class Integrator:
 
     @property
     def dynamics(self) -> Dynamics:
-        return dynamics_of(self.plant, self.parameters, self.commands.shape[1], self.dispersed)
+        return dynamics_of(self.plant, self.parameters, self.commands.shape[1], self.variant)
 
     @property
     def is_compiled(self) -> bool:
@@ -109,14 +110,23 @@ class Integrator:
         return np.array(self.plant.state_of(self.region.target[:, None])[:, 0])
 
     def start(
-        self, state: Floats, forcing: Floats, alive: Flags | None = None, substeps: int | None = None
+        self,
+        state: Floats,
+        forcing: Floats,
+        alive: Flags | None = None,
+        substeps: int | None = None,
+        traced: bool = False,
     ) -> "Integration":
         """For the lanes in the columns of `state`, with the nominal parameters. It moves a copy of `state`."""
         slices, lanes, nominal = len(forcing), state.shape[1], flattened(self.parameters)
-        motion = Motion.blank(len(state), len(self.region.target), forcing.shape[:2], lanes)._replace(
+        substeps = -(-(substeps or self.substeps) // slices)
+        waypoints = waypoint_count(substeps * slices) if traced else 0
+        motion = Motion.blank(
+            len(state), len(self.region.target), forcing.shape[:2], lanes, waypoints
+        )._replace(
             dt=float(self.dt),
             tolerance=float(self.tolerance),
-            substeps=-(-(substeps or self.substeps) // slices),
+            substeps=substeps,
             weight=self.weight,
             origin=self.origin,
             target=self.region.target.copy(),

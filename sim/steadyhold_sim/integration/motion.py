@@ -34,6 +34,8 @@ class Motion(NamedTuple):
     """The same array as `state`, unless the plant has features of its own."""
     swing: LaneFloats
     """How far each feature was from its target where it turned during the period, or else at some point of it."""
+    waypoints: Floats
+    """[point, feature, lane], as `waypoints` has it. There are none unless there are constraints."""
     before: Floats
     """For a rejected lane, the state at the start of the period."""
     ended: Floats
@@ -47,7 +49,12 @@ class Motion(NamedTuple):
 
     @classmethod
     def blank(
-        cls, states: int = 1, features: int = 1, inputs: tuple[int, ...] = (1, 1), lanes: int = 1
+        cls,
+        states: int = 1,
+        features: int = 1,
+        inputs: tuple[int, ...] = (1, 1),
+        lanes: int = 1,
+        waypoints: int = 0,
     ) -> "Motion":
         """`inputs` is the count of slices, and of inputs."""
         return cls(
@@ -64,6 +71,7 @@ class Motion(NamedTuple):
             state=np.empty((states, lanes)),
             features=aligned(np.broadcast_to(0.0, (features, lanes))),
             swing=aligned(np.broadcast_to(0.0, (features, lanes))),
+            waypoints=np.empty((waypoints, features, lanes)),
             before=np.empty((states, lanes)),
             ended=np.empty((states + features, lanes)),
             rejected=np.zeros(lanes, bool),

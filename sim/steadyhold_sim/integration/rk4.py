@@ -7,7 +7,7 @@ makes the ratio about 1.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from steadyhold_core.jit.arithmetic import greater, multiply_add
 from steadyhold_core.jit.kernels import each_lane, inline, kernel, on_stack, subroutine, unrolled
 from steadyhold_core.jit.tuples import column, moved, set_column
 from steadyhold_sim.integration.motion import Motion, turning
+from steadyhold_sim.integration.waypoints import trace_step
 from steadyhold_sim.plants.plant import Vector, same
 
 Steps = Callable[[Motion, int, int], int]
@@ -28,10 +29,20 @@ RETRIES = (2, 8, 48)
 _NEGLIGIBLE = 0.25  # half-widths; motion smaller than this is held to an absolute error
 
 
+class Variant(NamedTuple):
+    """What a plant's steps are compiled for."""
+
+    dispersed: bool
+    """If not, the first lane's parameters serve for all."""
+    traced: bool
+    """Whether to leave waypoints."""
+
+
 def rk4_steps(
-    rates: Callable[..., Vector], features_of: Callable[..., Vector], like: tuple[Any, ...], dispersed: bool
+    rates: Callable[..., Vector], features_of: Callable[..., Vector], like: tuple[Any, ...], variant: Variant
 ) -> Steps:
-    """`like` has a state, a command and parameters. Unless `dispersed`, the first lane's parameters serve for all."""
+    """`like` has a state, a command and parameters."""
+    dispersed, traced = variant
     state_like, command_like, parameters_like = like
     rows, has_own_features = len(state_like), features_of is not same
     features_like = (0.0,) * len(features_of((1.0,) * rows))
@@ -119,6 +130,19 @@ def rk4_steps(
                             at, lead = np.uint64(first + lane), total[row, lane] - probe[row, lane]
                             bend = lead - (motion.features[row, at] - total[row, lane])
                             motion.swing[row, at] = turning(probe[row, lane] - motion.target[row], lead, bend)
+                if traced:
+                    left, toward = (probe, total) if has_own_features else (start, control)
+                    trace_step(
+                        motion.waypoints,
+                        motion.weight,
+                        first,
+                        count,
+                        substep,
+                        total_steps,
+                        left,
+                        toward,
+                        motion.features,
+                    )
                 if substep:
                     for row in range(len(features_like)):
                         for lane in each_lane(count):
@@ -188,6 +212,8 @@ def _retry(steps: Steps, motion: Motion, spare: Motion, places: Indices, substep
         _copy(spare.state, place, motion.state, lane)
         _copy(spare.features, place, motion.features, lane)
         _copy(spare.swing, place, motion.swing, lane)
+        for point in range(len(motion.waypoints)):
+            _copy(spare.waypoints[point], place, motion.waypoints[point], lane)
         motion.rejected[lane] = spare.rejected[place]
         remaining += spare.rejected[place]
     return remaining

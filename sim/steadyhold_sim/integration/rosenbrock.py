@@ -26,6 +26,7 @@ from steadyhold_sim.integration.sliding import (
     settle,
     stick,
 )
+from steadyhold_sim.integration.waypoints import offer_point, on_parabola
 
 MOST_STEPS = 20_000
 """In one period."""
@@ -146,6 +147,7 @@ def _period(evaluate: Evaluate, motion: Motion, room: Room, lane: int) -> int:
     for row in range(len(motion.swing)):
         motion.swing[row, lane] = 0.0
     _look(evaluate, room, state, 4)
+    offer_point(motion.waypoints, motion.weight, lane, 0.0, room.path[4])
     for part in range(len(motion.forcing)):
         for row in range(len(field.point.command)):
             field.point.command[row, 0] = motion.forcing[part, row, lane]
@@ -171,6 +173,9 @@ def _period(evaluate: Evaluate, motion: Motion, room: Room, lane: int) -> int:
                 left -= step
                 if not _accept(evaluate, motion, room, lane):
                     return tried
+                _trace(
+                    motion, room, lane, (part + 1) / len(motion.forcing) - left / motion.dt, step / motion.dt
+                )
             elif not np.isnan(until):
                 # Come close by proper steps, and go the rest of the way in a straight line.
                 has_moved = until * distance(rate, field.chord[2]) <= _NEGLIGIBLE * motion.tolerance
@@ -271,6 +276,21 @@ def _accept(evaluate: Evaluate, motion: Motion, room: Room, lane: int) -> bool:
             motion.swing[row, lane] = max(motion.swing[row, lane], swing, abs(offset))
         within &= abs(path[4, row] - motion.target[row]) <= motion.abort[row]
     return within
+
+
+@subroutine
+def _trace(motion: Motion, room: Room, lane: int, reached: float, length: float) -> None:
+    """Offer points of the step just accepted as waypoints. Its times are in shares of the period."""
+    path, point = room.path, room.trial[: len(motion.target)]
+    samples = 2 + int(length * len(motion.waypoints)) if len(motion.waypoints) else 0
+    for half in (0, 2):
+        for sample in range(1, samples + 1):
+            for row in range(len(point)):
+                start, end = path[half, row], path[half + 2, row]
+                control = 2 * path[half + 1, row] - (start + end) / 2
+                point[row] = on_parabola(start, control, end, sample / samples)
+            share = reached - length * (2 - half / 2 - sample / samples) / 2
+            offer_point(motion.waypoints, motion.weight, lane, max(share, _SHORTEST), point)
 
 
 @subroutine

@@ -12,9 +12,10 @@ from steadyhold_core.arrays import EVERY, Chosen, Floats, Integers, aligned
 from steadyhold_core.errors import PlantError
 from steadyhold_core.jit.packing import Packed
 from steadyhold_sim import effects
-from steadyhold_sim.hardware.noise import DISPERSION, START, draw_once, run_keys, spread
+from steadyhold_sim.hardware.noise import DISPERSION, run_keys, spread
 from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.loop.stages import UNRECORDED, BatchLoop, Lanes, Trace
+from steadyhold_sim.metrics.margins import read_margins, start_margins
 from steadyhold_sim.metrics.tallied import Metrics, read_metrics
 from steadyhold_sim.metrics.tally import see_jump, start_tally
 from steadyhold_sim.plants.plant import Parameters, flattened
@@ -41,13 +42,15 @@ class Batch:
         self.runs = np.array(runs, np.int64)
         count, keys, region = len(self.runs), run_keys(seed, self.runs), world.region
         if starts is None:
-            starts = region.start_centre + region.start * draw_once(keys, START, len(region.start)).T
+            starts = world.draw_starts(keys)
         actuators = world.actuators.start(world.commands, world.cost.rest, keys, world.dt)
         tally = start_tally(world, count)
         state = np.asarray(world.plant.state_of(region.wrapped(starts).T), float)
-        self._integration = world.integrator.start(state, actuators.forcing, tally.alive)
+        self._integration = world.integrator.start(
+            state, actuators.forcing, tally.alive, traced=bool(world.constraints)
+        )
         motion = self._integration.motion
-        motion.features[:] = world.plant.features(state)
+        motion.waypoints[:] = motion.features[:] = np.asarray(world.plant.features(state))
         self.faults: dict[int, str] = {}
         """For each lane whose run ended where the plant's equations do not hold, the step and the cause."""
         self.nominal = np.empty(count, object)
@@ -68,6 +71,7 @@ class Batch:
             sensors=world.sensors.start(motion.features, region.wraps, world.dt),
             actuators=actuators,
             tally=tally,
+            margins=start_margins(world, count),
         )
         self.set_parameters(world.parameters)
         self.packed: Any = Packed(self.lanes)
@@ -143,6 +147,9 @@ class Batch:
     def metrics(self, chosen: Chosen = EVERY) -> Metrics:
         lanes = np.arange(len(self.runs))[chosen] if isinstance(chosen, slice) else chosen
         metrics = read_metrics(self._packed_tally, self.world, lanes)
+        if self.world.constraints:
+            metrics |= read_margins(self.lanes.margins, self.world.dt, chosen)
+            metrics["held"] &= metrics["least_margin"] >= 0
         for name in self.policy.counters:
             metrics[name] = self.policy.fields(self.memory)[name][0, chosen].astype(np.int64)
         if self.world.plant.snapshot is not None:

@@ -21,6 +21,7 @@ from steadyhold_sim.integration import rk4
 from steadyhold_sim.integration.integrator import Integration, in_python
 from steadyhold_sim.integration.motion import Motion
 from steadyhold_sim.loop.policy import Decide, Policy
+from steadyhold_sim.metrics.margins import Margins, watch_margins
 from steadyhold_sim.metrics.tally import Tally, spend, watch
 
 _stage = partial(kernel, allocates=False)
@@ -57,6 +58,7 @@ class Lanes(NamedTuple):
     sensors: SensorLanes
     actuators: ActuatorLanes
     tally: Tally
+    margins: Margins
 
 
 def _loop(
@@ -108,11 +110,13 @@ def _acting(inputs: int) -> Callable[[Lanes, Trace, int], None]:
 
 
 @cache
-def _observing(features: int) -> Callable[[Lanes, Trace, int], int]:
+def _observing(features: int, has_constraints: bool) -> Callable[[Lanes, Trace, int], int]:
     def observe(lanes: Lanes, trace: Trace, row: int) -> int:
         """Judge, measure and record the state just reached. Returns how many runs go on."""
         tally, motion, measured = lanes.tally, lanes.motion, lanes.measured
         wrap(tally.wrapping, tally.target, motion.features)
+        if has_constraints:
+            watch_margins(lanes.margins, tally, motion)
         flying = watch(tally, features, motion.features, motion.swing)
         next_step(lanes.counters)
         measure(
@@ -128,7 +132,7 @@ def _observing(features: int) -> Callable[[Lanes, Trace, int], int]:
         _record(motion.features, trace.features, row)
         return flying
 
-    return _stage(observe, key=str(features))
+    return _stage(observe, key=f"{features} {has_constraints}")
 
 
 @inline
@@ -142,7 +146,10 @@ class BatchLoop:
     """The loop round one controller, plant and batch. Making it observes the start."""
 
     def __init__(self, policy: Policy, integration: Integration, memory: Floats, packed: Any) -> None:
-        act, observe = _acting(len(packed.applied)), _observing(len(packed.measured))
+        act, observe = (
+            _acting(len(packed.applied)),
+            _observing(len(packed.measured), len(packed.margins.least) > 0),
+        )
         observe(packed, UNRECORDED, 0)
         self._parts = act, integration, observe, memory, packed
         self.set_policy(policy)

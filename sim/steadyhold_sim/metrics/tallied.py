@@ -1,5 +1,6 @@
 """A run's metrics, worked out from the loop's tally."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,9 @@ from numpy.typing import NDArray
 
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.jit.kernels import kernel
+from steadyhold_sim.constraints import Constraint
+from steadyhold_sim.hardware.actuators import Actuators
+from steadyhold_sim.metrics.margins import MARGIN_UNITS, is_margin_name, margin_name
 from steadyhold_sim.metrics.tally import Tally
 from steadyhold_sim.world import World
 
@@ -28,6 +32,17 @@ METRIC_UNITS = {
 _TYPES = {"held": bool, "diverged": bool, "switches": np.int64}
 
 
+def metric_names(actuators: Actuators, constraints: Sequence[Constraint]) -> list[str]:
+    """Those that every run with these has."""
+    names = [name for name in METRIC_UNITS if name != "propellant" or actuators.propellant_per_impulse]
+    return [*names, *MARGIN_UNITS, *map(margin_name, range(len(constraints)))] if constraints else names
+
+
+def unit_of(metric: str) -> str | None:
+    """None for a share of time within a limit, and for a count that a controller keeps."""
+    return (METRIC_UNITS | MARGIN_UNITS).get("least_margin" if is_margin_name(metric) else metric)
+
+
 def read_metrics(packed: Tally, world: World, chosen: Integers) -> Metrics:
     """The metrics of the `chosen` lanes so far. NaN is "has none"; a diverged run's cost is infinite."""
     names = [*METRIC_UNITS, *(limit.name for limit in world.limits)]
@@ -42,6 +57,8 @@ def read_metrics(packed: Tally, world: World, chosen: Integers) -> Metrics:
         table,
     )
     metrics = dict(zip(names, table, strict=True))
+    if not world.actuators.propellant_per_impulse:
+        del metrics["propellant"]
     return metrics | {name: metrics[name].astype(kind) for name, kind in _TYPES.items()}
 
 

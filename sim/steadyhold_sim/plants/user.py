@@ -26,7 +26,7 @@ def user_plant(
         :, None
     ]  # As lag or a disturbance may.
     probes, again = (
-        _probe(plant, states[order], inputs[order], parameters) for order in (np.s_[:], np.s_[::-1])
+        probe(plant, states[order], inputs[order], parameters) for order in (np.s_[:], np.s_[::-1])
     )
     # A solver that starts from its last answer may differ in the last digits.
     differs = ~np.isclose(probes.rates, again.rates[::-1], rtol=1e-6, atol=0, equal_nan=True).all(axis=1)
@@ -42,7 +42,7 @@ def user_plant(
     return replace(plant, key=key, snapshot=Snapshot(copy, code_key, probes))
 
 
-def _probe(plant: Plant, states: Floats, commands: Floats, parameters: Parameters) -> Probes:
+def probe(plant: Plant, states: Floats, commands: Floats, parameters: Parameters) -> Probes:
     rates, undefined = np.full(states.shape, np.nan), np.zeros(len(states), bool)
     for row, (state, command) in enumerate(zip(states, commands, strict=True)):
         try:

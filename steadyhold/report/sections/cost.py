@@ -20,7 +20,7 @@ from steadyhold_sim.world import step_at
 
 def section(study: Study) -> Section:
     scenario, run, stated = study.scenario, study.run, study.scenario.spec.actuators
-    has_thrusters = scenario.actuators.is_thruster.any()
+    has_thrusters = scenario.actuators.burns_propellant
     measures = [Measure("Cost", "", "cost")]
     caption = "Cost is the scenario's weighted sum of input and error."
     if has_thrusters:
@@ -38,7 +38,14 @@ def section(study: Study) -> Section:
         *_wheel(scenario),
     ]
     caption += " Chatter counts the steps that reverse an input at once."
-    part = Section("Cost", [spread_table(study, "cost", "Fuel and wear", measures, caption)])
+    part = Section(
+        "Cost",
+        [
+            spread_table(
+                study, "cost", "Fuel and wear" if has_thrusters else "Cost and wear", measures, caption
+            )
+        ],
+    )
     if run:
         caption = f"The inputs in run {run.index}. They differ where an actuator lags, errs or fails."
         part.blocks.append(Plot("inputs", caption, partial(plot_inputs, run)))

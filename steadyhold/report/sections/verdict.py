@@ -15,13 +15,14 @@ from steadyhold.wording import amount, counted, percent, rounded_down
 from steadyhold_scenarios.judgement import reaches_settle
 from steadyhold_scenarios.requirements import Verdict
 from steadyhold_scenarios.scenario import Scenario
-from steadyhold_sim.metrics.tallied import METRIC_UNITS
+from steadyhold_sim.metrics.tallied import METRIC_UNITS, unit_of
 
 
 def metric_unit(scenario: Scenario, metric: str) -> str:
     if metric == "impulse" and input_unit(scenario):
         return f"{input_unit(scenario)}·s"
-    return METRIC_UNITS.get(metric, SHARE)  # The other metrics that are required are shares of time.
+    unit = unit_of(metric)
+    return SHARE if unit is None else unit  # The other metrics that are required are shares of time.
 
 
 def headline(study: Study) -> str:
@@ -144,6 +145,8 @@ def _of_run(run: Run) -> list[str]:
     metrics, settle = run.metrics, amount(judged_from(run.scenario), "s")
     if metrics["diverged"]:
         return [f"The run {run.outcome}."]
+    if run.broken:
+        return [f"The run was {run.outcome}."]
     inside = f"It was inside the stable region {percent(metrics['time_inside'])} of the time."
     if not reaches_settle(run.scenario):
         return [f"The run is too short to say whether it is held. {inside}"]
@@ -165,6 +168,9 @@ def _of_campaign(campaign: Campaign) -> list[str]:
         story = [f"{held:,} of {counted(campaign.runs, 'run')} ended inside the stable region."]
     if diverged:
         story.append(f"{diverged:,} diverged.")
+    if campaign.scenario.constraints:
+        broke = int((metrics["least_margin"] < 0).sum())
+        story.append(f"{broke:,} broke a constraint." if broke else "None broke a constraint.")
     if campaign.fault_summary:
         story.append(campaign.fault_summary)
     if unsettled:

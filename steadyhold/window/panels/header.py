@@ -48,7 +48,7 @@ def emblem(canvas: Canvas, centre: tuple[float, float], radius: float) -> None:
 
 
 def status(flight: Flight) -> tuple[str, str, theme.Colour]:
-    errors = np.abs(flight.scenario.region.errors(flight.recent.features[-1]))
+    errors = np.abs(flight.scenario.region.judged_errors(flight.recent.features[-1]))
     name, worst = flight.scenario.feature_names[int(errors.argmax())], errors.max()
     if flight.failure:
         return "✕ STOPPED", "by an error", theme.BAD

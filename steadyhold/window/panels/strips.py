@@ -126,7 +126,7 @@ class _Lane:
         least, most = min(fuel[0] for fuel in both), max(fuel[-1] for fuel in both)
         self.curves(lambda data: (data.fuel - least) / (most - least or 1), theme.WARNING)
         scenario, spent = self.flight.scenario, self.flight.recent.fuel[-1]
-        name = "fuel" if scenario.actuators.is_thruster.any() else "effort"
+        name = "fuel" if scenario.actuators.burns_propellant else "effort"
         self.labels(name, "", figure(spent, spent or 1) + (" N·m·s" if scenario.built_in else ""))
 
 
