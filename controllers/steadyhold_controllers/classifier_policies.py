@@ -15,6 +15,7 @@ from steadyhold_core.jit.kernels import each_lane, inline, kernel
 from steadyhold_recognizer.names import Actions, action_index, action_indices, feature_columns, model_features
 from steadyhold_recognizer.rules.lookup import Index, first_rules
 from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_recognizer.signals import coefficients_of
 from steadyhold_sim.loop.policy import Policy
 
 
@@ -66,7 +67,7 @@ def bound_policy(rules: BoundRules) -> Policy:
         rules.placed(least, -np.inf),
         rules.placed(most, np.inf),
         sources,
-        np.array([signal.coefficients for signal in signals], float).reshape(len(signals), len(sources)),
+        np.array([coefficients_of(signal) for signal in signals], float).reshape(len(signals), len(sources)),
     )
     memory = {"steps_out_of_range": 1, "columns": len(sources) + len(signals)}
     return Policy(decide_by_rules, tables, memory, ("steps_out_of_range",))

@@ -3,14 +3,17 @@
 A table's *extended* form has the features and then the signals as columns.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
+from steadyhold_core.expressions import Expression, ExpressionError, quoted
+from steadyhold_recognizer.expression_bounds import expression_bounds
 from steadyhold_recognizer.states import as_numbers, number
 
 MAX_SIGNALS = 64
@@ -55,7 +58,7 @@ class LinearSignal:
 
     def formula(self, names: Sequence[str]) -> str:
         words = [
-            f"{'-' if weight < 0 else '+'} {'' if abs(weight) == 1 else number(abs(weight)) + ' * '}{names[k]}"
+            f"{'-' if weight < 0 else '+'} {'' if abs(weight) == 1 else number(abs(weight)) + ' * '}{quoted(names[k])}"
             for k, weight in self.terms
         ]
         text = " ".join(words)
@@ -76,17 +79,85 @@ class LinearSignal:
         return total
 
 
-Signal = LinearSignal
+@dataclass(frozen=True)
+class ExpressionSignal:
+    """An expression over the features. `parse_signal` makes one."""
+
+    name: str
+    expression: Expression
+    unit: str = ""
+
+    @property
+    def size(self) -> int:
+        """What it adds to the count of faces: as for a sum, one for each feature that it uses."""
+        return len(self.expression.columns)
+
+    def values(self, states: Floats) -> Floats:
+        return self.expression(states)
+
+    def bounds(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """Safe bounds on its values in each box, or NaN where none is known."""
+        return expression_bounds(self.expression, low, high)
+
+    def formula(self, names: Sequence[str]) -> str:
+        """As it was written, so with the names that it was read with."""
+        return " ".join(self.expression.text.split())
+
+    def check(self, names: Sequence[str]) -> None:
+        if self.expression.names != tuple(names):
+            raise InputError(
+                f"The signal {self.name} was read for the features {', '.join(self.expression.names)}, "
+                f"and these are {', '.join(names)}. Give its text instead, as in signals={{name: text}}."
+            )
 
 
-def check_signals(given: Iterable[Signal], names: Sequence[str]) -> tuple[Signal, ...]:
+Signal = LinearSignal | ExpressionSignal
+Signals = Iterable[Signal] | Mapping[str, str]
+"""Signals, or the text of each by its name."""
+
+
+def parse_signal(name: str, text: str, names: Sequence[str], unit: str = "") -> Signal:
+    """Read a signal over features with these names. A weighted sum of them becomes a `LinearSignal`."""
+    if not isinstance(text, str):
+        raise InputError(f"The signal {name} is {text!r}. Give it as text, such as 'angle + 0.3 * rate'.")
+    try:
+        expression = Expression.parse(text, names)
+    except ExpressionError as error:
+        raise InputError(f"The signal {name}: {error}") from None
+    if not expression.columns:
+        raise InputError(f"The signal {name} is {text!r}, a constant. Use some of {', '.join(names)}.")
+    weights = _coefficients(expression)
+    return ExpressionSignal(name, expression, unit) if weights is None else LinearSignal(name, weights, unit)
+
+
+def _coefficients(expression: Expression) -> Floats | None:
+    """Give a coefficient for each feature, if the expression is their weighted sum."""
+    is_constant = [step.operation == "constant" for step in expression.steps]
+    for operation, operands, _ in expression.steps:
+        constants = [is_constant[place] for place in operands]
+        is_sum = operation in ("add", "subtract", "negative") and not any(constants)
+        is_multiple = (operation == "multiply" and any(constants)) or (operation == "divide" and constants[1])
+        if operands and not (is_sum or is_multiple):
+            return None
+    weights = expression(np.eye(len(expression.names)))
+    return weights if weights.any() and np.isfinite(weights).all() else None
+
+
+def check_signals(given: Signals, names: Sequence[str]) -> tuple[Signal, ...]:
     """Give the signals, if they suit features with these names."""
-    signals, taken = tuple(given), set(names)
+    if isinstance(given, Mapping):
+        given = [parse_signal(str(name), text, names) for name, text in given.items()]
+    is_listed = isinstance(given, Iterable) and not isinstance(given, str)
+    signals: tuple[Any, ...] = tuple(given) if is_listed else (given,)
+    taken = set(names)
     if len(signals) > MAX_SIGNALS:
         raise InputError(f"There are {len(signals):,} signals, and the limit is {MAX_SIGNALS}.")
     for signal in signals:
         if not isinstance(signal, Signal):
-            raise InputError(f"One signal is {signal!r}. Give a LinearSignal(name, coefficients).")
+            raise InputError(
+                f"One signal is {signal!r}. "
+                "Give a list of LinearSignal(name, coefficients), or a dict such as {'s': 'x + 2 * y'}."
+            )
         if not signal.name or signal.name in taken:
             raise InputError(
                 f"A signal is named {signal.name!r}. Give each a name that no feature or other signal has."
@@ -106,3 +177,10 @@ def extend_boxes(low: Floats, high: Floats, signals: Sequence[Signal]) -> tuple[
         return low, high
     least, most = np.transpose([signal.bounds(low, high) for signal in signals], (1, 2, 0))
     return np.hstack([low, np.fmax(least, -np.inf)]), np.hstack([high, np.fmin(most, np.inf)])
+
+
+def coefficients_of(signal: Signal) -> Floats:
+    """For code that takes only weighted sums."""
+    if not isinstance(signal, LinearSignal):
+        raise InputError(f"The signal {signal.name} is an expression, and only a weighted sum serves here.")
+    return np.array(signal.coefficients)

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import steadyhold as sh
+from steadyhold_recognizer.rules.boxes import Boxes
+from steadyhold_recognizer.rules.input_lists import InputList
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
@@ -112,3 +114,41 @@ def test_no_floating_point_option_changes_a_decision(tmp_path, flags):
 def test_what_c_cannot_hold_is_refused(label, prefix):
     with pytest.raises(sh.InputError, match=" C "):
         sh.to_c(sh.Recognizer().fit([[0]], [label]), prefix)
+
+
+def on_two_inputs(signals):
+    """Two lists with a face on each signal, and states so near those faces that rounding decides."""
+    random = np.random.default_rng(0)
+    states = random.uniform(-1, 1, (40, 3))
+    blank = sh.Recognizer().fit(states, ["00"] * 40, signals=signals)
+    labels = np.array([f"{int(u)}{int(v)}" for u, v in blank.extended(states)[:, 3:] > 0.1])
+    lower, upper = np.full((2, 5), -np.inf), np.full((2, 2, 5), np.inf)
+    upper[0, 0, 3] = upper[1, 0, 4] = 0.1
+    lists = [InputList(name, (0, 1), Boxes(lower, upper[k], np.arange(2))) for k, name in enumerate("uv")]
+    recognizer = sh.Recognizer().fit(states, labels, signals=())
+    probes = random.uniform(-1, 1, (2, 500, 3))
+    for k, part in enumerate(probes):  # Signal k grows as fast as feature k does.
+        part[:, k] -= blank.extended(part)[:, 3 + k] - 0.1
+    return recognizer.with_lists(lists, [["00", "01"], ["10", "11"]], signals), np.vstack([*probes, states])
+
+
+@pytest.mark.parametrize(
+    ("second", "flags"),
+    [
+        ("x1 + 0.7 * x2", "-O3 -march=native -ffp-contract=fast -fsingle-precision-constant"),
+        ("x1 + 0.7 * abs(x2) * x0 + 0.3 * x2**2", "-O2 -march=native -ffp-contract=fast"),
+    ],
+)
+def test_c_computes_signals_and_levels_as_the_library_does(tmp_path, second, flags):
+    recognizer, probes = on_two_inputs({"a": "x0 + 0.3 * x1 - 0.7 * x2", "b": second})
+    library = compiled(sh.to_c(recognizer), tmp_path, *flags.split())
+    expected = [recognizer.labels.index(label) for label in recognizer.predict(probes)]
+    assert decisions(library.steadyhold_decide, probes) == expected
+    assert decisions(library.steadyhold_decide, [[1.7e308, 1.7e308, 0]]) == [-1]
+
+
+@pytest.mark.parametrize("flag", ["-ffast-math", "-fsingle-precision-constant"])
+def test_an_expression_refuses_options_that_would_change_it(tmp_path, flag):
+    recognizer, _ = on_two_inputs({"a": "x0 + 0.3 * x1", "b": "x1 + 0.7 * x2**2"})
+    with pytest.raises(subprocess.CalledProcessError):
+        compiled(sh.to_c(recognizer), tmp_path, flag)

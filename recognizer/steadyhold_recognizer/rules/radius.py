@@ -61,7 +61,7 @@ def state_radii(boxes: Boxes, states: Floats, actions: Integers, scale: Floats) 
     """Give the distance from each state, which gets one of `actions`, to another action."""
     taken, set_of = np.unique(actions, return_inverse=True)
     sets = taken[:, None] == np.arange(boxes.actions.max() + 1)
-    return _radii(boxes, states, set_of, sets, scale, np.inf)
+    return radii(boxes, states, set_of, sets, scale, np.inf)
 
 
 def least_radius(boxes: Boxes, precedents: Precedents) -> float:
@@ -69,17 +69,17 @@ def least_radius(boxes: Boxes, precedents: Precedents) -> float:
     least = np.inf
     for group in neighbourhoods(precedents.tree.order):
         states, set_of = precedents.states[group], precedents.set_of[group]
-        radii = _radii(boxes, states, set_of, precedents.sets, precedents.scale, 1.001 * least)
-        least = min(least, float(radii.min()))
+        found = radii(boxes, states, set_of, precedents.sets, precedents.scale, 1.001 * least)
+        least = min(least, float(found.min()))
     return least
 
 
-def _radii(boxes: Boxes, states: Floats, set_of: Integers, sets: Flags, scale: Floats, most: float) -> Floats:
+def radii(boxes: Boxes, states: Floats, set_of: Integers, sets: Flags, scale: Floats, most: float) -> Floats:
     """Give each state's distance to an action outside its set. It is exact where it is below `most`.
 
     A long list cuts the far space into very many pieces, so it is searched in growing cubes.
     """
-    radii, rows = np.full(len(states), np.inf), np.arange(len(states))
+    found, rows = np.full(len(states), np.inf), np.arange(len(states))
     reaches = [reach for reach in _REACHES if reach < most and len(boxes.actions) > _FEW_RULES]
     for reach in [*reaches, most]:
         if not len(rows):
@@ -89,9 +89,9 @@ def _radii(boxes: Boxes, states: Floats, set_of: Integers, sets: Flags, scale: F
             search = RadiusSearch(
                 origins, origins - reach * scale, origins + reach * scale, set_of[rows], sets
             )
-        radii[rows] = nearest_wrong(boxes, search, scale)[0]
-        rows = rows[1.001 * radii[rows] > reach]
-    return radii
+        found[rows] = nearest_wrong(boxes, search, scale)[0]
+        rows = rows[1.001 * found[rows] > reach]
+    return found
 
 
 def neighbourhoods(order: Integers) -> Iterator[Integers]:

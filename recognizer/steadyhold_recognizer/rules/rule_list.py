@@ -16,7 +16,7 @@ from steadyhold_core.files import PathLike
 from steadyhold_core.settings import whole
 from steadyhold_recognizer import storage
 from steadyhold_recognizer.precedents import Precedents, count_errors, gather
-from steadyhold_recognizer.rules import rule_list_file
+from steadyhold_recognizer.rules import rule_list_file, wording
 from steadyhold_recognizer.rules.boxes import Boxes, Rule
 from steadyhold_recognizer.rules.explanation import Explanation
 from steadyhold_recognizer.rules.fitting import fit_on_signals
@@ -26,8 +26,8 @@ from steadyhold_recognizer.rules.input_lists import InputList, Law, law_of
 from steadyhold_recognizer.rules.lookup import Index
 from steadyhold_recognizer.rules.prediction import look_up
 from steadyhold_recognizer.rules.radius import least_radius, state_radii
-from steadyhold_recognizer.rules.signal_radius import signal_radii
-from steadyhold_recognizer.signals import Signal, check_signals, extend
+from steadyhold_recognizer.rules.signal_radius import least_signal_radius, signal_radii
+from steadyhold_recognizer.signals import Signal, Signals, check_signals, extend
 from steadyhold_recognizer.states import (
     Label,
     as_numbers,
@@ -80,7 +80,7 @@ class Recognizer:
         *,
         feature_names: Sequence[str] | None = None,
         training: int | None = None,
-        signals: Iterable[Signal] | None = None,
+        signals: Signals | None = None,
     ) -> Self:
         """Learn from `states` (rows, features) and a label for each row.
 
@@ -100,16 +100,14 @@ class Recognizer:
         law = self.law.with_rules(list(rules), self.precedents.extended_range)
         return self._changed(self.labels, self.precedents, law)
 
-    def with_boxes(self, boxes: Boxes, signals: Iterable[Signal] = ()) -> Self:
+    def with_boxes(self, boxes: Boxes, signals: Signals = ()) -> Self:
         """Give a correct recognizer with the same precedents, whose `boxes` test the features and `signals`.
 
         Signals with no face are dropped, and guard cubes that a face cuts are shrunk. A wrong precedent is an error.
         """
         return self._rebuilt(Law.single(boxes, self.labels), self.labels, signals)
 
-    def with_lists(
-        self, lists: Sequence[InputList], table: ArrayLike, signals: Iterable[Signal] = ()
-    ) -> Self:
+    def with_lists(self, lists: Sequence[InputList], table: ArrayLike, signals: Signals = ()) -> Self:
         """As `with_boxes`, with a list for each input. `table[i][j]` is the label for their levels i and j.
 
         Labels that no precedent admits are added after the others.
@@ -149,7 +147,10 @@ class Recognizer:
         return count_errors(table, actions, self.predict(table))
 
     def radius(self, states: ArrayLike) -> Floats:
-        """Give each row's Euclidean distance, in scaled units, to the nearest state with another action."""
+        """Give each row's Euclidean distance, in scaled units, to the nearest state with another action.
+
+        Where a signal is not linear, this is a lower bound.
+        """
         table, known = as_states(states, self.feature_names), self.precedents
         actions = self.boxes.actions[self.rule_of(table)]
         if not self.signals:
@@ -220,10 +221,19 @@ class Recognizer:
     @cached_property
     def least_radius(self) -> float:
         """The least scaled distance from a precedent to an action that it does not admit."""
-        known = self.precedents
-        if not self.signals:
-            return least_radius(self.boxes, known)
-        return float(signal_radii(self.boxes, known, known.states, known.set_of, known.sets).min())
+        return (least_signal_radius if self.signals else least_radius)(self.boxes, self.precedents)
+
+    @property
+    def fired(self) -> Floats:
+        """For each of `rules`, the share of the precedents on which it fires."""
+        rules = self.rules_of_boxes[self._rule_of_precedents]
+        return np.bincount(rules.ravel(), minlength=len(self.rules)) / len(rules)
+
+    @property
+    def correctness(self) -> str:
+        """In words: whether every precedent gets an action that it admits, and how many it admits."""
+        right = self.precedents.admit(self.boxes.actions[self._rule_of_precedents])
+        return wording.correctness(self.precedents, int((~right).sum()), self.notes)
 
     @property
     def overruled(self) -> int:
@@ -263,11 +273,10 @@ class Recognizer:
     def __str__(self) -> str:
         if "law" not in vars(self):
             return repr(self)
-        width = len(str(len(self.rules)))
-        signals = [f"{signal.name} = {signal.formula(self.feature_names)}" for signal in self.signals]
-        return "\n".join(
-            signals + [f"{count:>{width}}. {line}" for count, line in enumerate(self.describe(), 1)]
-        )
+        in_use = wording.noted_shares(self.notes, len(self.rules))
+        shares, whole = (self.fired, "precedents") if in_use is None else (in_use, "decisions")
+        signals = [wording.signal_line(signal, self.feature_names) for signal in self.signals]
+        return "\n".join(signals + wording.rule_lines(self.describe(), shares, whole))
 
     def __repr__(self) -> str:
         if "law" not in vars(self):
@@ -307,7 +316,7 @@ class Recognizer:
         other._become(labels, self.feature_names, known, law, notes)
         return other
 
-    def _rebuilt(self, law: Law, labels: tuple[Label, ...], signals: Iterable[Signal]) -> Self:
+    def _rebuilt(self, law: Law, labels: tuple[Label, ...], signals: Signals) -> Self:
         known, features = _with_signals(self.precedents, signals, self.feature_names), len(self.feature_names)
         law = law.with_rules(law.rules, known.extended_range)
         used = np.flatnonzero(law.faces[features:])
@@ -356,7 +365,7 @@ class Recognizer:
         return self.rule_of(self.precedents.states)
 
 
-def _with_signals(known: Precedents, signals: Iterable[Signal], names: tuple[str, ...]) -> Precedents:
+def _with_signals(known: Precedents, signals: Signals, names: tuple[str, ...]) -> Precedents:
     known = known.but(signals=check_signals(signals, names))
     require_finite(known.extended, (*names, *(signal.name for signal in known.signals)))
     return known

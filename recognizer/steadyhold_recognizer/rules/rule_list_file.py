@@ -16,7 +16,7 @@ from steadyhold_core.errors import InputError
 from steadyhold_recognizer.precedents import MAX_STATES, Precedents
 from steadyhold_recognizer.rules.boxes import Boxes, Rule
 from steadyhold_recognizer.rules.input_lists import InputList, Law, law_of
-from steadyhold_recognizer.signals import LinearSignal, Signal, check_signals
+from steadyhold_recognizer.signals import ExpressionSignal, LinearSignal, Signal, check_signals, parse_signal
 from steadyhold_recognizer.states import Label, check_labels, name_features, require_finite
 
 _Count = Annotated[int, Field(ge=1, le=MAX_STATES)]
@@ -35,7 +35,8 @@ class _RuleRecord(_Record):
 
 class _SignalRecord(_Record):
     name: str
-    coefficients: list[float]
+    coefficients: list[float] | None = None
+    expression: str | None = None
     unit: str = ""
 
 
@@ -115,15 +116,28 @@ def _signals_and_inputs(signals: tuple[Signal, ...], law: Law, labels: tuple[Lab
     """The fields that a single list on the features alone does without."""
     fields: dict[str, Any] = {}
     if signals:
-        fields["signals"] = [
-            {"name": signal.name, "coefficients": list(signal.coefficients)}
-            | ({"unit": signal.unit} if signal.unit else {})
-            for signal in signals
-        ]
+        fields["signals"] = list(map(_signal_fields, signals))
     if len(law.lists) > 1:
         fields["inputs"] = [{"name": each.name, "levels": list(each.levels)} for each in law.lists]
         fields["table"] = [labels[code] for code in law.table.flat]
     return fields
+
+
+def _signal_fields(signal: Signal) -> dict[str, Any]:
+    fields: dict[str, Any] = {"name": signal.name}
+    if isinstance(signal, ExpressionSignal):
+        fields["expression"] = signal.expression.text
+    else:
+        fields["coefficients"] = list(signal.coefficients)
+    return fields | ({"unit": signal.unit} if signal.unit else {})
+
+
+def _signal(record: _SignalRecord, names: tuple[str, ...]) -> Signal:
+    if record.expression is None and record.coefficients is not None:
+        return LinearSignal(record.name, record.coefficients, record.unit)
+    if record.coefficients is None and record.expression is not None:
+        return parse_signal(record.name, record.expression, names, record.unit)
+    raise InputError(f"signals: {record.name} should have either coefficients or an expression.")
 
 
 def _plain(notes: dict[str, Any]) -> Any:
@@ -157,7 +171,7 @@ def _read(stored: _Document) -> Stored:
     require_finite(states, names)
     if set_of.max() >= len(sets) or not sets.any(axis=1).all() or packed.training > packed.count:
         raise InputError("precedents: the counts and the admissible sets do not agree.")
-    signals = check_signals((LinearSignal(it.name, it.coefficients, it.unit) for it in stored.signals), names)
+    signals = check_signals((_signal(record, names) for record in stored.signals), names)
     halvings = (
         None if packed.halvings is None else _unpack("halvings", packed.halvings, "u1", 1, packed.count)[0]
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_recognizer.held_out import HeldOut, hold_out
 from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_recognizer.signals import LinearSignal
 
 
 @dataclass(frozen=True)
@@ -17,8 +18,13 @@ class Capacity:
 
 
 def capacity(recognizer: Recognizer) -> Capacity:
-    features = len(recognizer.feature_names)
-    size = len(recognizer.rules), recognizer.face_count, features, len(recognizer.labels)
+    features = len(recognizer.column_names)
+    # A face on a sum of k terms is any half-space in k features, and those label fewer ways than k + 1 faces do.
+    # An expression is given, and so is just a feature.
+    sloping = [signal.size if isinstance(signal, LinearSignal) else 0 for signal in recognizer.signals]
+    faces = recognizer.law.faces
+    counted = int(faces.sum() + faces[len(recognizer.feature_names) :] @ sloping)
+    size = len(recognizer.rules), counted, features, len(recognizer.labels)
     # To shatter q states takes 2^q labellings. Falling from far above stops at the largest q that has them.
     states = 2**62
     while (fewer := math.floor(log2_labellings(states, *size) + 1e-9)) < states:

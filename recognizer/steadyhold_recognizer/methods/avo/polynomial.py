@@ -21,11 +21,12 @@ def as_polynomial(recognizer: Recognizer) -> Algorithm:
     """Give the algorithm R_J = Σ over J's boxes of B_r Π_(s<r) (1 − B_s), which answers as the rules do.
 
     Its objects are the training objects or, if a control object lies beyond their range, all precedents.
+    A signal is one more feature of the model, so with signals it takes `recognizer.extended(states)`.
     """
     known, boxes = recognizer.precedents, recognizer.boxes
-    objects = known.states[: known.training_count]
-    if not np.array_equal([objects.min(axis=0), objects.max(axis=0)], known.range):
-        objects = known.states
+    objects = known.extended[: known.training_count]
+    if not np.array_equal([objects.min(axis=0), objects.max(axis=0)], known.extended_range):
+        objects = known.extended
     training = Sample(objects, known.admissible[: len(objects)], recognizer.labels)
     anchors = objects.argmin(axis=0).tolist()
 
