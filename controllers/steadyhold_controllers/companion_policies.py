@@ -86,12 +86,10 @@ def _scaled(wiring: _Wiring, memory: Floats, measured: Floats) -> Floats:
     count, beyond = memory[wiring.rows.steps_out_of_range], memory[wiring.rows.beyond]
     points = memory[wiring.rows.points : wiring.rows.points + len(wiring.centre)]
     for row in range(len(points)):
-        values, scaled, least, most = (
-            measured[wiring.columns[row]],
-            points[row],
-            wiring.least[row],
-            wiring.most[row],
-        )
+        values = measured[wiring.columns[row]]
+        scaled = points[row]
+        least = wiring.least[row]
+        most = wiring.most[row]
         centre, spread, reach = wiring.centre[row], wiring.spread[row], wiring.reach
         for lane in range(len(count)):
             beyond[lane] += (values[lane] < least) | (values[lane] > most)

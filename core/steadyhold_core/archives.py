@@ -37,10 +37,8 @@ def is_archive(path: PathLike) -> bool:
 def open_archive(path: PathLike, *formats: ArchiveFormat) -> Iterator[tuple[str, dict[str, Any], Any]]:
     """Give its kind, header and arrays. Whatever the block raises is taken for a fault of the file."""
     versions = {each.kind: each.version for each in formats}
-    wanted, remedy = (
-        " or ".join(versions),
-        f"`steadyhold {formats[0].command} SCENARIO --out FILE` writes one.",
-    )
+    wanted = " or ".join(versions)
+    remedy = f"`steadyhold {formats[0].command} SCENARIO --out FILE` writes one."
     try:
         with user_path(path).open("rb") as file:
             if not is_archive(path):

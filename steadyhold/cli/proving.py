@@ -55,10 +55,8 @@ def prove(
         proof = proofs.prove(
             scenario, controller, budget=proofs.BUDGET if budget is None else budget, reach=reach
         )
-    lines, files = (
-        [str(proof)],
-        {"certificate": proof.has_set and out, "escape_file": proof.escape and escape},
-    )
+    lines = [str(proof)]
+    files = {"certificate": proof.has_set and out, "escape_file": proof.escape and escape}
     if out and proof.has_set:
         proof.save(out)
         lines.append(f"Saved the certificate to {out}.")

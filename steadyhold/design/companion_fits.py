@@ -27,10 +27,8 @@ _AS_GOOD = 1.01
 def companion(scenario: Scenario | PathLike, kind: str, seed: int | None = None) -> Any:
     """The scenario's `partitions`, `potential` or `template`, with the settings in its section of that name."""
     scenario = load_scenario(scenario)
-    synthesis, settings = (
-        scenario.spec.synthesis,
-        dict(getattr(scenario.spec, one_of("kind", kind, COMPANIONS))),
-    )
+    synthesis = scenario.spec.synthesis
+    settings = dict(getattr(scenario.spec, one_of("kind", kind, COMPANIONS)))
     chosen = synthesis.seed if seed is None else checked_seed(seed)
 
     def fit() -> dict[str, Any]:

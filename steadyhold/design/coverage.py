@@ -60,8 +60,6 @@ def _uncovered_keys(spec: BaseModel) -> Iterator[str]:
 
 
 def _is_set(section: BaseModel, key: str) -> bool:
-    value, default = (
-        getattr(section, key),
-        type(section).model_fields[key].get_default(call_default_factory=True),
-    )
+    value = getattr(section, key)
+    default = type(section).model_fields[key].get_default(call_default_factory=True)
     return any(item != default for item in value) if isinstance(value, tuple) else bool(value != default)

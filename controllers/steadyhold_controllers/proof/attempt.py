@@ -121,10 +121,8 @@ class Attempt:
     def _places(self, found: Found) -> list[Place]:
         scenario, suspects = self.blank.scenario, found.suspects
         boxes = found.way_out if len(found.way_out) else suspects[:: 1 + len(suspects) // _CYCLES_SHOWN]
-        names, reader = (
-            np.array(list(scenario.actions)),
-            reader_for(scenario.world, self.rules, found.paving.box),
-        )
+        names = np.array(list(scenario.actions))
+        reader = reader_for(scenario.world, self.rules, found.paving.box)
         return [
             Place(tuple(box.mean(axis=0).tolist()), tuple(names[given].tolist()))
             for box, given in zip(boxes, actions_in(reader, boxes), strict=True)

@@ -67,10 +67,8 @@ class Integrator:
     def substeps(self) -> int:
         """The RK4 steps a period that take least time on typical states. Accuracy does not depend on them."""
         count, slow_period = _PILOT[self.is_compiled]
-        features, commands = (
-            self.region.typical(count),
-            np.resize(self.commands, (count, len(self.commands.T))),
-        )
+        features = self.region.typical(count)
+        commands = np.resize(self.commands, (count, len(self.commands.T)))
         state, found = self.plant.state_of(features.T), {0: np.arange(count)}
 
         def rejected(substeps: int) -> float:

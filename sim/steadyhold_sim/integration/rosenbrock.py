@@ -266,11 +266,9 @@ def _accept(evaluate: Evaluate, motion: Motion, room: Room, lane: int) -> bool:
     within = True
     for row in range(len(motion.target)):
         for half in (0, 2):
-            offset, middle, last = (
-                path[half, row] - motion.target[row],
-                path[half + 1, row],
-                path[half + 2, row],
-            )
+            offset = path[half, row] - motion.target[row]
+            middle = path[half + 1, row]
+            last = path[half + 2, row]
             bend = 2 * (2 * middle - path[half, row] - last)
             swing = turning(offset, (last - path[half, row] + bend) / 2, bend)
             motion.swing[row, lane] = max(motion.swing[row, lane], swing, abs(offset))

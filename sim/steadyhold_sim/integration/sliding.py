@@ -117,11 +117,9 @@ def settle(evaluate: Evaluate, field: VectorField, state: Floats, rate: Floats) 
     index = 0
     rate_at(evaluate, field, state, rate)
     while index < field.stuck[0]:
-        surface, share, clearance = (
-            field.surfaces[index],
-            field.shares[index],
-            _clearance(state),
-        )
+        surface = field.surfaces[index]
+        share = field.shares[index]
+        clearance = _clearance(state)
         height = dot(state, surface) - surface[-1]
         if 0.0 < share < 1.0 and abs(height) < _SPAN:
             combine(state, state, -height, field.duals[index])

@@ -205,11 +205,9 @@ class Batch:
         return self._pending[0][0] if self._pending else self.step + _STEPS_A_CALL
 
     def _blank_trace(self, steps: int) -> Trace:
-        lanes, states, features = (
-            len(self.runs),
-            len(self.lanes.motion.state),
-            len(self.lanes.motion.features),
-        )
+        lanes = len(self.runs)
+        states = len(self.lanes.motion.state)
+        features = len(self.lanes.motion.features)
         return Trace(
             state=np.empty((lanes, steps + 1, states)),
             features=np.empty((lanes, steps + 1, features)),

@@ -146,10 +146,8 @@ class BatchLoop:
     """The loop round one controller, plant and batch. Making it observes the start."""
 
     def __init__(self, policy: Policy, integration: Integration, memory: Floats, packed: Any) -> None:
-        act, observe = (
-            _acting(len(packed.applied)),
-            _observing(len(packed.measured), len(packed.margins.least) > 0),
-        )
+        act = _acting(len(packed.applied))
+        observe = _observing(len(packed.measured), len(packed.margins.least) > 0)
         observe(packed, UNRECORDED, 0)
         self._parts = act, integration, observe, memory, packed
         self.set_policy(policy)

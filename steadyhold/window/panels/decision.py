@@ -41,10 +41,8 @@ class Slice:
         return points
 
     def states_at(self, points: Floats) -> Floats:
-        states, offsets = (
-            np.tile(self.state, (len(points), 1)),
-            (points - self.plot.center)[:, : len(self.axes)],
-        )
+        states = np.tile(self.state, (len(points), 1))
+        offsets = (points - self.plot.center)[:, : len(self.axes)]
         states[:, self.axes] = self.middle + offsets / self._span * self.half
         return states
 

@@ -27,10 +27,8 @@ def dials(canvas: Canvas, room: FRect, session: Session) -> None:
     for place, feature in enumerate(shown):
         top = room.y + 4 + place // columns * high + (high - 1.4 * radius - 26) / 2
         centre = np.array([room.x + (place % columns + 0.5) * wide, top + radius + 2])
-        error, reach = (
-            region.errors(values)[feature],
-            max(region.envelope[feature] / region.half_width[feature], 1.5),
-        )
+        error = region.errors(values)[feature]
+        reach = max(region.envelope[feature] / region.half_width[feature], 1.5)
         _dial(canvas, centre, radius, float(np.clip(error / reach, -1, 1)), 1 / reach)
         reading = f"{figure(values[feature], region.half_width[feature])} {scenario.feature_units[feature]}"
         canvas.text(

@@ -143,10 +143,8 @@ def _flow(blocks: Blocks, piece: Floats, action: int, work: _ImageScratch, image
             for i in range(features):
                 lower = upper = 0.0
                 for k in range(features):
-                    one, other = (
-                        flows.slopes[row, i, k] * offsets[0, k],
-                        flows.slopes[row, i, k] * offsets[1, k],
-                    )
+                    one = flows.slopes[row, i, k] * offsets[0, k]
+                    other = flows.slopes[row, i, k] * offsets[1, k]
                     lower, upper = lower + min(one, other), upper + max(one, other)
                 lower += flows.centre[row, i] - flows.error[row, i]
                 upper += flows.centre[row, i] + flows.error[row, i]

@@ -129,10 +129,8 @@ def _rounded(lower: Any, upper: Any, centre: Any, slopes: Floats, error: Any, si
         lower, upper, np.where(linear, centre, middle), np.where(linear, slopes, 0.0), np.fmin(error, radius)
     )
     reach = result.spread + result.error + ROUNDING * result.size
-    result.lower, result.upper = (
-        np.maximum(lower, result.centre - reach),
-        np.minimum(upper, result.centre + reach),
-    )
+    result.lower = np.maximum(lower, result.centre - reach)
+    result.upper = np.minimum(upper, result.centre + reach)
     return result
 
 

@@ -28,10 +28,8 @@ class Uncertain:
 
     def along(self, direction: Floats) -> tuple[Range, Range]:
         """The ranges of the mean and the variance of the product with `direction`."""
-        ends, variances = (
-            direction * np.array([self.least, self.most]),
-            self.covariances @ direction @ direction,
-        )
+        ends = direction * np.array([self.least, self.most])
+        variances = self.covariances @ direction @ direction
         return (ends.min(axis=0).sum(), ends.max(axis=0).sum()), (variances.min(), variances.max())
 
     def member(self, mean: Floats, shares: Floats | None = None) -> Gaussian:
