@@ -4,13 +4,7 @@ import io
 import sys
 import warnings
 
-from steadyhold.cli import designing as designing
-from steadyhold.cli import flying as flying
-from steadyhold.cli import methods as methods
-from steadyhold.cli import proving as proving
-from steadyhold.cli import reporting as reporting
-from steadyhold.cli import tables as tables
-from steadyhold.cli import viewing as viewing
+from steadyhold.cli import designing, flying, methods, proving, reporting, tables, viewing  # noqa: F401
 from steadyhold.cli.app import app
 from steadyhold.cli.console import BAD_INPUT, showing_progress, tell
 from steadyhold.cli.stopping import stopping_tidily

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+import steadyhold as sh
 from steadyhold.cli.app import AsJson, Seed, app
 from steadyhold.cli.console import FAILED, emit, tell
 from steadyhold.cli.options import (
@@ -35,7 +36,6 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Fly one run of each scenario. Exits 1 unless each passes."""
-    from steadyhold.runs.run import simulate
     from steadyhold.summaries import run_data, run_text
 
     names = [name for given in scenarios for name in _expanded(given)]
@@ -44,7 +44,7 @@ def run(
     results, texts = [], []
     for scenario in [open_scenario(name, settings) for name in names]:
         check_output(out, controller, scenario=scenario)
-        flown = simulate(scenario, controller, seed, run=index)
+        flown = sh.simulate(scenario, controller, seed, run=index)
         if out:
             flown.save(out)
         results.append(run_data(flown))
@@ -79,10 +79,9 @@ def replay(
     Exits 1 if the run did not pass or, with --check, only if it differs when flown again, and not just by
     the last digits that an earlier integrator gave it.
     """
-    from steadyhold.runs.loading import load_run
     from steadyhold.summaries import run_data, run_text
 
-    recorded = load_run(file)
+    recorded = sh.load_run(file)
     check_output(video, file, *code or (), scenario=recorded.scenario)
     data, text, passed = run_data(recorded), run_text(recorded), recorded.passed
     if check:
@@ -123,12 +122,11 @@ def campaign(
 
     Interrupted, the same command resumes it.
     """
-    from steadyhold.runs import campaigns
     from steadyhold.summaries import campaign_data, campaign_text
 
     scenario = open_scenario(name, settings)
     check_output(out, controller, scenario=scenario)
-    flown = campaigns.campaign(scenario, controller, runs, seed, workers, scheduler=scheduler)
+    flown = sh.campaign(scenario, controller, runs, seed, workers, scheduler=scheduler)
     if flown.resumed:
         tell(f"Resumed: {flown.resumed:,} runs had been flown before.")
     data = campaign_data(flown)

@@ -7,9 +7,18 @@ from typing import Annotated, Any
 
 import typer
 
+import steadyhold as sh
 from steadyhold.cli.app import AsJson, Seed, app
 from steadyhold.cli.console import FAILED, emit
-from steadyhold.cli.options import ControllerName, ScenarioName, Settings, check_output, open_scenario
+from steadyhold.cli.options import (
+    ControllerName,
+    ScenarioName,
+    Settings,
+    check_output,
+    is_same_file,
+    open_scenario,
+)
+from steadyhold_core.errors import InputError
 
 Out = Annotated[Path | None, typer.Option(metavar="FILE.json", help="Save the controller here.")]
 
@@ -29,11 +38,9 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Improve a controller's parameters from noisy paired episodes. Exits 1 if the fuel limit is not met."""
-    from steadyhold.design import tune
-
     scenario = open_scenario(name, settings)
     check_output(out, controller, scenario=scenario)
-    tuned = tune.tune(scenario, controller, fuel_limit=fuel_limit, steps=steps, runs=runs, seed=seed)
+    tuned = sh.tune(scenario, controller, fuel_limit=fuel_limit, steps=steps, runs=runs, seed=seed)
     scores = {"before": asdict(tuned.before), "after": asdict(tuned.after)}
     lines = [
         f"Tuned {tuned.parameter_count:,} parameters."
@@ -63,24 +70,19 @@ def corrections(
     as_json: AsJson = False,
 ) -> None:
     """List what the pilot taught in a run. Save it as precedents, or the controller that learnt it."""
-    from steadyhold.runs import corrections as taught
-    from steadyhold.runs.loading import load_run
-    from steadyhold_core.errors import InputError
-    from steadyhold_recognizer.tables import write_table
-
     check_output(out, file)
     check_output(table, file)
-    if out and table and out.resolve() == table.resolve():
+    if out and table and is_same_file(out, table):
         raise InputError(f"--out and --table are both {out}. Give two names.")
-    run = load_run(file)
-    found, model = taught.corrections(run), taught.corrected(run) if out else None
+    run = sh.load_run(file)
+    found, model = sh.corrections(run), sh.corrected(run) if out else None
     rows = [
         [*state, action] for state, action in zip(found.states.tolist(), found.actions.tolist(), strict=True)
     ]
     lines = [f"{len(rows):,} correction(s)"]
     lines += [f"  ({', '.join(f'{value:.6g}' for value in row[:-1])})  {row[-1]}" for row in rows]
     if table:
-        write_table(table, [*found.feature_names, "action"], rows)
+        sh.write_table(table, [*found.feature_names, "action"], rows)
         lines.append(f"Wrote them to {table}.")
     data = {"features": found.feature_names, "states": found.states, "actions": found.actions}
     _save_and_emit(model, out, data, lines, as_json)
@@ -96,12 +98,10 @@ def alarm(
     as_json: AsJson = False,
 ) -> None:
     """Set a scenario's fault alarm, and count its errors. Exits 1 if they pass its bound by 3 standard errors."""
-    from steadyhold.design.alarms import alarm_errors, fault_alarm
-
     scenario = open_scenario(name, settings)
     check_output(out, scenario=scenario)
-    made = fault_alarm(scenario)
-    found = alarm_errors(scenario, windows, seed, made)
+    made = sh.fault_alarm(scenario)
+    found = sh.alarm_errors(scenario, windows, seed, made)
     counted, met = list(map(asdict, found)), all(each.meets(made.bound) for each in found)
     counts = (
         "Loss {loss:g}: {false_alarms:,} false alarms in {healthy_windows:,} windows, {misses:,} misses in "

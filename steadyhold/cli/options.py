@@ -3,15 +3,13 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import steadyhold as sh
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike, check_writable, user_path
-
-if TYPE_CHECKING:
-    from steadyhold_scenarios.scenario import Scenario
 
 ScenarioName = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A TOML file, or a shipped scenario's name.")
@@ -33,14 +31,13 @@ CodeFiles = Annotated[
 ]
 
 
-def open_scenario(name: str, settings: list[str] | None) -> "Scenario":
+def open_scenario(name: str, settings: list[str] | None) -> "sh.Scenario":
     from steadyhold_scenarios.loader import parse_setting
-    from steadyhold_scenarios.scenario import scenario
 
-    return scenario(name, dict(map(parse_setting, settings or ())))
+    return sh.scenario(name, dict(map(parse_setting, settings or ())))
 
 
-def check_output(out: Path | None, *inputs: object, scenario: "Scenario | None" = None) -> None:
+def check_output(out: Path | None, *inputs: object, scenario: "sh.Scenario | None" = None) -> None:
     """An output must be writable, and must not replace a file that the command reads."""
     if out is None:
         return

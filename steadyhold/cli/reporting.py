@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+import steadyhold as sh
 from steadyhold.cli.app import AsJson, app
 from steadyhold.cli.console import FAILED, emit
 from steadyhold.cli.options import CodeFiles, ControllerName, Settings, check_output, open_scenario
@@ -50,23 +51,21 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write a control-performance report. Exits 1 unless its verdict is a pass."""
-    from steadyhold.report import write_report
     from steadyhold.report.study import open_source
     from steadyhold.report.sweeps import parse_sweep
-    from steadyhold_scenarios.scenario import Scenario
 
     source = open_source(name)
-    if settings and not isinstance(source, Scenario):
+    if settings and not isinstance(source, sh.Scenario):
         raise InputError(
             f"{name} has been flown, so --set cannot change it. Use --sweep, or report on the scenario."
         )
     source = open_scenario(name, settings) if settings else source
-    scenario = source if isinstance(source, Scenario) else source.scenario
+    scenario = source if isinstance(source, sh.Scenario) else source.scenario
     paths = out or [Path(f"{Path(name).stem}-report.html")]
     pictures = [path for path in plots.glob("*") if path.suffix == f".{plot_format}"] if plots else []
     for path in (*paths, *pictures):
         check_output(path, name, controller, *compare or (), *code or (), scenario=scenario)
-    written = write_report(
+    written = sh.write_report(
         source,
         paths,
         plots=plots,
