@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
+from steadyhold.phrases import percent
 from steadyhold.report import drawing
 from steadyhold.report.drawing import BLUE, GREEN, GREY, INK, RED, Chart, label, styled
 from steadyhold.report.flights import RecordedFlights
 from steadyhold.report.run_plots import columns_for, in_view, shade_region
 from steadyhold.report.sweeps import Sweep
-from steadyhold.wording import percent
 from steadyhold_controllers.tuning.paired import PairedDifference
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_scenarios.scenario import Scenario

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from steadyhold.wording import amount, percent, share_digits
+from steadyhold.phrases import amount, percent, share_digits
 from steadyhold_core.confidence import round_down, round_up
 
 if TYPE_CHECKING:

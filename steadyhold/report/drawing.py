@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from steadyhold.wording import number
+from steadyhold.phrases import number
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_scenarios.scenario import Scenario
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from steadyhold.phrases import percent
 from steadyhold.report.document import Cell, Tabular
 from steadyhold.report.flights import RecordedFlights
 from steadyhold.report.study import Study
-from steadyhold.wording import percent
 from steadyhold_core.arrays import Flags, Floats
 from steadyhold_sim.metrics.responses import reached_by
 

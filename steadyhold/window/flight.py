@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from steadyhold.design.catalog import controller_for
+from steadyhold.phrases import counted
 from steadyhold.runs.run import Run
 from steadyhold.window.decisions import Probe, Rules, decisions_of
 from steadyhold.window.history import History, Log, topic_of
-from steadyhold.wording import counted
 from steadyhold_controllers.controller import Controller, Counters
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, PlantError

@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 from steadyhold.design.alarms import alarm_errors
+from steadyhold.phrases import counted, percent
 from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular, at_most
 from steadyhold.report.drawing import BLUE, INK, RED, Chart, styled
 from steadyhold.report.study import Study
-from steadyhold.wording import counted, percent
 from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.kinds.alarm_controller import AlarmController

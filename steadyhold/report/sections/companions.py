@@ -7,13 +7,13 @@ import numpy as np
 
 from steadyhold.design.companion_fits import COMPANIONS
 from steadyhold.design.synthesize import precedents
+from steadyhold.phrases import counted, number
 from steadyhold.report.document import Block, Cell, Listing, Plot, Section, Tabular
 from steadyhold.report.recognizer_plots import own_features, plot_decisions
 from steadyhold.report.sections.recognizer import accuracy, flown_states
 from steadyhold.report.study import Study
 from steadyhold.runs.corrections import timed_corrections
 from steadyhold.runs.run import Run
-from steadyhold.wording import counted, number
 from steadyhold_controllers.classifier_policies import chooser
 from steadyhold_controllers.companion_policies import teach
 from steadyhold_controllers.kinds.companion_controller import CompanionController

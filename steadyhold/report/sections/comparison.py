@@ -13,13 +13,13 @@ import numpy as np
 from steadyhold.design.cache import kept_arrays, key_of
 from steadyhold.design.catalog import CONTROLLERS, controller_for
 from steadyhold.design.logs import table_digest
+from steadyhold.phrases import counted, listed, percent
 from steadyhold.report.campaign_plots import plot_differences
 from steadyhold.report.document import SHARE, Cell, Note, Plot, Section, Tabular
 from steadyhold.report.flights import fly
 from steadyhold.report.sections.verdict import metric_unit
 from steadyhold.report.study import Study
 from steadyhold.runs.workers import Job
-from steadyhold.wording import counted, listed, percent
 from steadyhold_controllers.tuning.paired import PairedDifference, paired_difference, paired_rate_difference
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, PlantError

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from steadyhold.phrases import amount
 from steadyhold.report.document import SHARE, Cell, Plot, Section, Tabular
 from steadyhold.report.flights import RecordedFlights
 from steadyhold.report.run_plots import plot_inputs
 from steadyhold.report.sections.verdict import metric_unit
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study
-from steadyhold.wording import amount
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_sim.metrics import effort
 from steadyhold_sim.world import step_at

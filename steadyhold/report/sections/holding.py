@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from steadyhold.phrases import amount, counted, percent
 from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular, at_most
 from steadyhold.report.flights import RecordedFlights
 from steadyhold.report.run_plots import plot_history, plot_phase
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study, judged_from
-from steadyhold.wording import amount, counted, percent
 from steadyhold_core.arrays import Floats
 from steadyhold_scenarios.events import describe
 from steadyhold_scenarios.scenario import Scenario

@@ -7,12 +7,12 @@ from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from steadyhold.phrases import rounded_down
 from steadyhold.proofs import prove
 from steadyhold.report import drawing
 from steadyhold.report.document import SHARE, Block, Cell, Listing, Note, Plot, Section, Tabular
 from steadyhold.report.drawing import GREEN, INK, Chart, styled
 from steadyhold.report.study import Study
-from steadyhold.wording import rounded_down
 from steadyhold_controllers.kinds.rule_list_controller import RuleListController
 from steadyhold_controllers.proof.result import Proof
 from steadyhold_scenarios.scenario import Scenario

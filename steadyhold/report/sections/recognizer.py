@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from steadyhold.phrases import counted, percent, rounded_down
 from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular
 from steadyhold.report.recognizer_plots import own_features, plot_decisions, plot_radii
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study
-from steadyhold.wording import counted, percent, rounded_down
 from steadyhold_controllers.bound_rules import BoundRules
 from steadyhold_controllers.controller import Controller
 from steadyhold_controllers.kinds.rule_list_controller import RuleListController

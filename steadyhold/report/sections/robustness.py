@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from steadyhold.phrases import counted, listed, percent, rounded_down
 from steadyhold.report.campaign_plots import OUTCOMES, plot_envelopes, plot_starts, plot_sweeps
 from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular
 from steadyhold.report.drawing import plane_grid, planes
@@ -15,7 +16,6 @@ from steadyhold.report.study import Study
 from steadyhold.report.sweeps import Point, Sweep, planned_sweeps
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.workers import Job
-from steadyhold.wording import counted, listed, percent, rounded_down
 from steadyhold_core.errors import InputError, PlantError
 from steadyhold_core.progress import task
 

@@ -2,9 +2,9 @@
 
 from steadyhold.design.catalog import CONTROLLERS
 from steadyhold.design.tune import tune
+from steadyhold.phrases import number
 from steadyhold.report.document import Cell, Note, Section, Tabular
 from steadyhold.report.study import Study
-from steadyhold.wording import number
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.kinds.switching_controller import SwitchingController
 

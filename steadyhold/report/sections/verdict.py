@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from steadyhold.phrases import amount, counted, percent, rounded_down
 from steadyhold.report.campaign_plots import plot_largest_error
 from steadyhold.report.document import SHARE, Cell, Note, Plot, Section, Tabular, at_most
 from steadyhold.report.run_plots import input_unit
 from steadyhold.report.study import Study, judged_from
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.run import Run
-from steadyhold.wording import amount, counted, percent, rounded_down
 from steadyhold_scenarios.judgement import reaches_settle
 from steadyhold_scenarios.requirements import Verdict
 from steadyhold_scenarios.scenario import Scenario

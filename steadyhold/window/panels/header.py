@@ -3,12 +3,12 @@
 import numpy as np
 from pygame import FRect
 
+from steadyhold.phrases import listed
 from steadyhold.window import theme
 from steadyhold.window.canvas import Canvas
 from steadyhold.window.decisions import Rules
 from steadyhold.window.flight import Flight, Recording
 from steadyhold.window.session import Session
-from steadyhold.wording import listed
 from steadyhold_core.confidence import round_up
 from steadyhold_scenarios.events import describe
 

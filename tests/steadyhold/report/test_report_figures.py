@@ -9,10 +9,10 @@ import pytest
 from scipy import stats
 
 import steadyhold as sh
+from steadyhold.phrases import percent, rounded_down
 from steadyhold.report.document import Section
 from steadyhold.report.sections import SECTIONS
 from steadyhold.report.sweeps import parse_sweep
-from steadyhold.wording import percent, rounded_down
 from steadyhold_sim.metrics.responses import recovery_steps
 
 
