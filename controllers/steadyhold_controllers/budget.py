@@ -7,7 +7,6 @@ from steadyhold_core.threads import core_count
 from steadyhold_sim.world import World
 
 _MOST_THREADS = 4  # The Python between kernels holds the GIL, so more would mostly wait.
-_STEPS_IN_PYTHON = 24_000
 
 
 @dataclass(frozen=True)
@@ -18,6 +17,8 @@ class Budget:
     """Of the full effort, in samples, rounds and the like."""
     most_runs: int | None = None
     """In one Monte Carlo estimate."""
+    most_steps: int | None = None
+    """Of all its runs together."""
     threads: int = 1
 
     @classmethod
@@ -25,7 +26,9 @@ class Budget:
         """A plant that runs as plain Python is slow, holds the GIL, and may not be safe to share."""
         if world.is_compiled:
             return cls(threads=min(core_count(), _MOST_THREADS))
-        return cls(share=0.1, most_runs=4)
+        if world.is_batched:  # A call costs much the same for one run as for hundreds.
+            return cls(share=0.25, most_runs=512, most_steps=2_000_000)
+        return cls(share=0.1, most_runs=4, most_steps=24_000)
 
     @property
     def is_full(self) -> bool:
@@ -37,7 +40,7 @@ class Budget:
 
     def steps(self, compiled: int) -> int:
         """How many steps of the plant to fly in all."""
-        return compiled if self.is_full else min(compiled, _STEPS_IN_PYTHON)
+        return min(compiled, self.most_steps or compiled)
 
     def runs(self, wanted: int) -> int:
         return min(wanted, self.most_runs or wanted)

@@ -87,6 +87,11 @@ class World:
     def is_compiled(self) -> bool:
         return self.integrator.is_compiled
 
+    @property
+    def is_batched(self) -> bool:
+        """Whether many runs fly at once: the plant is compiled, or else takes arrays."""
+        return self.integrator.is_batched
+
     @cached_property
     def integrator(self) -> Integrator:
         tolerance = self.tolerance or default_tolerance(self.steps)

@@ -58,7 +58,7 @@ def _run(header: dict[str, Any], archive: Any) -> Run:
 
 
 def _shared_fields(header: dict[str, Any], archive: Any) -> dict[str, Any]:
-    scenario, kept = from_record(header["scenario"]), header["controller"]
+    scenario, kept = from_record(header["scenario"], header["plant_sha256"]), header["controller"]
     model = None if kept["model"] is None else stored.from_dict(kept["model"])
     controller = ControllerRecord(str(kept["name"]), model, kept["sha256"], bool(kept["by_name"]))
     metrics = {name.removeprefix("metric."): archive[name] for name in archive if name.startswith("metric.")}

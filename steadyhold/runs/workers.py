@@ -33,7 +33,7 @@ class Job:
     @cached_property
     def batch_size(self) -> int:
         world, controller = self.scenario.world, self.controller
-        return batch_size(world, controller.policy) if world.is_compiled and not controller.flies_alone else 1
+        return batch_size(world, controller.policy) if world.is_batched and not controller.flies_alone else 1
 
     def batch(self, runs: Integers, starts: Floats | None = None) -> Batch:
         """At most `batch_size` runs, ready to fly."""

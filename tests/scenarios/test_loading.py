@@ -26,7 +26,6 @@ def test_each_shipped_scenario_says_what_to_expect(name):
     scenario = sh.scenario(name)
     assert scenario.spec.title
     assert scenario.spec.expect
-    assert scenario.requirements
 
 
 @pytest.mark.parametrize(

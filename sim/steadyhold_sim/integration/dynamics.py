@@ -4,19 +4,24 @@ import re
 import warnings
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from steadyhold_core.arrays import Floats
+from steadyhold_core.arrays import Floats, Indices
 from steadyhold_core.jit.announcing import without_compiler_warnings
-from steadyhold_core.jit.kernels import inline, kernel
+from steadyhold_core.jit.kernels import inline, kernel, python_of
 from steadyhold_core.jit.packing import Packed, Pointer, type_of
 from steadyhold_core.jit.tuples import as_floats, column, set_column
 from steadyhold_sim.integration.motion import Motion, PlantCall
-from steadyhold_sim.integration.rk4 import Steps, Variant, rk4_steps
+from steadyhold_sim.integration.on_arrays import ArrayRates, advance_on_arrays
+from steadyhold_sim.integration.rk4 import Steps, Variant, advance, rk4_steps
 from steadyhold_sim.integration.sliding import Evaluate
+from steadyhold_sim.plants.batching import NotOnArraysError, array_rates
 from steadyhold_sim.plants.plant import Parameters, Plant, Vector, flattened, named
+
+Advance = Callable[[Steps, Motion, Motion, Indices], int]
+"""As `rk4.advance` is."""
 
 _AGREEMENT = 1e-9  # Libraries' functions, and sums in another order, differ by far less.
 
@@ -49,6 +54,29 @@ class Dynamics:
     def evaluate(self) -> Evaluate:
         return self.python_evaluate
 
+    def advance_for(self, lanes: int) -> Advance:
+        return in_python(advance)
+
+
+class BatchedDynamics(Dynamics):
+    """Plain Python, called on arrays."""
+
+    def __init__(
+        self,
+        rates: Callable[..., Vector],
+        on_arrays: ArrayRates,
+        plant: Plant,
+        like: Vector,
+        variant: Variant,
+    ) -> None:
+        super().__init__(rates, plant, like, variant)
+        self._on_arrays = on_arrays
+
+    def advance_for(self, lanes: int) -> Advance:
+        if lanes == 1:  # Numbers are quicker than arrays of one.
+            return super().advance_for(lanes)
+        return lambda _steps, motion, _spare, _places: advance_on_arrays(self._on_arrays, motion)
+
 
 class CompiledDynamics(Dynamics):
     def __init__(
@@ -66,6 +94,9 @@ class CompiledDynamics(Dynamics):
         super().__init__(rates, plant, like, variant)
         self.steps_kernel = kernel(self.python_steps, key=f"{key} {variant}")
         self.evaluate_kernel = kernel(self.python_evaluate, key=key)
+
+    def advance_for(self, lanes: int) -> Advance:
+        return advance
 
     @cached_property
     def steps(self) -> Any:
@@ -111,11 +142,6 @@ def _users_dynamics(plant: Plant, like: Vector, variant: Variant, layout: str) -
                     return compiled
         except Exception as error:  # numba raises more than NumbaError for what it does not support.
             reason = f"numba cannot compile it: {_root_cause(error)}"
-    warnings.warn(
-        f"{plant.name} runs as plain Python, thousands of times slower, because {reason}",
-        UncompiledPlantWarning,
-        stacklevel=2,
-    )
 
     def rates(state: Vector, command: Vector, p: Any) -> Vector:
         try:
@@ -123,7 +149,24 @@ def _users_dynamics(plant: Plant, like: Vector, variant: Variant, layout: str) -
         except Exception:
             return (np.nan,) * len(state)
 
-    return Dynamics(rates, plant, like, variant)
+    dynamics, pace = Dynamics(rates, plant, like, variant), "thousands of times slower"
+    try:
+        dynamics = BatchedDynamics(
+            rates, array_rates(plant, plant.snapshot.probes, variant.dispersed), plant, like, variant
+        )
+        pace, remedy = "on arrays of many runs and tens of times slower", ""
+    except NotOnArraysError as error:
+        remedy = f"\nIt would be much faster if it took arrays of many runs, but {error}"
+    warnings.warn(
+        f"{plant.name} runs as plain Python, {pace}, because {reason}{remedy}",
+        UncompiledPlantWarning,
+        stacklevel=2,
+    )
+    return dynamics
+
+
+def in_python(compiled: Callable[..., int]) -> Callable[..., int]:
+    return np.errstate(all="ignore")(cast(Callable[..., int], python_of(compiled)))
 
 
 def _disagreement(compiled: CompiledDynamics, plant: Plant) -> str | None:

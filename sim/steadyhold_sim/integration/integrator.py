@@ -10,7 +10,13 @@ from steadyhold_core.arrays import Flags, Floats, aligned
 from steadyhold_core.jit.packing import Packed
 from steadyhold_sim.goal import Region
 from steadyhold_sim.integration import rk4, rosenbrock
-from steadyhold_sim.integration.dynamics import CompiledDynamics, Dynamics, dynamics_of
+from steadyhold_sim.integration.dynamics import (
+    BatchedDynamics,
+    CompiledDynamics,
+    Dynamics,
+    dynamics_of,
+    in_python,
+)
 from steadyhold_sim.integration.motion import TOO_FAST, UNDEFINED, Motion, PlantCall
 from steadyhold_sim.integration.waypoints import waypoint_count
 from steadyhold_sim.plants.plant import Parameters, Plant, flattened, is_undefined, same, unflattened
@@ -62,6 +68,10 @@ class Integrator:
     @property
     def is_compiled(self) -> bool:
         return isinstance(self.dynamics, CompiledDynamics)
+
+    @property
+    def is_batched(self) -> bool:
+        return isinstance(self.dynamics, CompiledDynamics | BatchedDynamics)
 
     @cached_property
     def substeps(self) -> int:
@@ -150,9 +160,9 @@ class Integration:
 
     def advance(self) -> list[Fault]:
         """Move every lane over a period. The loop does the same in two parts."""
-        steps = self.integrator.dynamics.steps
-        advance = rk4.advance if self.integrator.is_compiled else in_python(rk4.advance)
-        return self.finish() if advance(steps, self.packed, self.spare, self.places) else []
+        dynamics = self.integrator.dynamics
+        advance = dynamics.advance_for(len(self.motion.alive))
+        return self.finish() if advance(dynamics.steps, self.packed, self.spare, self.places) else []
 
     def try_rk4(self) -> Flags:
         """Which lanes one attempt rejects."""
@@ -214,7 +224,3 @@ class Integration:
             found = f"{plant.name}, compiled, gives no number at {place}, where Python gives {rates.tolist()}"
             return Fault(lane, f"{found}. Whole numbers past 2⁶³ can cause that: write them as floats", False)
         return Fault(lane, f"{plant.name} returned {rates.tolist()} at {place}", True)
-
-
-def in_python(compiled: Any) -> Any:
-    return np.errstate(all="ignore")(compiled.py_func)

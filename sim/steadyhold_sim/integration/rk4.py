@@ -38,6 +38,21 @@ class Variant(NamedTuple):
     """Whether to leave waypoints."""
 
 
+@inline
+def longest_step(motion: Motion, steps: int) -> float:
+    """The greatest z, in a period of so many `steps`."""
+    return float((120 * (motion.tolerance / steps)) ** 0.2)
+
+
+@inline
+def error_floor(motion: Motion) -> float:
+    """What is negligible, or lost in the rounding of the state."""
+    floor = _NEGLIGIBLE * motion.tolerance
+    for row in range(len(motion.origin)):
+        floor += 2.0**-50 * abs(motion.origin[row]) * motion.weight[row]
+    return floor
+
+
 def rk4_steps(
     rates: Callable[..., Vector], features_of: Callable[..., Vector], like: tuple[Any, ...], variant: Variant
 ) -> Steps:
@@ -50,13 +65,10 @@ def rk4_steps(
     def steps(motion: Motion, lanes: int, substeps: int) -> int:
         state, forcing, parameters = motion.state, motion.forcing, motion.parameters
         total_steps = len(forcing) * substeps
-        step, tolerance = motion.dt / total_steps, motion.tolerance / total_steps
-        longest = (120 * tolerance) ** 0.2  # The greatest z.
-        floor = _NEGLIGIBLE * motion.tolerance
+        step, longest, floor = motion.dt / total_steps, longest_step(motion, total_steps), error_floor(motion)
         constants = on_stack(rows, 2, np.float64)
         for row in unrolled(rows):
             constants[row, 0], constants[row, 1] = motion.weight[row], motion.origin[row]
-            floor += 2.0**-50 * abs(motion.origin[row]) * motion.weight[row]
         weight, origin = column(constants, 0, state_like), column(constants, 1, state_like)
         shared, all_rejections = column(parameters, 0, parameters_like), 0
         control = on_stack(rows, TILE, np.float64)

@@ -18,7 +18,7 @@ from steadyhold_sim.hardware.actuators import ActuatorLanes, actuate
 from steadyhold_sim.hardware.noise import NoiseLanes, next_step
 from steadyhold_sim.hardware.sensors import SensorLanes, measure
 from steadyhold_sim.integration import rk4
-from steadyhold_sim.integration.integrator import Integration, in_python
+from steadyhold_sim.integration.integrator import Integration
 from steadyhold_sim.integration.motion import Motion
 from steadyhold_sim.loop.policy import Decide, Policy
 from steadyhold_sim.metrics.margins import Margins, watch_margins
@@ -156,9 +156,7 @@ class BatchLoop:
         act, integration, observe, memory, packed = self._parts
         self._run: Callable[..., bool] = _loop
         integrator = integration.integrator
-        plant, integrate = integrator.dynamics.steps, rk4.advance
-        if not integrator.is_compiled:
-            integrate = in_python(rk4.advance)
+        plant, integrate = integrator.dynamics.steps, integrator.dynamics.advance_for(len(packed.action))
         stages: tuple[Any, ...] = policy.decide, act, integrate, observe
         if policy.is_compiled and integrator.is_compiled:
             kinds = type_of(plant), policy.params_type, type_of(packed)

@@ -81,7 +81,8 @@ def flattened(parameters: Parameters) -> Floats:
 
 
 def unflattened(values: Floats, like: Parameters) -> Parameters:
-    numbers = iter(values.tolist())
+    """From numbers, or from rows with a value for each lane."""
+    numbers = iter(values.tolist() if values.ndim == 1 else values)
     return {
         name: tuple(next(numbers) for _ in value) if isinstance(value, tuple) else next(numbers)
         for name, value in like.items()

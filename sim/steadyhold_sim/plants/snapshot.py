@@ -21,7 +21,7 @@ from steadyhold_core.provenance import is_in_library, names_in
 
 
 def snapshot_of(function: Callable[..., Any]) -> tuple[Callable[..., Any], str]:
-    copier, digest = _Copier(), hashlib.sha256()
+    copier, digest = _Copier(getattr(function, "__globals__", None)), hashlib.sha256()
     copy = copier.copy(function, ())
     try:
         _Hasher(SimpleNamespace(write=digest.update), protocol=4).dump(copier.contents)
@@ -31,14 +31,15 @@ def snapshot_of(function: Callable[..., Any]) -> tuple[Callable[..., Any], str]:
 
 
 class _Copier:
-    def __init__(self) -> None:
+    def __init__(self, home: dict[str, Any] | None) -> None:
+        self._home = home
         self.contents: list[Any] = []
         """All that went into the copies, in order."""
         self._copies: dict[Any, Any] = {}
 
     def copy(self, value: Any, names: tuple[str, ...]) -> Any:
         """`names` are those that the function in hand uses. Of a module, only they are kept."""
-        is_function = is_kernel(value) or _is_users_function(value)
+        is_function = is_kernel(value) or self._is_users_function(value)
         value = python_of(value)
         place = value if is_function else (id(value), names)
         if (is_function or isinstance(value, ModuleType)) and place in self._copies:
@@ -75,9 +76,11 @@ class _Copier:
         self.contents.append(present)
         return {name: self.copy(holder[name], names) for name in present}
 
-
-def _is_users_function(value: Any) -> bool:
-    return isinstance(value, FunctionType) and not is_in_library(value.__code__.co_filename)
+    def _is_users_function(self, value: Any) -> bool:
+        """The plant's own file counts even if it is installed, as a shipped one is."""
+        return isinstance(value, FunctionType) and (
+            value.__globals__ is self._home or not is_in_library(value.__code__.co_filename)
+        )
 
 
 class _Hasher(pickle.Pickler):
