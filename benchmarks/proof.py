@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import steadyhold as sh
+from steadyhold_controllers.bound_rules import BoundRules
 
 
 def edge_states(proof, count, random):
@@ -32,15 +33,14 @@ def extreme_flights(scenario, recognizer, states, steps, random):
 
     Each run keeps its signs for spells of its own length, from one step to the whole flight.
     """
-    world, names = scenario.world, list(scenario.actions)
-    commands = world.commands[[names.index(rule.action) for rule in recognizer.rules]]
+    world, rules = scenario.world, BoundRules(recognizer, scenario.feature_names, scenario.actions)
     bounds = np.concatenate([world.sensors.noise.uniform, world.disturbance.uniform])
     flip_chance = float(steps) ** -random.random((len(states), 1))
     noise = bounds * random.choice([-1, 1], (len(states), len(bounds)))
     for _ in range(steps):
         noise = np.where(random.random(noise.shape) < flip_chance, -noise, noise)
         error, push = np.hsplit(noise, [states.shape[1]])
-        states = world.step_from(states.T, (commands[recognizer.rule_of(states + error)] + push).T).T
+        states = world.step_from(states.T, (world.commands[rules.actions_at(states + error)] + push).T).T
         yield states
 
 

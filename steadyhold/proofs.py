@@ -160,8 +160,9 @@ def _escape(scenario: Scenario, controller: Controller, boxes: Floats) -> Run | 
     """Fly ordinary runs from within `boxes`, and record the first that is not held."""
     scenario, _ = undisturbed(scenario, _LONGEST_ESCAPE)
     world, random = scenario.world, np.random.default_rng(0)
-    steps = Budget.of(world).steps(_ESCAPE_STEPS // world.integrator.substeps)
-    runs = Budget.of(world).runs(min(_ESCAPE_RUNS, max(steps // world.steps, 1)))
+    budget = Budget.of(world)
+    steps = budget.scaled(budget.steps(_ESCAPE_STEPS // world.integrator.substeps))
+    runs = min(_ESCAPE_RUNS, max(steps // world.steps, 1))
     drawn = boxes[random.integers(len(boxes), size=runs)]
     starts = random.uniform(drawn[:, 0], drawn[:, 1])
     lost = np.flatnonzero(~fly(world, controller.policy, 0, range(runs), starts)["held"])

@@ -4,10 +4,14 @@ from dataclasses import dataclass
 from json import loads
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import steadyhold as sh
 from steadyhold.cli import main
+from steadyhold_recognizer.rules.boxes import Boxes
+from steadyhold_recognizer.rules.input_lists import InputList
+from steadyhold_recognizer.signals import check_signals
 
 
 def pytest_configure(config):
@@ -87,3 +91,32 @@ def equations(tmp_path):
         return sh.scenario(folder / "own.toml", keys)
 
     return write
+
+
+@pytest.fixture(scope="session")
+def banded():
+    def recognizer(scenario, signals, bands, table=None):
+        """It cuts the range of each signal into bands, which are given as (thresholds, answers).
+
+        With a `table` of actions each signal has a list, whose answers are levels.
+        """
+        region, names, lists, places = scenario.region, scenario.feature_names, [], []
+        states, signals = region.spread(300, region.envelope), check_signals(signals, names)
+        for place, (name, (thresholds, answers)) in enumerate(bands.items()):
+            upper = np.full((len(answers), len(names) + len(signals)), np.inf)
+            lower, upper[:-1, len(names) + place] = -upper, thresholds
+            lists.append(InputList(name, tuple(answers), Boxes(lower, upper, np.arange(len(answers)))))
+            places.append(np.searchsorted(thresholds, signals[place].values(states)))
+        table = np.array(lists[0].levels if table is None else table)
+        fitted = sh.Recognizer().fit(states, table[tuple(places)], feature_names=names, signals=signals)
+        return fitted.with_lists(lists, table, signals)
+
+    return recognizer
+
+
+@pytest.fixture(scope="session")
+def two_lists(spinner, banded):
+    """Not a good controller: a sum decides about x, and an expression about y."""
+    signals = {"roll": "wx + 0.5 * wy", "swing": "wy * abs(wy) - 0.002 * sin(wx)"}
+    bands = {"tx": ([-0.002, 0.002], [1, 0, -1]), "ty": ([-2e-5, 2e-5], [1, 0, -1])}
+    return banded(spinner, signals, bands, [["x+", "x+", "x+"], ["y+", "coast", "y-"], ["x-", "x-", "x-"]])

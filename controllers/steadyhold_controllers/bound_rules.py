@@ -8,8 +8,9 @@ import numpy as np
 from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.names import Actions, action_indices, feature_columns
+from steadyhold_recognizer.rules.prediction import look_up
 from steadyhold_recognizer.rules.rule_list import Recognizer
-from steadyhold_recognizer.signals import Signal
+from steadyhold_recognizer.signals import LinearSignal, Signal, extend
 
 
 class DecisionList(NamedTuple):
@@ -21,6 +22,15 @@ class DecisionList(NamedTuple):
     signals: tuple[Signal, ...] = ()
     columns: tuple[int, ...] = ()
     """The features that the signals take, in order."""
+
+    @property
+    def weights(self) -> Floats:
+        """[signal, feature]; all zero for a signal that is not linear."""
+        weights = np.zeros((len(self.signals), self.lower.shape[1] - len(self.signals)))
+        for row, signal in zip(weights, self.signals, strict=True):
+            if isinstance(signal, LinearSignal):
+                row[list(self.columns)] = signal.coefficients
+        return weights
 
     def extended(self, states: Floats) -> Floats:
         own = states[:, list(self.columns)]
@@ -55,8 +65,26 @@ class BoundRules:
         return np.concatenate([full, values[..., count:]], axis=-1)
 
     def rule_of(self, states: Floats) -> Integers:
-        """The place in `flat` of the rule that decides each row."""
-        return self.recognizer.rule_of(states[:, self.columns])
+        """The place in `flat` of the rule that decides each row; -1 where a signal has no finite value."""
+        table = extend(states[:, self.columns], self.flat.signals)
+        found, are_finite = look_up(
+            self.recognizer.index, table, np.arange(len(self.flat.actions), dtype=np.int64)
+        )
+        return found if are_finite else np.where(np.isfinite(table).all(axis=1), found, -1)
 
     def actions_at(self, states: Floats) -> Integers:
+        """Where a signal has no value it is that of the last rule, as in the loop."""
         return self.flat.actions[self.rule_of(states)]
+
+    def firings(self, states: Floats) -> Integers:
+        """On how many of `states` each of the recognizer's `rules` fires."""
+        fired = self.recognizer.rules_of_boxes[self.rule_of(states)]
+        return np.bincount(fired.ravel(), minlength=len(self.recognizer.rules))
+
+    @property
+    def column_names(self) -> list[str]:
+        """The recognizer's, with the features spelt as in the scenario."""
+        return [
+            *(self.features[column] for column in self.columns),
+            *(each.name for each in self.flat.signals),
+        ]

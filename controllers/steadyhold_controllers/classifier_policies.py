@@ -12,10 +12,11 @@ from steadyhold_controllers.bound_rules import BoundRules
 from steadyhold_controllers.controller import batch_policy
 from steadyhold_core.arrays import Floats, Indices, Integers
 from steadyhold_core.jit.kernels import each_lane, inline, kernel
+from steadyhold_core.programs import Program, program_of, run_program
 from steadyhold_recognizer.names import Actions, action_index, action_indices, feature_columns, model_features
 from steadyhold_recognizer.rules.lookup import Index, first_rules
 from steadyhold_recognizer.rules.rule_list import Recognizer
-from steadyhold_recognizer.signals import coefficients_of
+from steadyhold_recognizer.signals import ExpressionSignal
 from steadyhold_sim.loop.policy import Policy
 
 
@@ -50,7 +51,12 @@ class _RuleTables(NamedTuple):
     sources: Integers
     """The features that it reads, to be copied into memory. None are, if the index can read the measurement."""
     weights: Floats
-    """[signal, source]"""
+    """[signal, source]; all zero for an expression."""
+    program: Program
+    programmed: Integers
+    """The column that each of the program's expressions fills."""
+    otherwise: int
+    """The action where one of those has no finite value."""
 
 
 def rule_list_policy(recognizer: Recognizer, features: Sequence[str], actions: Actions) -> Policy:
@@ -62,14 +68,23 @@ def bound_policy(rules: BoundRules) -> Policy:
     recognizer, signals, (least, most) = rules.recognizer, rules.flat.signals, rules.recognizer.range
     is_direct = not signals and rules.columns == list(range(len(rules.columns)))
     sources = np.array([] if is_direct else rules.columns, np.int64)
+    expressions = {
+        column: signal.expression
+        for column, signal in enumerate(signals, len(sources))
+        if isinstance(signal, ExpressionSignal)
+    }
+    program = program_of(list(expressions.values()))
     tables = _RuleTables(
         recognizer.index._replace(rules=rules.flat.actions.astype(np.int32).take(recognizer.index.rules)),
         rules.placed(least, -np.inf),
         rules.placed(most, np.inf),
         sources,
-        np.array([coefficients_of(signal) for signal in signals], float).reshape(len(signals), len(sources)),
+        rules.flat.weights[:, sources].copy(order="C"),
+        program,
+        np.array(list(expressions), np.int64),
+        int(rules.flat.actions[-1]),
     )
-    memory = {"steps_out_of_range": 1, "columns": len(sources) + len(signals)}
+    memory = {"steps_out_of_range": 1, "columns": len(sources) + len(signals), "program": len(program.values)}
     return Policy(decide_by_rules, tables, memory, ("steps_out_of_range",))
 
 
@@ -80,6 +95,10 @@ def decide_by_rules(tables: _RuleTables, memory: Floats, measured: Floats, actio
         columns = memory[1:]
         _extend(tables, measured, columns)
     first_rules(tables.actions, columns, action)
+    for place in range(len(tables.programmed)):
+        values = columns[tables.programmed[place]]
+        for lane in each_lane(len(action)):
+            action[lane] = action[lane] if abs(values[lane]) < np.inf else tables.otherwise
     for feature in range(len(measured)):
         strays = 0
         for lane in each_lane(len(action)):
@@ -106,6 +125,13 @@ def _extend(tables: _RuleTables, measured: Floats, columns: Floats) -> None:
             if weight != 0.0:
                 for lane in each_lane(lanes):
                     total[lane] += weight * values[lane]
+    if len(tables.programmed):
+        room = columns[features + len(tables.weights) :]
+        run_program(tables.program, columns, room)
+        for place in range(len(tables.programmed)):
+            values, copied = room[tables.program.results[place]], columns[tables.programmed[place]]
+            for lane in each_lane(lanes):
+                copied[lane] = values[lane]
 
 
 @inline

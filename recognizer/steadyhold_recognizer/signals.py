@@ -177,10 +177,3 @@ def extend_boxes(low: Floats, high: Floats, signals: Sequence[Signal]) -> tuple[
         return low, high
     least, most = np.transpose([signal.bounds(low, high) for signal in signals], (1, 2, 0))
     return np.hstack([low, np.fmax(least, -np.inf)]), np.hstack([high, np.fmin(most, np.inf)])
-
-
-def coefficients_of(signal: Signal) -> Floats:
-    """For code that takes only weighted sums."""
-    if not isinstance(signal, LinearSignal):
-        raise InputError(f"The signal {signal.name} is an expression, and only a weighted sum serves here.")
-    return np.array(signal.coefficients)

@@ -14,7 +14,17 @@ _COVERED: dict[str, set[str] | None] = {
     "disturbance": {"uniform"},
     "sensors": {"uniform", "bias", "quantum"},
     "actuators": {"names", "wheels", "gain", "thrust_error", "arm", "specific_impulse"},
-    "region": {"target", "half_width", "start", "start_centre", "envelope", "abort", "settle", "dwell"},
+    "region": {
+        "target",
+        "half_width",
+        "start",
+        "start_centre",
+        "envelope",
+        "abort",
+        "settle",
+        "dwell",
+        "wraps",
+    },
     "features": {"names", "units"},
     **dict.fromkeys(("dt", "substeps", "tolerance", "plant", "dispersion", "actions", "inputs")),
     # These change nothing about how a given rule list flies.

@@ -1,16 +1,20 @@
 """Plots of what a recognizer decides."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from steadyhold.design.catalog import kind_of
+from steadyhold.map_axes import MapPlane, axes_of
 from steadyhold.palette import Style, action_styles
 from steadyhold.report import drawing
 from steadyhold.report.drawing import BLUE, GREEN, INK, RED, Chart, label, styled
+from steadyhold_controllers.bound_rules import BoundRules
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.files import PathLike
 from steadyhold_recognizer.names import feature_columns, model_features
@@ -21,6 +25,7 @@ _CELLS_A_SIDE = 240
 _ROOM_FOR_A_MARKER = 4
 _MOST_MARKERS_AN_ACTION = 4
 _MOST_IN_KEY = 40
+_MOST_PLANES = 3
 
 
 def own_features(scenario: Scenario, model: Any, states: Floats) -> Floats:
@@ -35,26 +40,72 @@ def plot_decisions(scenario: Scenario | PathLike, recognizer: Any) -> Chart:
     scenario = load_scenario(scenario)
     controller = kind_of(recognizer)("", recognizer, scenario)
     region, styles = scenario.region, action_styles(len(scenario.actions), scenario.idle)
-    key_rows = -(-min(len(styles), _MOST_IN_KEY) // 5)
-    chart, panels = drawing.plane_chart(scenario, rows=2, key_height=0.17 * key_rows + 0.1)
-    tints, seen = 0.5 + 0.5 * np.array([to_rgb(style.colour) for style in styles]), set()
+    chart, panels = drawing.plane_chart(scenario, rows=2, key_height=_key_height(styles))
+    seen: set[int] = set()
     for place, (axes, plane) in enumerate(panels):
         close = place >= len(panels) // 2
         reach = 1.2 * region.half_width if close else region.envelope
         grid = drawing.plane_grid(plane, region.target, reach, _CELLS_A_SIDE)
         actions = controller.actions_at(grid.reshape(-1, grid.shape[-1])).reshape(grid.shape[:2])
-        colours = tints[actions]
-        colours[:, 1:][actions[:, 1:] != actions[:, :-1]] = colours[1:][actions[1:] != actions[:-1]] = 1.0
-        drawing.show_grid(axes, colours, drawing.extent(plane, region.target, reach))
-        seen |= set(np.unique(actions).tolist())
-        if not close:  # The close view marks what lies in the region.
-            actions = np.where(region.contains(grid), -1, actions)
-        for cell in _roomiest_cells(actions):
-            x, y = grid[cell][plane[0]], 0.5 if plane[1] is None else grid[cell][plane[1]]
-            axes.plot(x, y, **_marker(styles[actions[cell]]))
-    names = list(scenario.actions)
-    entries = [(Line2D([], [], **_marker(styles[action])), label(names[action])) for action in sorted(seen)]
-    chart.key(entries[:_MOST_IN_KEY])
+        # The close view marks what lies in the region.
+        marked = actions if close else np.where(region.contains(grid), -1, actions)
+        seen |= _paint(axes, drawing.extent(plane, region.target, reach), actions, marked, styles)
+    _key(chart, scenario, seen, styles)
+    return chart
+
+
+def signal_planes(scenario: Scenario, rules: BoundRules) -> list[MapPlane]:
+    """The signals with the most faces, one from each list if there are several; each with a column that is related."""
+    axes, lists, planes = axes_of(scenario, rules), rules.recognizer.lists, dict[frozenset[int], MapPlane]()
+    for each in lists:
+        faces = rules.placed(np.isfinite(each.boxes[:2]).sum(axis=(0, 1)), 0)
+        busiest = [column for column in np.argsort(-faces, kind="stable").tolist() if column in axes]
+        signals = [column for column in busiest if column >= len(rules.features) and faces[column]]
+        for signal in signals[: _MOST_PLANES if len(lists) == 1 else 1]:
+            related = [column for column in busiest if axes[column].weights @ axes[signal].weights]
+            for other in [*related, *busiest]:
+                plane = MapPlane([axes[signal], axes[other]], scenario.region.half_width)
+                if not plane.is_flat and frozenset((signal, other)) not in planes:
+                    planes[frozenset((signal, other))] = plane
+                    break
+    return list(planes.values())[:_MOST_PLANES]
+
+
+@styled()
+def plot_on_signals(scenario: Scenario, rules: BoundRules, planes: Sequence[MapPlane]) -> Chart:
+    region, styles = scenario.region, action_styles(len(scenario.actions), scenario.idle)
+    chart, seen = Chart((3.0 if len(planes) == 1 else 2.3) + _key_height(styles)), set[int]()
+    for axes, plane in zip(chart.panels(len(planes), len(planes)), planes, strict=True):
+        centre, reach = plane.values(region.target), 1.2 * plane.half_width
+        states = plane.states(drawing.plane_grid((0, 1), centre, reach, _CELLS_A_SIDE), region.target)
+        actions = rules.actions_at(states.reshape(-1, states.shape[-1])).reshape(states.shape[:2])
+        seen |= _paint(axes, drawing.extent((0, 1), centre, reach), actions, actions, styles)
+        axes.plot(*plane.region_outline(region.target).T, color=INK, linewidth=0.9)
+        across, up = (label(axis.name, axis.unit) for axis in plane.axes)
+        axes.set(xlabel=across, ylabel=up)
+        axes.locator_params(nbins=4)
+    _key(chart, scenario, seen, styles)
+    return chart
+
+
+@styled()
+def plot_sizes(rules: Floats, costs: Floats, held: Floats, chosen: int) -> Chart:
+    chart, is_held = Chart(2.2), held >= 1
+    (axes,) = chart.panels(1, 1)
+    entries = [(axes.axvline(chosen, color=INK, linestyle=":"), "this list's size")]
+    if is_held.any():
+        entries.append(
+            (axes.plot(rules[is_held], costs[is_held], "o-", color=BLUE, markersize=4)[0], "held every run")
+        )
+    if not is_held.all():
+        entries.append((axes.plot(rules[~is_held], costs[~is_held], "x", color=RED)[0], "lost some runs"))
+    if 0 < 10 * costs.min() < costs.max():  # Lost runs would flatten the rest.
+        axes.set_yscale("log")
+        drawing.plain_log_ticks(axes.yaxis)
+    axes.set(xlabel="rules", ylabel="cost")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.grid(alpha=0.3, linewidth=0.5)
+    chart.key(entries)
     return chart
 
 
@@ -77,6 +128,34 @@ def plot_radii(precedents: Floats, in_flight: Floats, sensor_errors: Floats, uni
     axes.grid(alpha=0.3, linewidth=0.5)
     chart.key(entries)
     return chart
+
+
+def _paint(
+    axes: Axes,
+    box: tuple[float, float, float, float],
+    actions: Integers,
+    marked: Integers,
+    styles: Sequence[Style],
+) -> set[int]:
+    """Fill `box` with a grid of actions, put markers in the patches of `marked`, and give the actions shown."""
+    colours = (0.5 + 0.5 * np.array([to_rgb(style.colour) for style in styles]))[actions]
+    colours[:, 1:][actions[:, 1:] != actions[:, :-1]] = colours[1:][actions[1:] != actions[:-1]] = 1.0
+    drawing.show_grid(axes, colours, box)
+    (left, right, bottom, top), (rows, columns) = box, actions.shape
+    for row, column in _roomiest_cells(marked):
+        x, y = left + (right - left) * (column + 0.5) / columns, bottom + (top - bottom) * (row + 0.5) / rows
+        axes.plot(x, y, **_marker(styles[marked[row, column]]))
+    return set(np.unique(actions).tolist())
+
+
+def _key_height(styles: Sequence[Style]) -> float:
+    return 0.17 * -(-min(len(styles), _MOST_IN_KEY) // 5) + 0.1
+
+
+def _key(chart: Chart, scenario: Scenario, seen: set[int], styles: Sequence[Style]) -> None:
+    names = list(scenario.actions)
+    entries = [(Line2D([], [], **_marker(styles[action])), label(names[action])) for action in sorted(seen)]
+    chart.key(entries[:_MOST_IN_KEY])
 
 
 def _roomiest_cells(actions: Integers) -> Iterator[tuple[int, ...]]:

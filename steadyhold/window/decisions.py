@@ -10,6 +10,7 @@ from steadyhold_controllers.bound_rules import BoundRules
 from steadyhold_controllers.controller import Controller, first_actions
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_recognizer.rules.explanation import Explanation
+from steadyhold_recognizer.rules.wording import noted_shares
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_sim.loop.policy import Policy
 
@@ -18,7 +19,7 @@ _REST_IN_PROBES = 8  # A slow controller's map may take a ninth of the time.
 
 
 class Rules:
-    """A rule list, whose map is exact: its boxes, painted from the last to the first."""
+    """A rule list. With no signals its map is exact: its boxes, painted from the last to the first."""
 
     def __init__(self, scenario: Scenario, bound: BoundRules) -> None:
         self.bound, self.recognizer, self.at = bound, bound.recognizer, bound.actions_at
@@ -30,12 +31,24 @@ class Rules:
         )
         self.precedents = bound.placed(known.states[self.precedent_rows], scenario.region.target)
         self.precedent_rules = recognizer.rule_of(known.states[self.precedent_rows])
-        self._explained: tuple[bytes, Explanation] | None = None
+        in_use = noted_shares(recognizer.notes, len(recognizer.rules))
+        self.shares, self.shared = (
+            (recognizer.fired, "precedents") if in_use is None else (in_use, "decisions")
+        )
+        """How often each rule fires, and on what."""
+        self._explained: tuple[bytes, Explanation | None] | None = None
         self.explain(scenario.region.target)  # Compiles now, and not in the first frame.
 
-    def explain(self, state: Floats) -> Explanation:
+    @property
+    def has_signals(self) -> bool:
+        return bool(self.bound.flat.signals)
+
+    def explain(self, state: Floats) -> Explanation | None:
+        """None where a signal has no value."""
         if self._explained is None or self._explained[0] != state.tobytes():
-            self._explained = state.tobytes(), self.recognizer.explain(state[self.bound.columns])
+            is_defined = self.bound.rule_of(state[None])[0] >= 0
+            why = self.recognizer.explain(state[self.bound.columns]) if is_defined else None
+            self._explained = state.tobytes(), why
         return self._explained[1]
 
     def cut_by(self, state: Floats, axes: Sequence[int]) -> Integers:

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from steadyhold.design.catalog import CONTROLLERS
+from steadyhold.map_axes import MapAxis, MapPlane, axes_of
 from steadyhold.palette import action_styles
 from steadyhold.window import interventions
 from steadyhold.window.background_proof import Prover
+from steadyhold.window.decisions import Rules
 from steadyhold.window.flight import Flight, LiveFlight, Recording, ready_controller
 from steadyhold.window.interventions import FACTORS, Slider
 from steadyhold.window.jobs import BackgroundJob
@@ -64,12 +66,18 @@ class View:
     """How one scenario is looked at. The state space shows the features `axes`, and the map the first two."""
 
     axes: list[int]
+    signals: dict[int, int] = field(default_factory=dict)
+    """The column of a signal that takes a feature's place on the map, by that place."""
     yaw: float = -0.6
     pitch: float = 0.42
     zoom: float = 1.0
     map_zoom: float = 1.0
     pick: Pick | None = None
     pages: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def map_columns(self) -> list[int]:
+        return [self.signals.get(place, feature) for place, feature in enumerate(self.axes[:2])]
 
 
 def launch(scenario: Scenario, controller: Any = None, seed: int = 0, index: int = 0) -> LiveFlight:
@@ -190,16 +198,42 @@ class Session:
             raise InputError("The last save is still being written.")
         self.saving = BackgroundJob("Saving", work)
 
+    def map_plane(self) -> MapPlane:
+        """Signals go from the map when the rules no longer have them, or when they leave it no plane."""
+        axes, half_width = self._map_axes(), self.flight.scenario.region.half_width
+        if set(self.view.map_columns) <= set(axes):
+            plane = MapPlane([axes[column] for column in self.view.map_columns], half_width)
+            if not plane.is_flat:
+                return plane
+            self.say("Those two axes are the same quantity, so the map shows features again.")
+        self.view.signals.clear()
+        return self.map_plane()
+
     def choose_axis(self, place: int) -> None:
-        axes, names = self.view.axes, self.flight.scenario.feature_names
+        view, features = self.view, len(self.flight.scenario.feature_names)
 
-        def put(feature: int) -> None:
-            if feature in axes:
-                axes[axes.index(feature)] = axes[place]
-            axes[place] = feature
+        def put(column: int) -> None:
+            if column >= features:
+                view.signals[place] = column
+                return
+            view.signals.pop(place, None)
+            if column in view.axes:
+                view.axes[view.axes.index(column)] = view.axes[place]
+            view.axes[place] = column
 
-        choices = [Choice(name, "", partial(put, feature)) for feature, name in enumerate(names)]
-        self.menu = Menu(f"Feature on the {('first', 'second', 'third')[place]} axis", choices, axes[place])
+        offered = {
+            column: axis for column, axis in self._map_axes().items() if column < features or place < 2
+        }
+        choices = [
+            Choice(axis.name, "" if column < features else "a signal, on the map only", partial(put, column))
+            for column, axis in offered.items()
+        ]
+        now = offered.get(view.signals.get(place, -1), offered[view.axes[place]])
+        self._open(f"On the {('first', 'second', 'third')[place]} axis", choices, now.name)
+
+    def _map_axes(self) -> dict[int, MapAxis]:
+        decisions = self.flight.decisions
+        return axes_of(self.flight.scenario, decisions.bound if isinstance(decisions, Rules) else None)
 
     def choose_fault(self, flight: LiveFlight) -> None:
         choices = [

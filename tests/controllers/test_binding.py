@@ -6,6 +6,7 @@ import pytest
 import steadyhold as sh
 from steadyhold.design.catalog import controller_for
 from steadyhold_controllers.controller import first_actions
+from steadyhold_recognizer.rules.room import is_correct
 
 ONCE = """
 class Once:
@@ -86,3 +87,22 @@ def test_the_loop_computes_signals_to_the_bit_and_compiles_nothing_for_new_ones(
     assert len(compiled) == 1
     run = sh.simulate(short, recognizer)
     assert (run.action == recognizer.predict(run.measured[:, columns])).all()
+
+
+def test_lists_on_a_sum_and_an_expression_fly_replay_and_are_tuned(short, two_lists, tmp_path):
+    run = sh.simulate(short, two_lists, start=[0.01, -0.02, 1.0])
+    assert (run.action == two_lists.predict(run.measured)).all() and len(set(run.action)) > 2
+    run.save(tmp_path / "a.run")
+    assert sh.load_run(tmp_path / "a.run").check() is None
+    knobs = controller_for(short, two_lists).knobs()
+    for end in knobs.bounds:
+        moved = knobs.allowed(end)
+        assert knobs.count == 4 and is_correct(moved) and moved.rules != two_lists.rules
+
+
+def test_where_a_signal_has_no_value_the_last_rule_decides(short, banded):
+    rules = banded(short, {"root": "sqrt(wz + 10)"}, {"action": ([3.316], ["z+", "z-"])})
+    controller, states = controller_for(short, rules), np.array([[0, 0, -9.0], [0, 0, -11.0]])
+    flown = first_actions(controller.policy, states, 0)
+    assert [list(short.actions)[action] for action in flown] == ["z+", "z-"]
+    assert (controller.actions_at(states) == flown).all()

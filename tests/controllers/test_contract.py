@@ -46,6 +46,8 @@ def test_it_answers_far_outside_its_range_and_beside_runs_that_have_ended(contro
 
 
 def test_it_can_be_sent_to_a_worker(controller):
+    if controller.flies_alone:
+        pytest.skip("It flies in the user's own process.")
     cloudpickle = pytest.importorskip("cloudpickle")
     job = Job(sh.scenario("spinner", {"duration": 5.0}), controller, seed=0)
     np.testing.assert_equal(

@@ -2,19 +2,22 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from steadyhold_controllers.bound_rules import BoundRules, DecisionList
 from steadyhold_controllers.classifier_policies import bound_policy
 from steadyhold_controllers.controller import Controller, Counters
-from steadyhold_controllers.synthesis.face_tuning import with_face
 from steadyhold_controllers.tuning.knobs import Knobs
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.rules.room import Side, face_room, is_correct
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_sim.loop.policy import Policy
+
+_SIDES: tuple[Side, Side] = ("lower", "upper")
+_BISECTIONS = 12
 
 
 class RuleListController(Controller):
@@ -49,11 +52,12 @@ class RuleListController(Controller):
             raise InputError(
                 "These rules err on their own precedents, so no room keeps them correct. Fit them again."
             )
-        sides: tuple[Side, Side] = ("lower", "upper")
-        bounds = np.array([recognizer.boxes.lower, recognizer.boxes.upper])
+        bounds = np.array(
+            [[rule.lower for rule in recognizer.rules], [rule.upper for rule in recognizer.rules]]
+        )
         closed = np.isfinite(bounds)
-        faces = [(rule, feature, sides[side]) for side, rule, feature in np.argwhere(closed).tolist()]
-        low, high = np.reshape([face_room(recognizer, *face) for face in faces], (-1, 2)).T
+        faces = [_Face(rule, column, _SIDES[side]) for side, rule, column in np.argwhere(closed).tolist()]
+        low, high = np.reshape([_room(recognizer, face) for face in faces], (-1, 2)).T
         now, units = bounds[closed], np.where(high > low, high - low, 1.0) / 2
 
         def trial(at: Floats) -> Recognizer:
@@ -68,7 +72,37 @@ class RuleListController(Controller):
             placed = recognizer
             for face, wanted, unit in zip(faces, now + units * at, units, strict=True):
                 short = round(float(wanted), 2 - int(np.floor(np.log10(unit))))
-                placed = with_face(placed, *face, float(np.clip(short, *face_room(placed, *face))))
+                placed = _moved(placed, face, float(np.clip(short, *_room(placed, face))))
             return placed
 
         return Knobs(len(faces), trial, ((low - now) / units, (high - now) / units), allowed)
+
+
+class _Face(NamedTuple):
+    rule: int
+    column: int
+    side: Side
+
+
+def _moved(recognizer: Recognizer, face: _Face, value: float) -> Recognizer:
+    rules = list(recognizer.rules)
+    bounds = getattr(rules[face.rule], face.side).copy()
+    bounds[face.column] = value
+    rules[face.rule] = replace(rules[face.rule], **{face.side: bounds})
+    return recognizer.with_rules(rules)
+
+
+def _room(recognizer: Recognizer, face: _Face) -> tuple[float, float]:
+    """From where to where the face alone can move, and leave the rules correct."""
+    if len(recognizer.lists) == 1:
+        return face_room(recognizer, *face)
+    # With a list for each input, it is a face of many boxes. A longer move changes all that a shorter one does.
+    now, ends = float(getattr(recognizer.rules[face.rule], face.side)[face.column]), []
+    for limits in recognizer.precedents.extended_range:
+        right, wrong = now, float(limits[face.column])
+        for _ in range(_BISECTIONS):
+            middle = (right + wrong) / 2
+            is_right = middle != wrong and is_correct(_moved(recognizer, face, middle))
+            right, wrong = (middle, wrong) if is_right else (right, middle)
+        ends.append(right)
+    return ends[0], ends[1]

@@ -9,7 +9,14 @@ import numpy as np
 
 from steadyhold.phrases import counted, percent, rounded_down
 from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular
-from steadyhold.report.recognizer_plots import own_features, plot_decisions, plot_radii
+from steadyhold.report.recognizer_plots import (
+    own_features,
+    plot_decisions,
+    plot_on_signals,
+    plot_radii,
+    plot_sizes,
+    signal_planes,
+)
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study
 from steadyhold_controllers.bound_rules import BoundRules
@@ -25,50 +32,65 @@ from steadyhold_sim.metrics.responses import reached_by
 _SAMPLE = 2000
 _FEWEST_FRESH = 20
 _MOST_REFITTED = 5000
+_SIZE_KEYS = ("rules", "faces", "cost", "held")
 
 
 def section(study: Study, controller: RuleListController) -> Section | None:
-    model = controller.model
+    model, rules = controller.model, controller.rules
     known, random = model.precedents, np.random.default_rng(study.seed)
     given = model.boxes.actions[model.rule_of(known.states)]
     errors = int((~known.admit(given)).sum())
     true, measured = flown_states(study)
+    is_defined = (rules.rule_of(true) >= 0) & (rules.rule_of(measured) >= 0) if model.signals else slice(None)
+    true, measured = true[is_defined], measured[is_defined]
     facts = {
         "Training precedents": known.training_count,
         "Control precedents": len(known) - known.training_count,
         "Classes": len(model.labels),
-        "Actions admitted by a precedent, on average": known.sets.sum(axis=1)[known.set_of].mean(),
+        "Actions admitted by a precedent, on average": known.choices.mean(),
         "Margin": model.margin,
         "Errors on the precedents": Cell(errors, tone="bad" if errors else ""),
         "Rules": len(model.rules),
         "Faces": model.face_count,
     }
+    if model.signals:
+        facts["Signals, whose terms count as faces"] = len(model.signals)
+    if tolerance := model.notes.get("tolerance"):
+        facts["Tolerance"] = str(tolerance)
     if model.overruled:
         facts["Rows of the log overruled by a majority"] = model.overruled
     part = Section(
         "The recognizer", [_origin(study, model), Tabular.of_facts("size", "Size and correctness", facts)]
     )
-    part.findings.append(
-        f"The recognizer has {counted(len(model.rules), 'rule')}, and makes {counted(errors, 'error')} on its "
-        f"{counted(len(known), 'precedent')}."
-    )
+    part.findings.append(f"The recognizer has {counted(len(model.rules), 'rule')}. {model.correctness}")
     if model.overruled:
         part.findings.append(
             f"It goes against {counted(model.overruled, 'row')} of its log, which a majority overruled."
         )
+    part.blocks += _sizes(model)
     sample = random.choice(len(measured), min(len(measured), _SAMPLE), replace=False)
     part.blocks.append(accuracy(study, controller, measured[sample], random))
     part.blocks += _radii(study, model, true[sample], measured[sample], random)
     if "steps_out_of_range" in study.judged.metrics:
         outside = [Measure("Steps outside the range", "", "steps_out_of_range")]
-        caption = "Outside it the recognizer acts as at the nearest state within the range, with no precedent to go by."
+        caption = "Outside it the rules still decide, with no precedent to go by."
         part.blocks.append(spread_table(study, "range", "The precedents' range", outside, caption))
     caption = (
         "The action in planes through the target, with the other features at their targets: over the envelope, "
         "then close to the stable region (outlined)."
     )
     part.blocks.append(Plot("decisions", caption, partial(plot_decisions, study.scenario, model)))
-    part.blocks.append(_rules(controller.rules, measured))
+    if planes := signal_planes(study.scenario, rules):
+        caption = (
+            "The same, on the signals that the rules test most. Each plane is through the target, and of the states "
+            "with the values shown it has the nearest. The outline holds the values that the stable region has."
+        )
+        part.blocks.append(
+            Plot("signal-decisions", caption, partial(plot_on_signals, study.scenario, rules, planes))
+        )
+    if model.signals:
+        part.blocks.append(_signals(rules, measured))
+    part.blocks.append(_rules(rules, measured))
     return part
 
 
@@ -131,7 +153,7 @@ def _held_out(model: Any, random: np.random.Generator) -> Block:
     """With no teacher, the only fresh states with known actions are rows that a second fit does not see."""
     known = model.precedents
     used, smaller = random.permutation(len(known))[:_MOST_REFITTED], copy.copy(model)
-    smaller.precedents = replace(known, states=known.states[used], set_of=known.set_of[used])
+    smaller.precedents = replace(known, states=known.states[used], set_of=known.set_of[used], halvings=None)
     try:
         found = held_out_accuracy(smaller)
     except InputError:
@@ -187,23 +209,59 @@ def _radii(
     return blocks
 
 
+def _sizes(model: Recognizer) -> list[Block]:
+    """The notes come from a file, so they may hold anything."""
+    try:
+        sizes = np.array([[size[key] for key in _SIZE_KEYS] for size in model.notes.get("sizes", ())], float)
+    except (TypeError, ValueError, LookupError, OverflowError):
+        return []
+    sizes = sizes[(np.abs(sizes) < 1e100).all(axis=1)] if sizes.ndim == 2 else sizes[:0]
+    if not len(sizes):
+        return []
+    sizes = sizes[np.lexsort(sizes.T[::-1])]
+    rows = [[int(rules), int(faces), cost, Cell(held, SHARE)] for rules, faces, cost, held in sizes.tolist()]
+    caption = "The lists that synthesis tried, each on the same design runs. The synth command's --rules picks a size."
+    return [
+        Plot("sizes", caption, partial(plot_sizes, sizes[:, 0], sizes[:, 2], sizes[:, 3], len(model.rules))),
+        Tabular("cost-by-size", "Cost against size", ["Rules", "Faces", "Cost", "Runs held"], rows),
+    ]
+
+
+def _signals(rules: BoundRules, measured: Floats) -> Tabular:
+    signals, columns = rules.flat.signals, ["Signal", "Is", "Unit"]
+    rows: list[list[Any]] = [
+        [signal.name, Cell(signal.formula(rules.column_names), tone="code"), Cell(signal.unit, tone="unit")]
+        for signal in signals
+    ]
+    if len(measured):
+        columns += ["Least in flight", "Median", "Greatest"]
+        values = rules.flat.extended(measured)[:, -len(signals) :]
+        rows = [
+            [*row, *ends] for row, ends in zip(rows, np.quantile(values, [0, 0.5, 1], axis=0).T, strict=True)
+        ]
+    return Tabular("signals", "The signals", columns, rows, "Each is worked out from the measured features.")
+
+
 def _rules(rules: BoundRules, measured: Floats) -> Tabular:
-    model = rules.recognizer
-    count, names = len(model.rules), [rules.features[column] for column in rules.columns]
-    behind = np.bincount(model.rule_of(model.precedents.states), minlength=count)
-    fired = np.bincount(rules.rule_of(measured), minlength=count)
+    model, fired = rules.recognizer, rules.firings(measured)
+    behind = np.rint(model.fired * len(model.precedents)).astype(int)
     rows = [
         [
             place + 1,
-            Cell(" and ".join(rule.conditions(names)) or "otherwise", tone="code"),
-            str(rule.action),
+            Cell(" and ".join(rule.conditions(rules.column_names)) or "otherwise", tone="code"),
+            f"{rule.input} = {rule.action}" if rule.input else str(rule.action),
             behind[place],
             *([fired[place], Cell(fired[place] / len(measured), SHARE)] if len(measured) else []),
         ]
         for place, rule in enumerate(model.rules)
     ]
     columns = ["Rule", "If", "Then", "Precedents"]
-    caption = "The first rule that matches decides. The numbers are the exact faces."
+    caption = (
+        "The first rule that matches decides."
+        if len(model.lists) == 1
+        else "Each input has its own list, in which the first rule that matches decides."
+    )
+    caption += " The numbers are the exact faces."
     if len(measured):
         columns += ["Fired", "Of steps"]
         caption += (

@@ -1,24 +1,25 @@
-"""A slice of the decision map through the state, and the reason for the action in words."""
+"""A slice of the decision map through the state."""
 
-import re
+from typing import Any
 
 import numpy as np
 import pygame
+from numpy.typing import NDArray
 from pygame import FRect
 
 from steadyhold.window import theme
 from steadyhold.window.canvas import Canvas, Hotspot, Point, ring
 from steadyhold.window.decisions import Probe, Rules
-from steadyhold.window.panels import proved_edge
+from steadyhold.window.panels import proved_edge, reasons
 from steadyhold.window.session import Pick, Session
 from steadyhold.window.widgets import figure, panel, reach_for
-from steadyhold_core.arrays import Floats
+from steadyhold_core.arrays import Flags, Floats
+from steadyhold_sim.goal import Region
 
-_WORDS_HEIGHT = 104
 _RECENT_STEPS = 24
 _MARKER_PITCH = 27
 _TINT = 0.27
-_LONG_NUMBER = re.compile(r"(\.0*+\d{6})\d{2,}")  # Whole, a few of them would crowd out the other faces.
+_CELL_PITCH = 1.5
 
 
 class Slice:
@@ -26,25 +27,30 @@ class Slice:
 
     def __init__(self, plot: FRect, session: Session) -> None:
         flight, view = session.flight, session.view
-        region, self.plot, self.axes = flight.scenario.region, plot, view.axes[:2]
+        region, self.plot, self.plane = flight.scenario.region, plot, session.map_plane()
+        self.axes, self.is_on_signals = view.map_columns, bool(view.signals)
         self.state = view.pick.state if view.pick else flight.seen
-        shown = np.vstack([flight.recent.features[-_RECENT_STEPS:], self.state])
-        reach = reach_for(np.abs(region.errors(shown)[:, self.axes]).max()) / view.map_zoom
-        self.half, self.middle = reach * region.half_width[self.axes], region.target[self.axes]
+        shown = region.wrapped(np.vstack([flight.recent.features[-_RECENT_STEPS:], self.state]))
+        errors = self.plane.values(shown - region.target) / self.plane.half_width
+        self.reach = reach_for(np.abs(errors).max()) / view.map_zoom
+        self.half, self.middle = self.reach * self.plane.half_width, self.plane.values(region.target)
         if view.map_zoom > 1:  # Close in on the state, not on the target.
-            self.middle = self.middle + (flight.seen[self.axes] - self.middle) * (1 - 1 / view.map_zoom)
+            self.middle = self.middle + (self.plane.values(flight.seen) - self.middle) * (
+                1 - 1 / view.map_zoom
+            )
         self._span = np.array([plot.w, -plot.h])[: len(self.axes)] / 2
 
     def __call__(self, states: Floats) -> Floats:
-        points = np.tile(np.array(self.plot.center), (len(states), 1))
-        points[:, : len(self.axes)] += (states[:, self.axes] - self.middle) / self.half * self._span
+        return self.points_of(self.plane.values(states) if self.is_on_signals else states[:, self.axes])
+
+    def points_of(self, values: Floats) -> Floats:
+        points = np.tile(np.array(self.plot.center), (len(values), 1))
+        points[:, : len(self.axes)] += (values - self.middle) / self.half * self._span
         return points
 
     def states_at(self, points: Floats) -> Floats:
-        states = np.tile(self.state, (len(points), 1))
         offsets = (points - self.plot.center)[:, : len(self.axes)]
-        states[:, self.axes] = self.middle + offsets / self._span * self.half
-        return states
+        return self.plane.states(self.middle + offsets / self._span * self.half, self.state)
 
     def lattice(self, columns: int, rows: int) -> Floats:
         """The centres of cells, column by column."""
@@ -71,33 +77,35 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
     flight, view = session.flight, session.view
     decisions, region = flight.decisions, flight.scenario.region
     remark = "click a cell to ask why" if decisions else "its latest decisions"
+    if isinstance(decisions, Rules) and decisions.bound.flat.weights.any():
+        remark = "click to ask why · X, Y for signals"
     room = panel(canvas, rect, "DECISION MAP", "Esc returns to the present" if view.pick else remark)
+    words = reasons.height(session)
     margin = 62 if len(view.axes) > 1 else 0
-    plot = FRect(room.x + margin, room.y, room.w - margin, room.h - _WORDS_HEIGHT - 22)
+    plot = FRect(room.x + margin, room.y, room.w - margin, room.h - words - 22)
     cut = Slice(plot, session)
     canvas.box(plot, theme.WELL)
     with canvas.clipped(plot):
         if isinstance(decisions, Rules):
-            _boxes(canvas, session, cut, decisions)
+            (_sloping if decisions.has_signals else _boxes)(canvas, session, cut, decisions)
         elif decisions:
             _cells(canvas, session, cut, decisions)
         else:
             recent = flight.recent
             canvas.markers(cut(recent.measured), recent.action.astype(np.int64), session.styles, 8, 0.85)
-        stable = cut.rectangles(
-            (region.target - region.half_width)[None], (region.target + region.half_width)[None]
-        )
-        canvas.box(stable[0], None, theme.GOOD)
+        _stable_region(canvas, cut, region)
         canvas.line(cut(flight.recent.features[-_RECENT_STEPS:]), theme.DIM)
         if isinstance(decisions, Rules):
-            _active_rule(canvas, cut, decisions)
-        proved_edge.on_map(canvas, plot, session, cut, cut.state)
+            _active_rule(canvas, cut, decisions, region.half_width)
+        proved_edge.on_map(
+            canvas, plot, session, cut, cut.state, np.flatnonzero(cut.plane.moves.any(axis=0)).tolist()
+        )
         spot = cut(cut.state[None])[0]
         canvas.circle(spot, 5, theme.WELL)
         canvas.circle(spot, 3.5, theme.ACCENT if view.pick else theme.WHITE)
     canvas.box(plot, None, theme.LINE)
-    _scales(canvas, session, cut)
-    _words(canvas, FRect(room.x, room.bottom - _WORDS_HEIGHT, room.w, _WORDS_HEIGHT), session, cut.state)
+    _scales(canvas, cut)
+    reasons.draw(canvas, FRect(room.x, room.bottom - words, room.w, words), session, cut.state)
 
     def pick(at: Point) -> None:
         view.pick = Pick(cut.states_at(np.array([at]))[0]) if decisions else None
@@ -120,11 +128,57 @@ def _boxes(canvas: Canvas, session: Session, cut: Slice, rules: Rules) -> None:
         for action, area in zip(rules.actions[order].tolist(), areas, strict=True):
             if area.colliderect(cut.plot):
                 canvas.box(area, tint(session, action), tint(session, action, 0.5))
-        points = cut.lattice(round(cut.plot.w / _MARKER_PITCH), round(cut.plot.h / _MARKER_PITCH))
-        canvas.markers(points, rules.at(cut.states_at(points)), session.styles, 8, 0.6)
+        _markers(canvas, session, cut, rules)
 
     key = rules, order.tolist(), cut.axes, cut.half.tolist(), cut.middle.tolist()
     canvas.layer("map", cut.plot, key, paint)
+
+
+def _sloping(canvas: Canvas, session: Session, cut: Slice, rules: Rules) -> None:
+    """Rules on signals are asked on a fine grid. The part that the present rules decide is outlined."""
+    active, region = int(rules.bound.rule_of(cut.state[None])[0]), session.flight.scenario.region
+
+    def paint() -> None:
+        shape = round(cut.plot.w / _CELL_PITCH), round(cut.plot.h / _CELL_PITCH)
+        fired = rules.bound.rule_of(cut.states_at(cut.lattice(*shape))).reshape(shape)
+        actions = range(len(session.styles))
+        fills = [*(tint(session, action, share) for share in (_TINT, 0.5) for action in actions)]
+        palette = np.array([*fills, theme.WHITE, theme.WELL], np.uint8)
+        paints = np.where(fired < 0, -1, rules.actions[fired] + len(actions) * _borders(fired))
+        paints[_borders(fired == active)] = -2
+        area, picture = canvas.pixels(cut.plot), pygame.surfarray.make_surface(palette.take(paints, axis=0))
+        canvas.surface.blit(pygame.transform.smoothscale(picture.convert(32), area.size), area)
+        _markers(canvas, session, cut, rules)
+
+    # With other features the borders shift as the state moves, but by less than a cell they need no new picture.
+    centre = cut.states_at(np.array([cut.plot.center]))[0]
+    place = np.rint(region.errors(centre) / cut.reach * cut.plot.w / 4).tolist()
+    canvas.layer("map", cut.plot, (rules, active, cut.axes, cut.half.tolist(), place), paint)
+
+
+def _borders(cells: NDArray[Any]) -> Flags:
+    differs = np.zeros(cells.shape, bool)
+    differs[1:] = cells[1:] != cells[:-1]
+    differs[:, 1:] |= cells[:, 1:] != cells[:, :-1]
+    return differs
+
+
+def _markers(canvas: Canvas, session: Session, cut: Slice, rules: Rules) -> None:
+    points = cut.lattice(round(cut.plot.w / _MARKER_PITCH), round(cut.plot.h / _MARKER_PITCH))
+    fired = rules.bound.rule_of(cut.states_at(points))
+    canvas.markers(points[fired >= 0], rules.actions[fired[fired >= 0]], session.styles, 8, 0.6)
+
+
+def _stable_region(canvas: Canvas, cut: Slice, region: Region) -> None:
+    if cut.is_on_signals and len(cut.axes) == 2:
+        canvas.line(cut.points_of(cut.plane.region_outline(region.target)), theme.GOOD)
+    else:
+        corners = np.sign(cut.plane.weights.sum(axis=0)) * region.half_width
+        canvas.box(
+            cut.rectangles((region.target - corners)[None], (region.target + corners)[None])[0],
+            None,
+            theme.GOOD,
+        )
 
 
 def _cells(canvas: Canvas, session: Session, cut: Slice, probe: Probe) -> None:
@@ -141,24 +195,21 @@ def _cells(canvas: Canvas, session: Session, cut: Slice, probe: Probe) -> None:
     canvas.markers(marked, actions[across, down].ravel(), session.styles, 8, 0.6)
 
 
-def _active_rule(canvas: Canvas, cut: Slice, rules: Rules) -> None:
+def _active_rule(canvas: Canvas, cut: Slice, rules: Rules, half_width: Floats) -> None:
+    if not rules.has_signals:
+        active = rules.bound.rule_of(cut.state[None])
+        canvas.box(cut.rectangles(rules.lower[active], rules.upper[active])[0], None, theme.WHITE, width=2)
     why = rules.explain(cut.state)
-    canvas.box(
-        cut.rectangles(rules.lower[[why.rule]], rules.upper[[why.rule]])[0], None, theme.WHITE, width=2
-    )
-    if np.isfinite(why.radius):
-        edge, count = np.tile(cut.state, (41, 1)), len(cut.axes)
-        edge[:, cut.axes] += ring(41)[:, :count] * np.minimum(
-            why.radius * np.minimum(rules.scale[cut.axes], 1e30), 50 * cut.half
-        )
-        canvas.line(cut(edge), theme.ACCENT, 2)
+    if why and 0 < why.radius < np.inf:
+        sizes = np.minimum(why.radius * np.minimum(rules.scale, 1e30), 50 * cut.reach * half_width)
+        directions = np.linalg.qr((cut.plane.moves / sizes).T)[0].T * sizes
+        canvas.line(cut(cut.state + ring(41)[:, : len(directions)] @ directions), theme.ACCENT, 2)
 
 
-def _scales(canvas: Canvas, session: Session, cut: Slice) -> None:
-    scenario, plot = session.flight.scenario, cut.plot
-    for place, feature in enumerate(cut.axes):
+def _scales(canvas: Canvas, cut: Slice) -> None:
+    plot = cut.plot
+    for place, (name, unit, _) in enumerate(cut.plane.axes):
         ends = [figure(cut.middle[place] + side * cut.half[place], cut.half[place], 1) for side in (-1, 1)]
-        name, unit = scenario.feature_names[feature], scenario.feature_units[feature]
         if place == 0:
             y = plot.bottom + 11
             canvas.text(ends[0], (plot.left, y), theme.DIM, 11)
@@ -170,48 +221,3 @@ def _scales(canvas: Canvas, session: Session, cut: Slice) -> None:
             for words, y in rows:
                 canvas.text(words, (plot.left - 5, y), theme.DIM, 11, align=1, width=64)
             canvas.text(name, (plot.left - 5, plot.centery - 8), theme.TEXT, align=1, width=64)
-
-
-def _words(canvas: Canvas, area: FRect, session: Session, state: Floats) -> None:
-    flight, pick = session.flight, session.view.pick
-    decisions, names = flight.decisions, list(flight.scenario.actions)
-    canvas.box(area, theme.RAISED, radius=4)
-    inner, conditions, foot = area.inflate(-20, 0), [], ""
-    if isinstance(decisions, Rules):
-        why = decisions.explain(state)
-        action: int | None = int(decisions.actions[why.rule])
-        head = f"Rule {why.rule + 1} of {len(decisions.actions)}"
-        faces = [_LONG_NUMBER.sub(r"\1…", face.replace("<=", "≤")) for face in why.faces]
-        conditions = [f"{'and' if count else 'if'} {face}" for count, face in enumerate(faces)]
-        conditions = conditions or ["otherwise: no earlier rule applies"]
-        foot = f"Stability radius {why.radius:.2g} · {len(why.precedents)} precedents behind this rule"
-        foot = foot if why.in_range else f"Stability radius {why.radius:.2g} · beyond the precedents' range"
-    else:
-        head = flight.controller_name
-        action = (
-            int(decisions.at(state[None])[0]) if decisions and (pick or flight.override) else flight.action
-        )
-        conditions = (
-            "It has no rules to read. The map shows what it would do after coasting."
-            if decisions
-            else "It has no rules to read, and is not asked about other states. The marks show what was commanded."
-        ).split()
-    aside = "overridden" if flight.override and not pick else ""
-    if pick:
-        aside = "picked cell"
-        if pick.precedent is not None and isinstance(decisions, Rules):
-            aside = f"precedent {decisions.precedent_rows[pick.precedent] + 1}"
-    y = inner.y + 17
-    right = canvas.text(aside, (inner.right, y), theme.ACCENT if pick else theme.WARNING, align=1).left - 8
-    x = canvas.text(head, (inner.x, y), theme.TEXT, 14, "bold", width=150).right + 8
-    if action is not None:
-        x = canvas.text("→", (x, y), theme.DIM, 14).right + 14
-        canvas.marker((x, y), session.styles[action], 13)
-        canvas.text(names[action], (x + 12, y), theme.TEXT, 14, "bold", width=right - x - 12)
-    for row, line in enumerate(canvas.wrapped(conditions, inner.w, 3, 12)):
-        canvas.text(
-            line, (inner.x, inner.y + 38 + 17 * row), theme.TEXT if foot else theme.DIM, width=inner.w
-        )
-    if foot:
-        canvas.circle((inner.x + 5, inner.bottom - 13), 5, theme.ACCENT, 1.5)
-        canvas.text(foot, (inner.x + 16, inner.bottom - 13), theme.DIM, width=inner.w - 16)

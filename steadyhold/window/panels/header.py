@@ -87,7 +87,7 @@ def _situation(session: Session) -> tuple[str, theme.Colour]:
         return f"The controller {flight.controller_name} is in command. {flight.news}", theme.WARNING
     who = f"The controller {flight.controller_name}"
     if isinstance(rules := flight.decisions, Rules):
-        who = f"{len(rules.actions)} rules from {rules.recognizer.precedents.training_count:,} precedents"
+        who = f"{len(rules.recognizer.rules)} rules from {rules.recognizer.precedents.training_count:,} precedents"
     if faults := flight.log.between(0, flight.step + bool(live), ["fault"]):
         return f"{who} in command. Fault: {'; '.join(describe(fault) for _, fault in faults)}.", theme.WARNING
     if flight.controller_name == "none":

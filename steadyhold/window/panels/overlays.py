@@ -27,7 +27,7 @@ _MOUSE = (
     ("Wheel", "zoom, or turn a list's page"),
     ("Click", "explain a precedent or a cell"),
 )
-_MORE_KEYS = (("X Y Z", "choose the axes' features"), ("Esc", "close, or stop preparing"))
+_MORE_KEYS = (("X Y Z", "choose the axes"), ("Esc", "close, or stop preparing"))
 _LIVE_KEYS = (
     ("1 … 6", "move the three sliders"),
     ("Arrows", "by hand: inputs 1 and 2"),

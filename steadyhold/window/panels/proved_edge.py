@@ -23,10 +23,12 @@ def in_space(canvas: Canvas, session: Session, project: Place) -> None:
             _dots(canvas, project(found.rim(session.flight.scenario.region.target, list(plane))), 1.5)
 
 
-def on_map(canvas: Canvas, plot: FRect, session: Session, cut: Place, through: Floats) -> None:
+def on_map(
+    canvas: Canvas, plot: FRect, session: Session, cut: Place, through: Floats, moving: list[int]
+) -> None:
     found, x, y = session.prover.found, plot.x + 4, plot.y + 4
-    if found:
-        _dots(canvas, cut(found.rim(through, session.view.axes[:2])), 2)
+    if found and len(moving) <= 2:  # The set is sampled along the features.
+        _dots(canvas, cut(found.rim(through, moving)), 2)
     if caption := session.prover.caption:
         canvas.box(FRect(x, y, canvas.width_of(caption, 11) + 12, 18), theme.WELL, radius=4)
         canvas.text(caption, (x + 6, y + 9), _COLOUR if found and found.holds else theme.DIM, 11)

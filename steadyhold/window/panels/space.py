@@ -86,7 +86,8 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
         _trail(canvas, project, flight.recent, theme.WHITE)
         if view.pick and rules and view.pick.precedent is not None:
             rule = rules.precedent_rules[view.pick.precedent]
-            outline(canvas, project.corners(rules.lower[rule], rules.upper[rule]), theme.DIM)
+            if not rules.has_signals:
+                outline(canvas, project.corners(rules.lower[rule], rules.upper[rule]), theme.DIM)
             points = project.of_errors(_places(project, rules, len(session.styles)))
             canvas.circle(points[view.pick.precedent], 9, theme.ACCENT, 2)
         _axis_names(canvas, room, session, project)

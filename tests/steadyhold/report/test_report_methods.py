@@ -1,5 +1,9 @@
 """The companion methods' parts of a report."""
 
+import copy
+
+import numpy as np
+
 import steadyhold as sh
 
 
@@ -36,3 +40,19 @@ def test_the_alarm_is_shown_to_switch_after_the_failure_and_to_meet_its_bound():
     facts = dict(tables["alarm"])
     assert facts["Runs that switched"] == "5 of 5" and 80 < facts["Earliest switch"] < 200
     assert [row[-1] for row in tables["alarm-errors"]] == ["met", "met"]
+
+
+def test_signals_lists_and_sizes_are_shown(two_lists):
+    rules, short = copy.copy(two_lists), sh.scenario("spinner", {"duration": 20.0})
+    sizes = [{"rules": count, "faces": count, "cost": 9 / count, "held": count / 6} for count in (6, 3)]
+    rules.notes = {"sizes": sizes, "tolerance": "2% of the cost"}
+    report = sh.Report(short, controller=rules, runs=2, sections=["recognizer"])
+    data = report.data["sections"]["recognizer"]
+    tables = {key: [list(row.values()) for row in table["rows"]] for key, table in data["tables"].items()}
+    measured = np.vstack([sh.simulate(short, rules, run=run).measured for run in range(2)])
+    roll = measured[:, 0] + 0.5 * measured[:, 1]
+    assert tables["signals"][0][:2] == ["roll", "wx + 0.5 * wy"] and tables["signals"][0][-1] == roll.max()
+    assert tables["rules"][0][2] == "tx = 1" and tables["rules"][0][4] == (roll <= -0.002).sum()
+    assert sum(row[4] for row in tables["rules"]) == 2 * len(measured)
+    assert tables["cost-by-size"] == [[3, 3, 3.0, 0.5], [6, 6, 1.5, 1.0]]
+    assert "on average. Tolerance: 2% of the cost." in str(report.data)

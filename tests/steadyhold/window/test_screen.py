@@ -193,3 +193,29 @@ def test_what_is_kept_between_frames_is_never_stale(user):
             kept = user.pixels()
             user.screen = Screen(user.session)
             assert (user.pixels() == kept).all(), (keys, steps)
+
+
+def test_the_map_of_signals_shows_what_a_click_finds_on_any_axes(window, spinner, two_lists):
+    user = window(spinner, two_lists)
+    user.fly(40)
+    _, plot = (spot.rect for spot in user.screen.hotspots if spot.click)
+    for axis in ("wx", "roll"):
+        user.press("x")
+        user.click(axis)
+        right = 0
+        for place in decision.Slice(plot, user.session).lattice(4, 3) + 5:
+            if user.session.view.pick:
+                user.press(pygame.K_ESCAPE)
+            user.look()
+            colour = np.array(user.surface.get_at(place.astype(int).tolist()))[:3]
+            user.click(place)
+            state = user.session.view.pick.state
+            assert_allclose(decision.Slice(plot, user.session)(state[None])[0], place, atol=1)
+            tint = decision.tint(user.session, list(spinner.actions).index(two_lists.decide(state)))
+            right += np.abs(colour - tint).max() <= 3
+        assert right >= 8  # The rest fall on a marker or a border.
+    assert f"roll = {state[0] + 0.5 * state[1]:.3g}" in user.look() and "ty = " in user.look()
+    assert_nothing_clipped_or_overlapping(user)
+    user.press("y")
+    user.click("roll")
+    assert "same quantity" in user.look() + user.look()

@@ -7,7 +7,7 @@ import numpy as np
 from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.search.refinement import Found, Search
 from steadyhold_controllers.proof.trusted.checker import approach_fault, invariant_fault
-from steadyhold_controllers.proof.trusted.images import closed_loop, inside
+from steadyhold_controllers.proof.trusted.images import closed_loop, inside, unwrapped
 from steadyhold_controllers.proof.trusted.paving import Paving
 from steadyhold_core.arrays import Floats
 from steadyhold_core.progress import task
@@ -35,7 +35,7 @@ def find_approach(world: World, rules: DecisionList, goal: Paving, budget: int) 
     stated = np.max([region.envelope, region.half_width, *np.abs(start - region.target)], axis=0)
     room = np.max([_DOMAIN_IN_ENVELOPES * stated, *_DOMAIN_IN_FLIGHTS * _scouted(world, rules)], axis=0)
     with task("Proving that it gets there") as report:
-        loop = closed_loop(world, rules, inside(region.target, np.minimum(room, region.abort)))
+        loop = closed_loop(world, rules, unwrapped(world, np.minimum(room, region.abort)))
         search = Search(loop, _proportions(world), APPROACH_STEPS, budget, report)
         found = search.approach(start, goal, world.step_at(region.settle) // APPROACH_STEPS)
     _insist(approach_fault(found.paving, APPROACH_STEPS, goal, world, rules))

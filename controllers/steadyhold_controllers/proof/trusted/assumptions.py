@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from steadyhold_controllers.proof.trusted.flow import enclosure_steps
-from steadyhold_controllers.proof.trusted.images import inside
+from steadyhold_controllers.proof.trusted.images import inside, unwrapped
 from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_sim.plants.plant import same
 from steadyhold_sim.world import World
@@ -21,6 +21,10 @@ def why_unprovable(world: World) -> str | None:
         return f"its fastest motion needs {substeps} steps a period, and a proof takes up to {_MOST_SUBSTEPS}"
     if (np.diff(inside(world.region.target, world.region.half_width), axis=0) <= 0).any():
         return "region.half_width is lost in the rounding of region.target"
+    if (
+        unwrapped(world, world.region.half_width) != inside(world.region.target, world.region.half_width)
+    ).any():
+        return "region.wraps lets an angle, or a reading of it, wrap within the stable region"
     return None
 
 

@@ -12,7 +12,7 @@ from steadyhold_controllers.proof.trusted.certificate import (
     formulas,
     scenario_digest,
 )
-from steadyhold_controllers.proof.trusted.images import advance, closed_loop, in_parts, inside
+from steadyhold_controllers.proof.trusted.images import advance, closed_loop, in_parts, unwrapped
 from steadyhold_controllers.proof.trusted.paving import Paving, lie_in
 from steadyhold_core.arrays import Flags, Floats, Indices
 from steadyhold_core.progress import task
@@ -35,7 +35,7 @@ def fault_in(certificate: Certificate, world: World, rules: DecisionList) -> str
 
 
 def invariant_fault(paving: Paving, world: World, rules: DecisionList) -> str | None:
-    if not _lies_in(paving.box, inside(world.region.target, world.region.half_width)):
+    if not _lies_in(paving.box, unwrapped(world, world.region.half_width)):
         return "its set is not inside the stable region"
     cells = paving.leaves()
     if not len(cells.nodes):
@@ -45,7 +45,7 @@ def invariant_fault(paving: Paving, world: World, rules: DecisionList) -> str | 
 
 
 def approach_fault(paving: Paving, steps: int, goal: Paving, world: World, rules: DecisionList) -> str | None:
-    if not _lies_in(paving.box, inside(world.region.target, world.region.abort)):
+    if not _lies_in(paving.box, unwrapped(world, world.region.abort)):
         return "its approach goes beyond region.abort"
     cells = paving.leaves()
     rank = paving.rank[cells.nodes]

@@ -30,6 +30,7 @@ _BLOCKS_A_SIDE = {1: 512, 2: 64, 3: 20, 4: 10}
 MOST_FEATURES = max(_BLOCKS_A_SIDE)
 
 _CELLS_A_PART = 4096
+_UNDER_HALF_A_TURN = 3.14159
 
 
 class Blocks(NamedTuple):
@@ -61,6 +62,13 @@ class _ImageScratch(NamedTuple):
 def inside(centre: Floats, half_width: Floats) -> Floats:
     """The box centre ± half_width, rounded inward."""
     return np.asarray(centre + np.outer([-1, 1], half_width - ROUNDING * (abs(centre) + half_width)))
+
+
+def unwrapped(world: World, half_width: Floats) -> Floats:
+    """The box about the target with up to these half-widths in which no angle wraps, nor any reading of one."""
+    region, sensors = world.region, world.sensors
+    turn = _UNDER_HALF_A_TURN - abs(sensors.bias) - sensors.error_bound
+    return inside(region.target, np.where(region.wraps, np.minimum(half_width, turn), half_width))
 
 
 def closed_loop(world: World, rules: DecisionList, domain: Floats) -> Loop:

@@ -10,12 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyhold_controllers.bound_rules import DecisionList
-from steadyhold_controllers.proof.trusted.intervals import ROUNDING, UNDERFLOW, between, weighted_sum
+from steadyhold_controllers.proof.trusted.intervals import (
+    ROUNDING,
+    UNDERFLOW,
+    as_interval,
+    variables,
+    weighted_sum,
+)
 from steadyhold_core.arrays import Flags, Floats, Indices, Integers
 from steadyhold_core.jit.arithmetic import trailing_zeros
 from steadyhold_core.jit.kernels import inline, kernel
 from steadyhold_recognizer.rules.boxes import Boxes
-from steadyhold_recognizer.signals import coefficients_of
+from steadyhold_recognizer.signals import LinearSignal
 from steadyhold_sim.world import World
 
 _SLOTS = 1024
@@ -93,11 +99,8 @@ def reader_for(world: World, rules: DecisionList, domain: Floats) -> Reader:
     ruler = ruler_over(_with_signals(rules, domain[None])[0], _SLOTS)
     with np.errstate(all="ignore"):
         lower, upper = (np.vectorize(slot_of)(faces, *ruler).T[:, None] for faces in rules[:2])
-    weights = np.zeros((len(rules.signals), domain.shape[1]))
-    for row, signal in zip(weights, rules.signals, strict=True):
-        row[list(rules.columns)] = coefficients_of(signal)
     near = ruler, as_bits(lower <= slots), as_bits(slots <= upper)
-    tables = _ReaderTables(Boxes(*rules[:3]), tuple(map(tuple, errors.tolist())), weights, *near)
+    tables = _ReaderTables(Boxes(*rules[:3]), tuple(map(tuple, errors.tolist())), rules.weights, *near)
     return Reader(rules, len(world.commands), tables)
 
 
@@ -106,8 +109,14 @@ def _with_signals(rules: DecisionList, boxes: Floats) -> Floats:
     if not rules.signals:
         return boxes
     with np.errstate(all="ignore"):
-        features = [between(boxes[:, 0, column], boxes[:, 1, column]) for column in rules.columns]
-        found = [weighted_sum(coefficients_of(signal), features) for signal in rules.signals]
+        own = list(rules.columns)
+        features = variables(boxes[:, 0, own].T, boxes[:, 1, own].T)
+        found = [
+            weighted_sum(np.array(signal.coefficients), features)
+            if isinstance(signal, LinearSignal)
+            else as_interval(signal.expression.evaluate(features))
+            for signal in rules.signals
+        ]
         bounds = np.transpose([np.broadcast_arrays(x.lower, x.upper, boxes[:, 0, 0])[:2] for x in found])
         bounds += _OUTWARD * (ROUNDING * abs(bounds) + UNDERFLOW)
     bounds = np.where(np.isfinite(bounds).all(axis=1, keepdims=True), bounds, _OUTWARD * np.inf)
