@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadyhold_core.arrays import Flags, Floats
+from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.jit.arithmetic import greater, multiply_add
 from steadyhold_core.jit.kernels import inline
 from steadyhold_sim.angles import whole_turns
@@ -30,12 +30,22 @@ class Region:
     wraps: Flags
     is_envelope_stated: bool
 
+    @property
+    def limit(self) -> Floats:
+        """How far from its target each feature may be: its half-width, or infinity if it is free."""
+        return np.where(self.is_free, np.inf, self.half_width)
+
     def wrapped(self, features: Floats) -> Floats:
         """States in rows, with each feature that wraps brought within π of its target."""
         if not self.wraps.any():
             return features
         with np.errstate(invalid="ignore"):
             return np.where(self.wraps, features - whole_turns(features - self.target), features)
+
+    def seams(self, path: Floats) -> Integers:
+        """The rows of a path of wrapped states at which an angle has just come round."""
+        with np.errstate(invalid="ignore"):
+            return 1 + np.flatnonzero((np.abs(np.diff(path[:, self.wraps], axis=0)) > np.pi).any(axis=1))
 
     def errors(self, features: Floats) -> Floats:
         """Distances from the target in half-widths, with their signs, for states in rows."""

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 
 from steadyhold.phrases import percent
 from steadyhold.report import drawing
+from steadyhold.report.constraint_plots import forbidden_key, hatch_forbidden
 from steadyhold.report.drawing import BLUE, GREEN, GREY, INK, RED, Chart, label, styled
 from steadyhold.report.flights import RecordedFlights
 from steadyhold.report.run_plots import columns_for, in_view, shade_region
@@ -27,6 +28,7 @@ OUTCOMES = {
 }
 """From light to dark, so that they stay apart on a grey print."""
 
+MOST_MARGINS_PLOTTED = 8
 _SMALLEST_ERROR_SHOWN = 0.01
 
 
@@ -73,7 +75,24 @@ def plot_starts(scenario: Scenario, reach: Floats, outcomes: Sequence[Integers])
         )
         drawing.show_grid(axes, colours[grid], drawing.extent(plane, region.target, reach))
     entries = [(Patch(color=colour), name) for name, colour in OUTCOMES.items()]
-    chart.key([*entries, (starts, "start box"), (axes.patches[0], "stable region")], columns=6)
+    hatch_forbidden(scenario, panels)
+    entries += forbidden_key(chart.axes)
+    chart.key([*entries, (starts, "start box"), (axes.patches[0], "stable region")], columns=7)
+    return chart
+
+
+@styled()
+def plot_margins(flights: RecordedFlights) -> Chart:
+    """The margin to each of the first constraints against time, over all the runs."""
+    scenario, constraints = flights.scenario, flights.scenario.constraints[:MOST_MARGINS_PLOTTED]
+    count, features = len(constraints), _shown(flights)
+    chart, panels = drawing.time_chart(scenario, count, 1.1 if count > 1 else 1.5, columns_for(count))
+    for constraint, axes in zip(constraints, panels, strict=True):
+        margins = constraint.margin(features)
+        entries = _envelope(axes, scenario, np.where(np.isfinite(margins), margins, np.nan), count)
+        entries.append((axes.axhline(0, color=RED, linewidth=0.8), "broken below this"))
+        axes.set(title=label(constraint.name), ylabel="margin\n(half-widths)")
+    chart.key(entries + drawing.event_key(panels[0]), columns=6)
     return chart
 
 

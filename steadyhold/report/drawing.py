@@ -26,6 +26,7 @@ WIDTH = 7.2  # inches: the text width of an A4 page
 
 _LONGEST_LABEL = 28
 _LEAST_PIXELS = 400
+_FREE_IN_ENVELOPES = 100
 _MOST_PLANES = 3
 _MOST_EVENTS = 40
 _STYLE = {
@@ -196,7 +197,11 @@ def plane_chart(
         else:
             axes.set_ylabel(feature_label(scenario, up))
         region = scenario.region
-        outline(axes, (across, up), region.target, region.half_width, edgecolor=INK, gid="region")
+        box = outline(axes, (across, up), region.target, region.half_width, edgecolor=INK, gid="region")
+        # Stretched only now, so that a free feature does not widen the view.
+        reach = np.where(region.is_free, _FREE_IN_ENVELOPES * region.envelope, region.half_width)
+        left, right, bottom, top = extent((across, up), region.target, reach)
+        box.set_bounds(left, bottom, right - left, top - bottom)
     return chart, list(zip(panels, [*shown] * rows, strict=True))
 
 

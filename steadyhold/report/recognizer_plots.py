@@ -13,6 +13,7 @@ from steadyhold.design.catalog import kind_of
 from steadyhold.map_axes import MapPlane, axes_of
 from steadyhold.palette import Style, action_styles
 from steadyhold.report import drawing
+from steadyhold.report.constraint_plots import forbidden_key, hatch_forbidden, hatch_negative
 from steadyhold.report.drawing import BLUE, GREEN, INK, RED, Chart, label, styled
 from steadyhold_controllers.bound_rules import BoundRules
 from steadyhold_core.arrays import Floats, Integers
@@ -20,6 +21,7 @@ from steadyhold_core.files import PathLike
 from steadyhold_recognizer.names import feature_columns, model_features
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
+from steadyhold_sim.constraints import least_margin
 
 _CELLS_A_SIDE = 240
 _ROOM_FOR_A_MARKER = 4
@@ -50,6 +52,7 @@ def plot_decisions(scenario: Scenario | PathLike, recognizer: Any) -> Chart:
         # The close view marks what lies in the region.
         marked = actions if close else np.where(region.contains(grid), -1, actions)
         seen |= _paint(axes, drawing.extent(plane, region.target, reach), actions, marked, styles)
+    hatch_forbidden(scenario, panels)
     _key(chart, scenario, seen, styles)
     return chart
 
@@ -80,6 +83,7 @@ def plot_on_signals(scenario: Scenario, rules: BoundRules, planes: Sequence[MapP
         states = plane.states(drawing.plane_grid((0, 1), centre, reach, _CELLS_A_SIDE), region.target)
         actions = rules.actions_at(states.reshape(-1, states.shape[-1])).reshape(states.shape[:2])
         seen |= _paint(axes, drawing.extent((0, 1), centre, reach), actions, actions, styles)
+        hatch_negative(axes, least_margin(scenario.constraints, region, states))
         axes.plot(*plane.region_outline(region.target).T, color=INK, linewidth=0.9)
         across, up = (label(axis.name, axis.unit) for axis in plane.axes)
         axes.set(xlabel=across, ylabel=up)
@@ -155,7 +159,7 @@ def _key_height(styles: Sequence[Style]) -> float:
 def _key(chart: Chart, scenario: Scenario, seen: set[int], styles: Sequence[Style]) -> None:
     names = list(scenario.actions)
     entries = [(Line2D([], [], **_marker(styles[action])), label(names[action])) for action in sorted(seen)]
-    chart.key(entries[:_MOST_IN_KEY])
+    chart.key(entries[:_MOST_IN_KEY] + forbidden_key(chart.axes))
 
 
 def _roomiest_cells(actions: Integers) -> Iterator[tuple[int, ...]]:

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 
 from steadyhold.report import drawing
+from steadyhold.report.constraint_plots import forbidden_key, hatch_forbidden
 from steadyhold.report.drawing import BLUE, GREY, INK, RED, Chart, label, styled, thinned
 from steadyhold.runs.run import Run
 from steadyhold_core.arrays import Floats
@@ -37,6 +39,8 @@ def shade_region(axes: Axes, scenario: Scenario, feature: int) -> tuple[Any, str
     target, half_width = scenario.region.target[feature], scenario.region.half_width[feature]
     axes.set_ylabel(drawing.feature_label(scenario, feature, "\n"))
     axes.locator_params(axis="y", nbins=4)
+    if scenario.region.is_free[feature]:
+        return Patch(**drawing.REGION), "stable region"
     return drawing.shade(axes, target - half_width, target + half_width)
 
 
@@ -84,6 +88,7 @@ def plot_phase(run: Run) -> Chart:
     """The run's path through feature space. With one feature, that is set against its rate of change."""
     scenario, features = run.scenario, _shown(run, run.features)
     chart, panels = drawing.plane_chart(scenario)
+    seams = scenario.region.seams(features[:_TRAIL_STEPS])
     for axes, (across, up) in panels:
         x = features[:, across]
         y = np.diff(x, append=2 * x[-1] - x[-2]) / scenario.dt if up is None else features[:, up]
@@ -94,8 +99,9 @@ def plot_phase(run: Run) -> Chart:
             axes.axvspan(target - half_width, target + half_width)
             chart.set_figheight(3.0)
         axes.patches[0].set(fill=True, zorder=0, **drawing.REGION)
+        path = np.insert([x[:_TRAIL_STEPS], y[:_TRAIL_STEPS]], seams, np.nan, axis=1)
         entries = [
-            (axes.plot(x[:_TRAIL_STEPS], y[:_TRAIL_STEPS], color=BLUE, linewidth=0.7)[0], "path"),
+            (axes.plot(*path, color=BLUE, linewidth=0.7)[0], "path"),
             (axes.plot(x[0], y[0], "o", color=INK, markerfacecolor="white", markersize=5)[0], "start"),
             (axes.patches[0], "stable region"),
         ]
@@ -105,7 +111,8 @@ def plot_phase(run: Run) -> Chart:
             later = _TRAIL_STEPS + np.union1d(*(thinned(values[_TRAIL_STEPS:], 200) for values in (x, y)))
             dots = axes.plot(x[later], y[later], ".", color=GREY, markersize=1.5, rasterized=True)[0]
             entries.append((dots, f"extremes after {run.time[_TRAIL_STEPS]:g} s"))
-    chart.key(entries)
+    hatch_forbidden(scenario, panels, is_slice=False)
+    chart.key(entries + forbidden_key(chart.axes), columns=6)
     return chart
 
 

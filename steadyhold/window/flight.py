@@ -64,6 +64,11 @@ class Flight(ABC):
 
     @property
     @abstractmethod
+    def broken_at(self) -> float | None:
+        """The time by which a constraint was first broken, if that has come."""
+
+    @property
+    @abstractmethod
     def fault(self) -> str | None:
         """Where the plant's equations stopped holding, if that ended the flight."""
 
@@ -128,7 +133,8 @@ class Recording(Flight):
         settled = step_at(run.scenario.region.settle, run.scenario.dt)
         outside = np.flatnonzero(~run.scenario.region.contains(self._whole.features[settled:]))
         # A run that left only between decisions does not show when.
-        self._left_at = np.inf if run.metrics["held"] else settled + (outside[0] if len(outside) else 0)
+        has_stayed = run.metrics["held"] or run.metrics["peak_error"] <= 1
+        self._left_at = np.inf if has_stayed else settled + (outside[0] if len(outside) else 0)
         self.seek(0)
 
     def seek(self, step: int) -> None:
@@ -151,6 +157,11 @@ class Recording(Flight):
     @property
     def diverged(self) -> bool:
         return self.has_ended and bool(self.run.metrics["diverged"])
+
+    @property
+    def broken_at(self) -> float | None:
+        time = float(self.run.metrics.get("broken_at", np.nan))
+        return time if time <= self.step * self.scenario.dt else None
 
     @property
     def fault(self) -> str | None:
@@ -219,6 +230,11 @@ class LiveFlight(Flight):
     @property
     def diverged(self) -> bool:
         return not self.track.batch.is_flying
+
+    @property
+    def broken_at(self) -> float | None:
+        step = float(self.track.batch.lanes.margins.broken_at[0])
+        return step * self.scenario.dt if step < np.inf else None
 
     @property
     def fault(self) -> str | None:

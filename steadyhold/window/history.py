@@ -12,13 +12,14 @@ import numpy as np
 from steadyhold_core.arrays import Floats, Indices
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.schema import Event
+from steadyhold_sim.constraints import least_margin
 from steadyhold_sim.loop.stages import Trace
 from steadyhold_sim.metrics.effort import impulse_by_step
 from steadyhold_sim.plants.pose import turns
 from steadyhold_sim.world import step_at
 
 _FARTHEST = 1e30
-_AT_STATES = ("state", "features", "fuel", "turn")
+_AT_STATES = ("state", "features", "margin", "fuel", "turn")
 _AT_STEPS = ("measured", "action", "applied")
 _STEP = itemgetter(0)
 
@@ -33,6 +34,8 @@ class History:
     first: int
     state: Floats
     features: Floats
+    margin: Floats
+    """The least to any constraint."""
     fuel: Floats
     """Impulse so far: of the thrusters or, in a plant that has none, of all inputs."""
     turn: Floats
@@ -52,6 +55,7 @@ class History:
             first,
             state,
             _finite(trace.features),
+            _finite(least_margin(scenario.constraints, scenario.region, trace.features)),
             np.cumsum(np.append(fuel, spent)),
             np.cumsum(np.append(turn, turned)),
             _finite(trace.measured),

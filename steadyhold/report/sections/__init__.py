@@ -13,6 +13,7 @@ from steadyhold.report.sections import (
     comparison,
     cost,
     holding,
+    keeping,
     recognizer,
     repeating,
     robustness,
@@ -39,6 +40,7 @@ def _about(
 SECTIONS: dict[str, Callable[[Study], Section | None]] = {
     "verdict": verdict.section,
     "holding": holding.section,
+    "constraints": keeping.section,
     "cost": cost.section,
     "comparison": comparison.section,
     "recognizer": _about(RuleListController, recognizer.section),

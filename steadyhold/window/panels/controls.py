@@ -16,7 +16,7 @@ from steadyhold_core.confidence import percent_at_least
 
 _RESULTS: tuple[tuple[str, str, Callable[[float], str]], ...] = (
     ("cost", "Cost", "{:.4g}".format),
-    ("impulse", "Thruster impulse", "{:.4g}".format),
+    ("impulse", "Impulse", "{:.4g}".format),
     ("settling_time", "Settling time", "{:.4g} s".format),
     ("time_inside", "Time inside", percent_at_least),
     ("switches", "Switches", "{:,}".format),

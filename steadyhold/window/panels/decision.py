@@ -10,7 +10,7 @@ from pygame import FRect
 from steadyhold.window import theme
 from steadyhold.window.canvas import Canvas, Hotspot, Point, ring
 from steadyhold.window.decisions import Probe, Rules
-from steadyhold.window.panels import proved_edge, reasons
+from steadyhold.window.panels import forbidden, proved_edge, reasons
 from steadyhold.window.session import Pick, Session
 from steadyhold.window.widgets import figure, panel, reach_for
 from steadyhold_core.arrays import Flags, Floats
@@ -19,6 +19,7 @@ from steadyhold_sim.goal import Region
 _RECENT_STEPS = 24
 _MARKER_PITCH = 27
 _TINT = 0.27
+_FAR = 1e6  # half-widths
 _CELL_PITCH = 1.5
 
 
@@ -93,8 +94,11 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
         else:
             recent = flight.recent
             canvas.markers(cut(recent.measured), recent.action.astype(np.int64), session.styles, 8, 0.85)
+        forbidden.hatch(canvas, plot, flight.scenario, cut.states_at)
         _stable_region(canvas, cut, region)
-        canvas.line(cut(flight.recent.features[-_RECENT_STEPS:]), theme.DIM)
+        trail = flight.recent.features[-_RECENT_STEPS:]
+        for stretch in np.split(trail, region.seams(trail)):
+            canvas.line(cut(stretch), theme.DIM)
         if isinstance(decisions, Rules):
             _active_rule(canvas, cut, decisions, region.half_width)
         proved_edge.on_map(
@@ -173,7 +177,7 @@ def _stable_region(canvas: Canvas, cut: Slice, region: Region) -> None:
     if cut.is_on_signals and len(cut.axes) == 2:
         canvas.line(cut.points_of(cut.plane.region_outline(region.target)), theme.GOOD)
     else:
-        corners = np.sign(cut.plane.weights.sum(axis=0)) * region.half_width
+        corners = np.sign(cut.plane.weights.sum(axis=0)) * np.minimum(region.limit, _FAR * region.half_width)
         canvas.box(
             cut.rectangles((region.target - corners)[None], (region.target + corners)[None])[0],
             None,

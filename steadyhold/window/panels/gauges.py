@@ -29,12 +29,18 @@ def dials(canvas: Canvas, room: FRect, session: Session) -> None:
         centre = np.array([room.x + (place % columns + 0.5) * wide, top + radius + 2])
         error = region.errors(values)[feature]
         reach = max(region.envelope[feature] / region.half_width[feature], 1.5)
-        _dial(canvas, centre, radius, float(np.clip(error / reach, -1, 1)), 1 / reach)
+        _dial(
+            canvas,
+            centre,
+            radius,
+            float(np.clip(error / reach, -1, 1)),
+            1.0 if region.is_free[feature] else 1 / reach,
+        )
         reading = f"{figure(values[feature], region.half_width[feature])} {scenario.feature_units[feature]}"
         canvas.text(
             f"{scenario.feature_names[feature]}  {reading}",
             (centre[0], centre[1] + 0.42 * radius + 14),
-            theme.TEXT if abs(error) <= 1 else theme.WARNING,
+            theme.TEXT if abs(error) <= 1 or region.is_free[feature] else theme.WARNING,
             align=0.5,
             width=wide - 10,
         )

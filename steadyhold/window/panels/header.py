@@ -56,6 +56,8 @@ def status(flight: Flight) -> tuple[str, str, theme.Colour]:
         return "✕ FAILED", "the plant gave no number", theme.BAD
     if flight.diverged:
         return "✕ DIVERGED", f"{name} ran away at step {flight.step:,}", theme.BAD
+    if flight.broken_at is not None:
+        return "✕ NOT HELD", f"broke a constraint at {flight.broken_at:g} s", theme.BAD
     if not flight.is_inside:
         return "⚠ OUTSIDE", f"{name} at {round_up(worst, 3):g} times its limit", theme.WARNING
     if flight.has_stayed:

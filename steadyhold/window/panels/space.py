@@ -11,7 +11,7 @@ from steadyhold.window import theme
 from steadyhold.window.canvas import Canvas, Hotspot, Point, camera, ring
 from steadyhold.window.decisions import Rules
 from steadyhold.window.history import History
-from steadyhold.window.panels import proved_edge
+from steadyhold.window.panels import forbidden, proved_edge
 from steadyhold.window.session import Pick, Session
 from steadyhold.window.widgets import button, button_width, panel
 from steadyhold_core.arrays import Floats, Integers
@@ -51,9 +51,17 @@ class Projection:
     def __call__(self, features: Floats) -> Floats:
         return self.of_errors(self.errors(features))
 
+    def states_at(self, points: Floats) -> Floats:
+        """Of a view that lies flat, and so has all the features."""
+        states, count = np.tile(self.region.target, (len(points), 1)), len(self.axes)
+        errors = ((points - self.centre) / self.size * self.camera.diagonal()[:2])[:, :count]
+        states[:, self.axes] += errors * self.region.half_width[self.axes]
+        return states
+
     def corners(self, lower: Floats, upper: Floats) -> Floats:
         """Of a box in features, cut to what is near the view."""
-        low, high = np.clip(self.errors(np.array([lower, upper])), -4 * self.reach, 4 * self.reach)
+        sides = ((np.array([lower, upper]) - self.region.target) / self.region.half_width)[:, self.axes]
+        low, high = np.clip(np.pad(sides, ((0, 0), (0, 3 - len(self.axes)))), -4 * self.reach, 4 * self.reach)
         if len(self.axes) == 1:
             low[1], high[1] = -0.85 * self.reach, 0.85 * self.reach
         return self.of_errors(np.where(_CORNERS, high, low))
@@ -67,7 +75,7 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
     canvas.box(room, theme.WELL, radius=4)
     project, region = Projection(room, session), flight.scenario.region
     rules = flight.decisions if isinstance(flight.decisions, Rules) else None
-    stable = project.corners(region.target - region.half_width, region.target + region.half_width)
+    stable = project.corners(region.target - region.limit, region.target + region.limit)
 
     def backdrop() -> None:
         faces = [stable[list(face)].tolist() for face in _FACES]
@@ -75,6 +83,8 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
         _grid(canvas, project)
         if rules:
             _precedents(canvas, room, session, project, rules)
+        if len(view.axes) < 3:
+            forbidden.hatch(canvas, room, flight.scenario, project.states_at)
         outline(canvas, stable, theme.GOOD)
         proved_edge.in_space(canvas, session, project)
 
@@ -180,13 +190,15 @@ def _precedents(canvas: Canvas, room: FRect, session: Session, project: Projecti
 def _trail(
     canvas: Canvas, project: Projection, history: History, colour: theme.Colour, hollow: bool = False
 ) -> None:
-    errors = project.errors(history.features[-TRAIL_STEPS:])
+    trail = history.features[-TRAIL_STEPS:]
+    errors = project.errors(trail)
     points = project.of_errors(errors)
     shares = (0.25, 0.4, 0.65, 1.0)
     ages = [TRAIL_STEPS, TRAIL_STEPS // 2, TRAIL_STEPS // 5, TRAIL_STEPS // 12, 0]
     for (older, newer), share in zip(pairwise(ages), shares, strict=True):
-        part = points[max(len(points) - older - 1, 0) : max(len(points) - newer, 0)]
-        canvas.line(part, theme.mix(theme.WELL, colour, share), 2 if share == 1 and not hollow else 1)
+        rows = slice(max(len(points) - older - 1, 0), max(len(points) - newer, 0))
+        for part in np.split(points[rows], project.region.seams(trail[rows])):
+            canvas.line(part, theme.mix(theme.WELL, colour, share), 2 if share == 1 and not hollow else 1)
     if hollow:
         canvas.circle(points[-1], 5.5, colour, 2)
         return
@@ -203,6 +215,9 @@ def _key(canvas: Canvas, room: FRect, session: Session, rules: Rules | None) -> 
     x = canvas.text("state", (room.x + 17, y), theme.DIM).right + 14
     canvas.box(FRect(x, y - 5, 10, 10), None, theme.GOOD)
     x = canvas.text("stable region", (x + 16, y), theme.DIM).right + 14
+    if session.flight.scenario.constraints and len(session.view.axes) < 3:
+        canvas.box(FRect(x, y - 5, 10, 10), theme.mix(theme.WELL, theme.BAD, 0.3), theme.BAD)
+        x = canvas.text("forbidden", (x + 16, y), theme.DIM).right + 14
     if rules:
         canvas.marker((x + 5, y), session.styles[-1], 10)
         x = canvas.text(f"{len(rules.precedents)} precedents", (x + 15, y), theme.DIM).right + 14

@@ -1,4 +1,4 @@
-"""Strip charts: each feature between its limits, the actions, and the fuel. In a recording they scrub."""
+"""Strip charts: each feature between its limits, the margin, the actions and the fuel. In a recording they scrub."""
 
 import math
 from collections.abc import Callable
@@ -20,6 +20,7 @@ from steadyhold_scenarios.events import describe
 _MOST_FEATURES, _MOST_LANES_A_COLUMN = 8, 5
 _LABEL_WIDTH, _VALUE_WIDTH, _AXIS_HEIGHT = 78, 114, 14
 _BAND = 0.55  # Of a chart. Beyond it the scale is logarithmic, so that a kick does not flatten the rest.
+_BROKEN = 0.3  # Of the chart of the margin.
 _MOST_POINTS = 1200
 _MOST_EVENTS_MARKED = 60
 _HOW_TO_READ = "each green band is a limit; beyond it the scale is logarithmic"
@@ -31,6 +32,7 @@ class _Thinned:
 
     steps: Integers
     features: Floats
+    margin: Floats
     fuel: Floats
     action_steps: Integers
     actions: Integers
@@ -41,14 +43,17 @@ def _thinned(history: History) -> _Thinned:
     count = len(history.features)
     if count <= _MOST_POINTS + 1:
         rows = np.arange(count)
-        features = history.features
+        features, margin = history.features, history.margin
     else:
         starts = np.linspace(0, count - 1, _MOST_POINTS // 2).astype(int)
         extremes = [fold.reduceat(history.features, starts) for fold in (np.minimum, np.maximum)]
         rows, features = starts.repeat(2), np.stack(extremes, axis=1).reshape(2 * len(starts), -1)
+        margin = np.minimum.reduceat(history.margin, starts).repeat(2)
     decided = np.unique(rows[rows < count - 1])
     actions = history.action[decided].astype(np.int64)
-    return _Thinned(history.first + rows, features, history.fuel[rows], history.first + decided, actions)
+    return _Thinned(
+        history.first + rows, features, margin, history.fuel[rows], history.first + decided, actions
+    )
 
 
 class _Lane:
@@ -85,9 +90,11 @@ class _Lane:
         reach = reach_for(np.abs(self.own.features[:, feature] - target).max() / half)
         band = FRect(0, 0, plot.w, (plot.h - 4) * _BAND)
         band.center = plot.center
-        self.canvas.box(band, theme.mix(theme.WELL, theme.GOOD, 0.1))
-        for y in (band.top, band.bottom):
-            self.canvas.rule((plot.left, y), (plot.right - 1, y), theme.mix(theme.WELL, theme.GOOD, 0.5))
+        is_free = scenario.region.is_free[feature]
+        if not is_free:
+            self.canvas.box(band, theme.mix(theme.WELL, theme.GOOD, 0.1))
+            for y in (band.top, band.bottom):
+                self.canvas.rule((plot.left, y), (plot.right - 1, y), theme.mix(theme.WELL, theme.GOOD, 0.5))
 
         def heights(data: _Thinned) -> Floats:
             errors = (data.features[:, feature] - target) / half
@@ -99,8 +106,22 @@ class _Lane:
         self.curves(heights, theme.TEXT)
         value = self.flight.recent.features[-1, feature]
         reading = f"{figure(value, half)} {scenario.feature_units[feature]}".strip()
-        ink = theme.TEXT if abs(value - target) <= half else theme.WARNING
-        self.labels(scenario.feature_names[feature], f"±{half:.3g}".replace("e-0", "e−"), reading, ink)
+        ink = theme.TEXT if is_free or abs(value - target) <= half else theme.WARNING
+        limit = "free" if is_free else f"±{half:.3g}".replace("e-0", "e−")
+        self.labels(scenario.feature_names[feature], limit, reading, ink)
+
+    def margin(self) -> None:
+        """To the nearest constraint. The scale is linear near 0, and logarithmic far from it."""
+        plot, now = self.plot, self.flight.recent.margin[-1]
+        least, most = np.arcsinh([min(self.own.margin.min(), 0.0), max(self.own.margin.max(), 1.0)])
+        scale = max(most / (1 - _BROKEN), -least / _BROKEN)
+        edge = plot.bottom - 2 - _BROKEN * (plot.h - 4)
+        self.canvas.box(
+            FRect(plot.x, edge, plot.w, plot.bottom - edge), theme.mix(theme.WELL, theme.BAD, 0.2)
+        )
+        self.canvas.rule((plot.left, edge), (plot.right - 1, edge), theme.BAD)
+        self.curves(lambda data: _BROKEN + np.arcsinh(data.margin) / scale, theme.TEXT)
+        self.labels("margin", "half-widths", f"{now:+.3g}", theme.TEXT if now >= 0 else theme.BAD)
 
     def actions(self) -> None:
         """A bar for each step that is not idle, and as many markers as there is room for."""
@@ -139,6 +160,8 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
     everything = range(len(flight.scenario.feature_names))
     features = paged(canvas, room, session.view, "strips", everything, _MOST_FEATURES)
     charts: list[Callable[[_Lane], None]] = [partial(_Lane.feature, feature=feature) for feature in features]
+    if flight.scenario.constraints:
+        charts.append(_Lane.margin)
     half = math.ceil(len(charts) / 2)
     columns = [[*charts, _Lane.actions, _Lane.fuel]]
     if len(columns[0]) > _MOST_LANES_A_COLUMN:
