@@ -28,7 +28,7 @@ class HintingLower(Lower):  # type: ignore[misc]
         tail = super().lower_function_body()
         definitions = build_definitions(self.blocks)
         loops = list(compute_cfg_from_blocks(self.blocks).loops().values())
-        spellings = [_spelling_of_range(self.blocks[loop.header], definitions) for loop in loops]
+        spellings = [_spelling_of_range(self._top_of(loop), definitions) for loop in loops]
         if "each_lane" in spellings or "unrolled" in spellings:
             for loop, spelling in zip(loops, spellings, strict=True):
                 self._annotate(loop, spelling)
@@ -38,6 +38,13 @@ class HintingLower(Lower):  # type: ignore[misc]
         first, known = self.builder.block, len(self.function.blocks)
         super().lower_block(block)
         self._emitted[first] = [first, *self.function.blocks[known:]]
+
+    def _top_of(self, loop: Any) -> Any:
+        """The block that asks for the next item. In a long loop, the header only jumps to it."""
+        block = self.blocks[loop.header]
+        if isinstance(block.terminator, ir.Jump):
+            return self.blocks[block.terminator.target]
+        return block
 
     def _annotate(self, loop: Any, spelling: str | None) -> None:
         module, node = self.module, _Distinct(self.module)
