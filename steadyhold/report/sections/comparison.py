@@ -137,7 +137,7 @@ def _compare(study: Study, part: Section, own: Metrics, rivals: dict[str, Metric
         Tabular(
             "differences",
             f"Paired differences: {name} less the rival",
-            ["Rival and measure", "Pairs", "PairedDifference", "95% from", "95% to", "Result"],
+            ["Rival and measure", "Pairs", "Difference", "95% from", "95% to", "Result"],
             rows,
             "A pair counts where both runs have a value. “Mostly” means that the interval includes zero, but "
             "most pairs point the same way as the mean (sign test). Each row stands alone, so now and then an "
