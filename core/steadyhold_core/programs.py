@@ -7,7 +7,7 @@ import numpy as np
 
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.expressions import Expression
-from steadyhold_core.jit.kernels import each_lane, inline, subroutine
+from steadyhold_core.jit.kernels import each_lane, inline, kernel, subroutine
 
 _OPERATIONS = (
     *("feature", "constant"),
@@ -28,6 +28,7 @@ _OPERATIONS = (
 _FEATURE, _CONSTANT, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _NEGATIVE, _POWER = range(8)
 _ABSOLUTE, _SQRT, _SIN, _COS, _EXP, _TANH, _ARCTAN = range(8, 15)
 _MAXIMUM, _MINIMUM, _WHERE, _LESS, _LESS_EQUAL, _EQUAL, _AND, _OR, _NOT = range(15, 24)
+_LANES_AT_ONCE = 4096
 
 
 class Program(NamedTuple):
@@ -129,3 +130,19 @@ def _choice(operation: int, one: Floats, other: Floats, third: Floats, out: Floa
         for lane in each_lane(len(out)):
             a, b = one[lane], other[lane]
             out[lane] = a if (sign * a > sign * b) | (a != a) else b
+
+
+def compiled_values(expression: Expression, states: Floats) -> Floats:
+    """For states in rows, to the bit as in compiled code. NumPy has its own tanh, and may have more."""
+    program, values = program_of([expression]), np.empty(len(states))
+    for first in range(0, len(states), _LANES_AT_ONCE):
+        features = np.array(states[first : first + _LANES_AT_ONCE].T, float, order="C")
+        room = np.empty((len(program.values), features.shape[1]))
+        _run(program, features, room)
+        values[first : first + _LANES_AT_ONCE] = room[-1]
+    return values
+
+
+@kernel
+def _run(program: Program, features: Floats, room: Floats) -> None:
+    run_program(program, features, room)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_core.expressions import Expression, ExpressionError, quoted
+from steadyhold_core.programs import compiled_values
 from steadyhold_recognizer.expression_bounds import expression_bounds
 from steadyhold_recognizer.states import as_numbers, number
 
@@ -93,7 +94,7 @@ class ExpressionSignal:
         return len(self.expression.columns)
 
     def values(self, states: Floats) -> Floats:
-        return self.expression(states)
+        return compiled_values(self.expression, states)
 
     def bounds(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """Safe bounds on its values in each box, or NaN where none is known."""

@@ -106,3 +106,11 @@ def test_where_a_signal_has_no_value_the_last_rule_decides(short, banded):
     flown = first_actions(controller.policy, states, 0)
     assert [list(short.actions)[action] for action in flown] == ["z+", "z-"]
     assert (controller.actions_at(states) == flown).all()
+
+
+def test_an_expression_has_the_same_bits_in_the_loop_and_in_the_library(short, banded):
+    rules = banded(short, {"s": "tanh(wx) + exp(wy) * sin(wz)"}, {"action": ([0.8], ["z+", "z-"])})
+    policy, states = controller_for(short, rules).policy, np.random.default_rng(0).normal(size=(5000, 3))
+    memory = np.zeros((policy.memory_rows, len(states)))
+    policy.decide(policy.params, memory, states.T.copy(), np.zeros(len(states), np.int32))
+    assert (rules.extended(states) == policy.fields(memory)["columns"].T).all()

@@ -20,7 +20,7 @@ _RECENT_STEPS = 24
 _MARKER_PITCH = 27
 _TINT = 0.27
 _FAR = 1e6  # half-widths
-_CELL_PITCH = 1.5
+_CELL_PITCH = 2
 
 
 class Slice:
@@ -154,10 +154,18 @@ def _sloping(canvas: Canvas, session: Session, cut: Slice, rules: Rules) -> None
         canvas.surface.blit(pygame.transform.smoothscale(picture.convert(32), area.size), area)
         _markers(canvas, session, cut, rules)
 
-    # With other features the borders shift as the state moves, but by less than a cell they need no new picture.
-    centre = cut.states_at(np.array([cut.plot.center]))[0]
-    place = np.rint(region.errors(centre) / cut.reach * cut.plot.w / 4).tolist()
-    canvas.layer("map", cut.plot, (rules, active, cut.axes, cut.half.tolist(), place), paint)
+    frame = cut.axes, cut.half.tolist(), cut.middle.tolist()
+    canvas.layer("map", cut.plot, (rules, active, frame, _off_the_plane(cut, rules, region)), paint)
+
+
+def _off_the_plane(cut: Slice, rules: Rules, region: Region) -> tuple[Any, ...]:
+    """All that the picture takes from the state: what shifts a border, and which other faces are met."""
+    flat, moving = rules.bound.flat, cut.plane.moves.any(axis=0)
+    reads = (flat.weights != 0) | ~flat.weights.any(axis=1, keepdims=True)  # An expression may read any.
+    sloping, origin = (reads & moving).any(axis=1), cut.states_at(np.array([cut.plot.center]))
+    fixed, values = ~np.append(moving, sloping), flat.extended(origin)
+    met = ((flat.lower < values) & (values <= flat.upper))[:, fixed].all(axis=1)
+    return (origin[0] / region.half_width)[reads[sloping].any(axis=0)].round(9).tolist(), met.tobytes()
 
 
 def _borders(cells: NDArray[Any]) -> Flags:
