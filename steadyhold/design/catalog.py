@@ -112,7 +112,8 @@ def controller_for(scenario: Scenario, given: Any = None) -> Controller:
 def bind(scenario: Scenario, name: str, model: Any) -> Controller:
     """Ready to fly: a model that does not fit the scenario is refused now."""
     controller = model if isinstance(model, Controller) else kind_of(model)(name, model, scenario)
-    assert controller.policy
+    controller.name = name
+    _ = controller.policy
     return controller
 
 
