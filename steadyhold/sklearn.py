@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_recognizer.signals import Signals
 from steadyhold_recognizer.states import names_of
 
 try:
@@ -28,13 +29,23 @@ except ImportError:
 class RuleListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A short ordered list of boxes with no error on its training data.
 
-    `margin` and `scale` are those of `Recognizer`, and `random_state` gives its seed. After `fit`,
-    `recognizer_` is the `Recognizer` itself, to print, save or export.
+    `margin` and `scale` are those of `Recognizer`, `signals` and `set_aside` those of its `fit`, and
+    `random_state` gives its seed. After `fit`, `recognizer_` is the `Recognizer` itself, to print, save or export.
     """
 
-    def __init__(self, *, margin: float = 0.1, scale: ArrayLike | None = None, random_state: Any = 0) -> None:
+    def __init__(
+        self,
+        *,
+        margin: float = 0.1,
+        scale: ArrayLike | None = None,
+        signals: Signals | None = None,
+        set_aside: float = 0.0,
+        random_state: Any = 0,
+    ) -> None:
         self.margin = margin
         self.scale = scale
+        self.signals = signals
+        self.set_aside = set_aside
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -44,7 +55,9 @@ class RuleListClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
         names = getattr(self, "feature_names_in_", None)
-        self.recognizer_ = Recognizer(self.margin, self.scale, seed).fit(states, actions, feature_names=names)
+        self.recognizer_ = Recognizer(self.margin, self.scale, seed).fit(
+            states, actions, feature_names=names, signals=self.signals, set_aside=self.set_aside
+        )
         self.classes_: NDArray[Any] = np.unique(actions)
         return self
 

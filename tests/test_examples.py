@@ -42,6 +42,10 @@ def test_rules_from_a_log_hold_the_reactor(printed):
     assert "Held 300 of 300" in printed("reactor/from_log.py")
 
 
-@pytest.mark.parametrize(("script", "least"), [("cartpole.py", 475), ("mountain_car.py", -110)])
-def test_rules_from_logged_episodes_solve_an_outside_environment(printed, script, least):
-    assert float(printed(script).split()[-1]) >= least
+def test_rules_from_logged_episodes_solve_an_outside_environment(printed):
+    assert float(printed("mountain_car.py").split()[-1]) >= -110
+
+
+def test_a_one_line_expert_becomes_two_rules_that_never_drop_the_pole(printed):
+    words = printed("cartpole.py").split()
+    assert (words[:2], words[-1]) == (["2", "rules"], "500.0")

@@ -25,6 +25,16 @@ def grid_steps(states: Floats) -> Floats | None:
     return steps
 
 
+def are_neighbours(states: Floats, steps: Floats) -> bool:
+    """Tell whether most states on a grid have another in the next cell along some feature."""
+    cells = np.round((states - states.min(axis=0)) / steps).clip(0, 2**62).astype(np.uint64)
+    # Each cell's hash differs from its neighbour's by a feature's stride.
+    strides = np.random.default_rng(0).integers(2**63, size=len(steps), dtype=np.uint64)
+    hashes = np.sort(cells @ strides)
+    beside = hashes[:: 1 + len(hashes) // 1000, None] + np.concatenate([strides, -strides])
+    return bool((hashes.take(hashes.searchsorted(beside), mode="clip") == beside).any(axis=1).mean() > 0.5)
+
+
 def reach_to_centres(reach: Floats, steps: Floats) -> Floats:
     """Give how far it is to just past the centre of the last cell that `reach` enters."""
     cells = np.round(reach / steps)

@@ -1,5 +1,6 @@
 """How well a classifier does on states that it has not seen."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -34,8 +35,12 @@ def hold_out(
     share: float,
     confidence: float,
     seed: int,
+    hopeless: int = 0,
 ) -> HeldOut:
-    """`answer(states, codes, unseen)` learns from the first two, and gives a code for each row of the third."""
+    """`answer(states, codes, unseen)` learns from the first two, and gives a code for each row of the third.
+
+    So many `hopeless` states are not among the `known`. Their share is held out too, and counts as wrong.
+    """
     from scipy.sparse import csr_array
 
     count = round(share * len(known)) if 0 < share < 1 else 0
@@ -49,4 +54,5 @@ def hold_out(
     rows, codes = csr_array(known.sets)[known.set_of[~held]].nonzero()
     answers = answer(known.states[~held][rows], codes, known.states[held])
     right = int(known.sets[known.set_of[held], answers].sum())
+    count += math.ceil(share * hopeless)
     return HeldOut(count, right, right / count, clopper_pearson(right, count, confidence), confidence)

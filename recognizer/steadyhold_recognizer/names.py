@@ -41,6 +41,11 @@ def name_key(name: str) -> str:
     return _parts(name)[0].casefold()
 
 
+def unit_of(name: str) -> str:
+    """Give the unit that a name has in brackets, if any."""
+    return match[2].strip() if (match := _UNIT.fullmatch(name)) else ""
+
+
 def is_action_word(name: str) -> bool:
     """Tell whether a column's name says only that it holds the action, and not what quantity that is."""
     return bool(re.fullmatch("actions?|label|class|decision|действие|класс", name_key(name)))

@@ -17,6 +17,7 @@ from steadyhold_recognizer.states import encode_labels, label_array
 
 MAX_STATES = 10_000_000
 MAX_ACTIONS = 10_000
+DEFAULT_MARGIN = 0.1
 MOST_HALVINGS = 16
 """A guard cube that is halved so often is its precedent alone."""
 _LEAST_GUARD_BOOST = 7
@@ -47,10 +48,34 @@ class Precedents:
     """How often each guard cube was halved, to keep it clear of the faces of a short list."""
 
     def but(self, **changes: Any) -> "Precedents":
-        """Give the same precedents with other `signals`, `halvings` or, for more labels, wider `sets`."""
+        """Give the same precedents with other `signals`, `halvings` or `sets`. `separation` stays as it is."""
         other = replace(self, **changes)
         vars(other).update({name: vars(self)[name] for name in ("tree", "separation") if name in vars(self)})
         return other
+
+    def among(self, rows: Integers) -> "Precedents":
+        """Give the precedents in these `rows`, which rise, with guard cubes of their own."""
+        if len(rows) == len(self):
+            return self
+        used, set_of = np.unique(self.set_of[rows], return_inverse=True)
+        training = max(int((rows < self.training_count).sum()), 1)
+        kept = replace(self, states=self.states[rows], sets=self.sets[used], set_of=set_of, halvings=None)
+        return replace(kept, training_count=training)
+
+    def seen_on(self, columns: list[int]) -> "Precedents | None":
+        """Give precedents with no guard cubes, whose features are these of the extended columns.
+
+        States that are the same there merge. None, if some then have no action in common.
+        """
+        values = self.extended[:, columns] + 0.0
+        first_rows, state_of = distinct_rows(values)
+        words = as_words(self.sets)[self.set_of]
+        common = words[first_rows]
+        np.bitwise_and.at(common, state_of, words)
+        if not common.any(axis=1).all():
+            return None
+        sets, set_of = distinct_sets(common, self.sets.shape[1])
+        return Precedents(values[first_rows], sets, set_of, len(first_rows), _ranges(values), 0.0)
 
     def __len__(self) -> int:
         return len(self.states)
@@ -91,7 +116,12 @@ class Precedents:
     @cached_property
     def cell(self) -> Floats | None:
         """The size of the cell around each state, if they lie on a grid and whole cells can be decided rightly."""
-        return grid_steps(self.states) if self.margin < _MOST_MARGIN_ON_A_GRID else None
+        return grid_steps(self.states) if self.margin < _MOST_MARGIN_ON_A_GRID and not self.signals else None
+
+    @property
+    def may_shrink(self) -> bool:
+        """Whether fitting may shrink guard cubes. Whoever raises the margin wants them whole."""
+        return self.margin <= DEFAULT_MARGIN
 
     @property
     def shrunk(self) -> int:
@@ -182,7 +212,7 @@ def gather(states: Floats, codes: Integers, training: int, scale: Floats | None,
             f"There are {labels:,} different actions, and the limit is {MAX_ACTIONS:,}. "
             "If the action is a measured quantity, round it to a few levels."
         )
-    first_rows, state_of = _distinct_rows(states)
+    first_rows, state_of = distinct_rows(states)
     if len(first_rows) > MAX_STATES:
         raise InputError(
             f"There are {len(first_rows):,} states, and the limit is {MAX_STATES:,}. Fit a sample."
@@ -199,10 +229,16 @@ def gather(states: Floats, codes: Integers, training: int, scale: Floats | None,
     with np.errstate(over="ignore"):
         span = np.minimum(np.ptp(distinct, axis=0), LARGEST)
         if scale is None:
-            scale = np.where(span > 0, span, 1.0)
+            scale = _ranges(distinct)
         elif (span / scale > 1e150).any():
             raise InputError(f"scale = {scale.tolist()} is too small for features that span {span.tolist()}.")
     return Precedents(distinct, sets, set_of, int((first_rows < training).sum()), scale, margin, overruled)
+
+
+def _ranges(states: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        span = np.minimum(np.ptp(states, axis=0), LARGEST)
+    return np.where(span > 0, span, 1.0)
 
 
 def count_errors(states: Floats, actions: ArrayLike, answers: NDArray[Any]) -> int:
@@ -215,7 +251,7 @@ def count_errors(states: Floats, actions: ArrayLike, answers: NDArray[Any]) -> i
     right = label_array(labels)[codes] == answers
     if right.all():
         return 0
-    first_rows, state_of = _distinct_rows(states)
+    first_rows, state_of = distinct_rows(states)
     is_log = _count_pairs(state_of, codes, len(labels))[2].max() > 1
     return (len(states) if is_log else len(first_rows)) - int(right.sum())
 
@@ -226,14 +262,20 @@ def _count_pairs(state_of: Integers, codes: Integers, labels: int) -> tuple[Inte
     return pairs // labels, pairs % labels, counts
 
 
+def as_words(sets: Flags) -> Integers:
+    """Give each set as a row of little-endian bits."""
+    bits = np.packbits(sets, axis=1, bitorder="little")
+    return np.pad(bits, [(0, 0), (0, -bits.shape[1] % 8)]).view("<u8")
+
+
 def distinct_sets(packed: Integers, labels: int) -> tuple[Flags, Integers]:
     """Give the distinct sets among rows of little-endian bits, and each row's position among them."""
-    examples, set_of = _distinct_rows(packed)
+    examples, set_of = distinct_rows(packed)
     bits = np.unpackbits(packed[examples].view(np.uint8), axis=1, count=labels, bitorder="little")
     return bits.view(bool), set_of
 
 
-def _distinct_rows(table: Floats | Integers) -> tuple[Integers, Integers]:
+def distinct_rows(table: Floats | Integers) -> tuple[Integers, Integers]:
     """Give the first row of each kind, in order, and each row's kind. Far faster than `unique(axis=0)`."""
     key, kinds = np.zeros(len(table), np.int64), 1
     for column in table.T:

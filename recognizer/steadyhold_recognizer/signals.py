@@ -46,9 +46,9 @@ class LinearSignal:
         return [(feature, weight) for feature, weight in enumerate(self.coefficients) if weight]
 
     @property
-    def size(self) -> int:
-        """What it adds to the count of faces."""
-        return len(self.terms)
+    def features(self) -> list[int]:
+        """The places of those that it uses. Each counts as a face."""
+        return [feature for feature, _ in self.terms]
 
     def values(self, states: Floats) -> Floats:
         return self._sum(states, states)
@@ -89,9 +89,8 @@ class ExpressionSignal:
     unit: str = ""
 
     @property
-    def size(self) -> int:
-        """What it adds to the count of faces: as for a sum, one for each feature that it uses."""
-        return len(self.expression.columns)
+    def features(self) -> list[int]:
+        return self.expression.columns
 
     def values(self, states: Floats) -> Floats:
         return compiled_values(self.expression, states)

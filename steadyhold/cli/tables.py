@@ -8,7 +8,16 @@ import typer
 
 from steadyhold.cli.app import AsJson, Seed, app
 from steadyhold.cli.console import emit, tell
-from steadyhold.cli.fitted import Method, MethodSettings, described, show_fitted, show_fitted_rules, unfitted
+from steadyhold.cli.fitted import (
+    Method,
+    MethodSettings,
+    described,
+    fit_and_show_rules,
+    show_fitted,
+    signal_formulas,
+    signal_texts,
+    unfitted,
+)
 from steadyhold.cli.options import check_output
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import write_text
@@ -41,10 +50,25 @@ def fit(
     method: Method = "rule-list",
     settings: MethodSettings = None,
     margin: Annotated[float, typer.Option(help="Size of the guard cubes, from 0 to below 1.")] = 0.1,
+    signal: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=EXPRESSION", help="A signal that rules may test. Default: learn linear ones."
+        ),
+    ] = None,
+    plain: Annotated[
+        bool, typer.Option("--plain", help="Fit one list on all the features, with whole guard cubes.")
+    ] = False,
+    set_aside: Annotated[
+        float, typer.Option(metavar="SHARE", help="Set aside up to this share of the rows, if they stray.")
+    ] = 0.0,
     holdout: Annotated[
         float | None,
         typer.Option(
-            min=0, max=1, metavar="SHARE", help="Also measure accuracy on this share of the states."
+            min=0,
+            max=1,
+            metavar="SHARE",
+            help="Measure accuracy on this share of the states. For a log: 0.2.",
         ),
     ] = None,
     encoding: Encoding = None,
@@ -58,12 +82,19 @@ def fit(
 
     check_output(out, table)
     recognizer = unfitted(method, settings, margin=margin, seed=seed)
+    signals = signal_texts(signal or (), plain)
+    if not isinstance(recognizer, Recognizer) and (signals is not None or set_aside):
+        raise InputError(
+            f"--signal, --plain and --set-aside are for a rule list, and the method is {method}."
+        )
     data = read_table(table, features=features, action=action, encoding=encoding, decimal=decimal)
     if data.doubt:
         raise InputError(f"{table}: {data.doubt}")
-    recognizer.fit(data.states, data.actions, feature_names=data.feature_names)
-    show = show_fitted_rules if isinstance(recognizer, Recognizer) else show_fitted
-    show(recognizer, data, holdout, out, as_json)
+    if isinstance(recognizer, Recognizer):
+        fit_and_show_rules(recognizer, data, signals, set_aside, holdout, out, as_json)
+    else:
+        recognizer.fit(data.states, data.actions, feature_names=data.feature_names)
+        show_fitted(recognizer, data, holdout or None, out, as_json)
 
 
 @app.command()
@@ -113,13 +144,16 @@ def rules(controller: ControllerFile, as_json: AsJson = False) -> None:
         return
     result = {
         "features": recognizer.feature_names,
+        "signals": signal_formulas(recognizer),
         "faces": recognizer.face_count,
+        "fired": recognizer.fired,
+        "correctness": recognizer.correctness,
         "rules": [
             {key: value for key, value in asdict(rule).items() if rule.input or key != "input"}
             for rule in recognizer.rules
         ],
     }
-    emit(result, str(recognizer), as_json)
+    emit(result, f"{recognizer}\n{recognizer.correctness}", as_json)
 
 
 # A negative value looks like an option.
@@ -149,6 +183,8 @@ def explain(
         "action": found.action,
         "rule": found.rule,
         "faces": found.faces,
+        "rules": list(found.fired),
+        "signals": found.signals,
         "radius": found.radius,
         "in_range": found.in_range,
         "precedents": len(found.precedents),

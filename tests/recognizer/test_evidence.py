@@ -73,7 +73,7 @@ def test_rules_on_a_grid_are_right_on_whole_cells(margin):
 
 WITHOUT_NUMBA = """
 import numpy as np
-from recognizer import index
+from steadyhold_recognizer.rules import index
 from steadyhold.cli import main
 import steadyhold as sh
 

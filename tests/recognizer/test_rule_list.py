@@ -1,5 +1,6 @@
 import itertools
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.tree import DecisionTreeClassifier
 
 import steadyhold as sh
-from steadyhold_recognizer.rules.boxes import Rule
 from steadyhold_recognizer.rules.room import is_correct
 
 LARGEST = np.finfo(float).max
@@ -181,7 +181,10 @@ def test_copies_keep_their_own_rules(fitted):
         (lambda rec: rec.decide(["a", 0.0, 0.0]), "real numbers"),
         (lambda rec: rec.decide(np.zeros((3, 3))), "shape"),
         (lambda rec: rec.with_rules(rec.rules[:-1]), "otherwise"),
-        (lambda rec: rec.with_rules([Rule(np.full(3, -5), np.zeros(3), 0), *rec.rules]), "range"),
+        (
+            lambda rec: rec.with_rules([replace(rec.rules[0], lower=np.full_like(rec.rules[0].lower, -5))]),
+            "range",
+        ),
         (lambda rec: sh.Recognizer().predict([[0]]), "fit"),
         (lambda rec: sh.Recognizer(margin=1), "margin"),
         (lambda rec: sh.Recognizer(seed=-1), "seed"),

@@ -87,6 +87,7 @@ class Synthesis:
             states[rows],
             np.array(world.action_names)[actions],
             feature_names=self.features,
+            signals=(),
             training=int((rows < len(self.training)).sum()),
         )
 

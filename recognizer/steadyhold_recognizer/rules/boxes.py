@@ -6,10 +6,14 @@ from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_recognizer.states import Label, as_numbers, number
+
+_KEPT_CLEAR = 0.02
+"""The share of a face's room, at either end, in which it is not put for the sake of a shorter number."""
 
 
 class Boxes(NamedTuple):
@@ -18,6 +22,12 @@ class Boxes(NamedTuple):
     lower: Floats
     upper: Floats
     actions: Integers
+
+    def spread(self, columns: ArrayLike, width: int) -> "Boxes":
+        """Give the same boxes over `width` columns, of which their own are `columns`."""
+        lower, upper = (np.full((len(self.actions), width), side) for side in (-np.inf, np.inf))
+        lower[:, np.asarray(columns)], upper[:, np.asarray(columns)] = self.lower, self.upper
+        return Boxes(lower, upper, self.actions)
 
     def rules(self, labels: Sequence[Label], input_name: str = "") -> tuple["Rule", ...]:
         lower, upper = self.lower.view(), self.upper.view()
@@ -68,6 +78,18 @@ def readable_face(low: float, high: float, share: float = 0.5) -> float:
         return low
     candidates = chain([0.0], (float(f"{aim:.{digits}e}") for digits in range(17)))
     return next(short for short in candidates if abs(short - aim) <= slack and low <= short < high)
+
+
+def roundest_face(low: float, high: float, share: float = 0.5) -> float:
+    """Give the shortest decimal well inside `low <= x < high`; of several, the nearest to `share` of the way."""
+    aim, slack = low * (1 - share) + high * share, high * _KEPT_CLEAR - low * _KEPT_CLEAR
+    if low + slack < 0 < high - slack:
+        return 0.0
+    for digits in range(16):
+        near = (float(f"{value:.{digits}e}") for value in (aim, low / 2 + high / 2))
+        if (short := next((it for it in near if low + slack < it < high - slack), None)) is not None:
+            return short
+    return readable_face(low, high, share)
 
 
 def check_rules(rules: Sequence[Rule], labels: Sequence[Label], limits: tuple[Floats, Floats]) -> Boxes:

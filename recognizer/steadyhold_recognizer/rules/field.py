@@ -14,7 +14,7 @@ from numpy import uint64
 from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.jit.kernels import each_lane, inline, kernel
 from steadyhold_recognizer.kdtree import MAX_DEPTH, rank
-from steadyhold_recognizer.precedents import Precedents, distinct_sets
+from steadyhold_recognizer.precedents import Precedents, as_words, distinct_sets
 
 OPEN = 2**30
 """A face beyond every cube."""
@@ -63,8 +63,7 @@ def lay_out(precedents: Precedents) -> CubeField:
     leaf_of = np.repeat(np.arange(leaves, 2 * leaves), np.diff(tree.starts))
     everything = with_nodes(np.add, np.ones(len(precedents), np.int32))
     items = len(everything)
-    bits = np.packbits(precedents.sets, axis=1, bitorder="little")
-    words = np.pad(bits, [(0, 0), (0, -bits.shape[1] % 8)]).view("<u8")[precedents.set_of[tree.order]]
+    words = as_words(precedents.sets)[precedents.set_of[tree.order]]
     sets, set_of = distinct_sets(with_nodes(np.bitwise_and, words), precedents.sets.shape[1])
     near = with_nodes(np.minimum, np.hstack([low, -high, padding]))
     ends.sort()

@@ -6,36 +6,30 @@ import numpy as np
 
 from steadyhold_core.arrays import Floats
 from steadyhold_core.progress import task
-from steadyhold_recognizer.precedents import MOST_HALVINGS, Precedents
+from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.boxes import Boxes, readable_face
-from steadyhold_recognizer.rules.cover import cover
-from steadyhold_recognizer.rules.field import lay_out
-from steadyhold_recognizer.rules.guards import shrunk_to_fit
+from steadyhold_recognizer.rules.cover import BoxCover, cover
+from steadyhold_recognizer.rules.field import CubeField, lay_out
 from steadyhold_recognizer.rules.poll import Poll
 from steadyhold_recognizer.rules.shorten import shorten
 from steadyhold_recognizer.rules.widen import widen
 
+_FEW_RULES, _MOST_COMPARED = 12, 60
 _VOTERS = 13
 _FINALISTS = 5
 _MOST_POLLED_STATES = 10_000
 _MOST_POLLED_RULES = 128
 
 
-def fit_on_signals(precedents: Precedents, seed: int) -> tuple[Precedents, Boxes]:
-    """A sloping border often passes through guard cubes. They shrink, if that shortens the list."""
-    boxes = fit_boxes(precedents, seed)
-    if precedents.signals:
-        bare = fit_boxes(precedents.but(halvings=np.full(len(precedents), MOST_HALVINGS, np.uint8)), seed)
-        if len(bare.actions) < len(boxes.actions):
-            return shrunk_to_fit(precedents, bare), bare
-    return precedents, boxes
-
-
 def fit_boxes(precedents: Precedents, seed: int) -> Boxes:
     boxes = _short_and_wide(precedents, seed)
-    if precedents.cell is None or precedents.signals:
-        return boxes
-    return _on_cell_borders(boxes, precedents.states, precedents.cell)
+    return boxes if precedents.cell is None else _on_cell_borders(boxes, precedents.states, precedents.cell)
+
+
+def rough_boxes(precedents: Precedents, seed: int) -> Boxes:
+    """Give a correct list quickly, without shortening it."""
+    field = lay_out(precedents)
+    return widen(field, cover(field, np.random.default_rng(seed), _unreported), None, _unreported)
 
 
 def _short_and_wide(precedents: Precedents, seed: int) -> Boxes:
@@ -44,6 +38,8 @@ def _short_and_wide(precedents: Precedents, seed: int) -> Boxes:
         field = lay_out(precedents)
         first = cover(field, random, lambda share: report(0.1 + 0.3 * share))
         shortest = shorten(field, first, random, lambda share: report(0.4 + 0.5 * share))
+        if not precedents.margin and len(shortest[0].boxes) <= _FEW_RULES:
+            shortest = _with_fewest_faces(field, shortest[-_MOST_COMPARED:])
         # A vote would mislead where voters may differ and all be right, and is slow on large problems.
         small = len(precedents) <= _MOST_POLLED_STATES and 2 < len(shortest[0].boxes) <= _MOST_POLLED_RULES
         if not small or precedents.choices.max() > 1:
@@ -53,6 +49,12 @@ def _short_and_wide(precedents: Precedents, seed: int) -> Boxes:
         finalists = shortest[:: -math.ceil(len(shortest) / _FINALISTS)]
         lists = [widen(field, it, poll, _unreported) for it in finalists]
         return min(lists, key=lambda boxes: (len(boxes.actions), -poll.agreement(boxes)))
+
+
+def _with_fewest_faces(field: CubeField, covers: list[BoxCover]) -> list[BoxCover]:
+    """Equally short lists differ in order, and so in the faces that earlier rules spare the later."""
+    faces = [np.isfinite(widen(field, it, None, _unreported)[:2]).sum() for it in covers]
+    return [it for it, count in zip(covers, faces, strict=True) if count == min(faces)]
 
 
 def _unreported(share: float) -> None:

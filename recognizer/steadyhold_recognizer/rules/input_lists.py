@@ -1,6 +1,7 @@
 """A short list of rules for each input, and the one flat list that they make together."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_recognizer.rules.boxes import Boxes, Rule, check_rules
+from steadyhold_recognizer.signals import Signal
 from steadyhold_recognizer.states import Label, check_labels
 
 MAX_FLAT_BOXES = 20_000
@@ -68,13 +70,15 @@ class Law(NamedTuple):
             lists.append(InputList(name, levels, boxes))
         return Law(tuple(lists), self.table)
 
-    def on_columns(self, kept: Integers) -> "Law":
-        """Give the same rules on fewer columns, which must include all that have faces."""
+    def without_idle(self, signals: Sequence[Signal]) -> tuple["Law", tuple[Signal, ...]]:
+        """Drop the signals that have no face, with their columns, which are the last."""
+        is_kept, features = self.faces > 0, len(self.faces) - len(signals)
+        is_kept[:features] = True
         lists = (
-            InputList(name, levels, Boxes(lower[:, kept].copy(), upper[:, kept].copy(), actions))
+            InputList(name, levels, Boxes(lower[:, is_kept].copy(), upper[:, is_kept].copy(), actions))
             for name, levels, (lower, upper, actions) in self.lists
         )
-        return Law(tuple(lists), self.table)
+        return Law(tuple(lists), self.table), tuple(compress(signals, is_kept[features:]))
 
     def flattened(self) -> tuple[Boxes, Integers]:
         """Give one list that decides as the lists do together, and the rule of each list behind each box.

@@ -90,7 +90,7 @@ def radii(boxes: Boxes, states: Floats, set_of: Integers, sets: Flags, scale: Fl
                 origins, origins - reach * scale, origins + reach * scale, set_of[rows], sets
             )
         found[rows] = nearest_wrong(boxes, search, scale)[0]
-        rows = rows[1.001 * found[rows] > reach]
+        rows = rows[found[rows] > reach / 1.001]
     return found
 
 

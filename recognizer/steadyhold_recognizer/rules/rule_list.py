@@ -15,14 +15,15 @@ from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_core.settings import whole
 from steadyhold_recognizer import storage
-from steadyhold_recognizer.precedents import Precedents, count_errors, gather
+from steadyhold_recognizer.precedents import DEFAULT_MARGIN, Precedents, count_errors, gather
 from steadyhold_recognizer.rules import rule_list_file, wording
 from steadyhold_recognizer.rules.boxes import Boxes, Rule
 from steadyhold_recognizer.rules.explanation import Explanation
-from steadyhold_recognizer.rules.fitting import fit_on_signals
 from steadyhold_recognizer.rules.guards import shrunk_to_fit
 from steadyhold_recognizer.rules.index import build_index, single_look_up
 from steadyhold_recognizer.rules.input_lists import InputList, Law, law_of
+from steadyhold_recognizer.rules.learning.laws import law_on_given_signals, learnt_law
+from steadyhold_recognizer.rules.learning.strays import without_strays
 from steadyhold_recognizer.rules.lookup import Index
 from steadyhold_recognizer.rules.prediction import look_up
 from steadyhold_recognizer.rules.radius import least_radius, state_radii
@@ -40,6 +41,7 @@ from steadyhold_recognizer.states import (
 
 _FITTED = ("labels", "feature_names", "precedents", "law", "notes")
 _MAX_SINGLE_RULES = 4096
+_MOST_SET_ASIDE = 0.25
 
 
 class NotFittedError(InputError, AttributeError):
@@ -65,7 +67,7 @@ class Recognizer:
     """Plain data that is saved with the rules. `tolerance` says in words what made an action admissible,
     and `fired` gives the share of decisions that each of `rules` makes in use."""
 
-    def __init__(self, margin: float = 0.1, scale: ArrayLike | None = None, seed: int = 0) -> None:
+    def __init__(self, margin: float = DEFAULT_MARGIN, scale: ArrayLike | None = None, seed: int = 0) -> None:
         if not (isinstance(margin, Real) and 0 <= margin < 1):
             raise InputError(f"margin = {margin!r}. Give a number from 0 to below 1, such as 0.1.")
         self.margin, self.seed = float(margin), whole("seed", seed, 0)
@@ -81,18 +83,39 @@ class Recognizer:
         feature_names: Sequence[str] | None = None,
         training: int | None = None,
         signals: Signals | None = None,
+        set_aside: float = 0.0,
+        input_names: Sequence[str] | None = None,
     ) -> Self:
         """Learn from `states` (rows, features) and a label for each row.
 
         A state admits the actions that it is listed with most often, so all of them if each is listed once;
         `overruled` counts the other rows. The first `training` rows (default: all) are the training objects
-        and the rest the control sample; the rules are correct on both. They may test the `signals` beside the features.
+        and the rest the control sample; the rules are correct on both.
+
+        By default it looks for the features that matter, for linear signals and, where labels such as
+        "(0.5, -1)" give levels of the inputs `input_names`, for a list for each. Given `signals`, even none,
+        it learns no others.
+        It may `set_aside` up to that share of the rows, where they go against all around them.
         """
         table, names, labels, codes = as_training_table(states, actions, feature_names)
         training = len(table) if training is None else whole("training", training, 1, len(table))
-        precedents = gather(table, codes, training, self._scale_for(len(names)), self.margin)
-        precedents, boxes = fit_on_signals(_with_signals(precedents, signals or (), names), self.seed)
-        self._become(labels, names, precedents, Law.single(boxes, labels), {})
+        if not (isinstance(set_aside, Real) and 0 <= set_aside <= _MOST_SET_ASIDE):
+            raise InputError(
+                f"set_aside = {set_aside!r}. Give a share from 0 to {_MOST_SET_ASIDE}, such as 0.02."
+            )
+        known = gather(table, codes, training, self._scale_for(len(names)), self.margin)
+        known = _with_signals(known, () if signals is None else signals, names)
+        notes: dict[str, Any] = {}
+        if set_aside:
+            known, notes["set_aside"] = without_strays(
+                known, table, set_aside, names, self.seed, signals is None
+            )
+        if signals is None:
+            known, law = learnt_law(known, labels, names, input_names, self.seed)
+            notes |= {"signals_learnt": True} if known.signals else {}
+        else:
+            known, law = law_on_given_signals(known, labels, self.seed)
+        self._become(labels, names, known, law, notes)
         return self
 
     def with_rules(self, rules: Iterable[Rule]) -> Self:
@@ -241,9 +264,15 @@ class Recognizer:
         return self.precedents.overruled
 
     @property
+    def set_aside(self) -> list[int]:
+        """The rows of the table, counting from 0, that `fit` set aside."""
+        rows = self.notes.get("set_aside")
+        return rows if isinstance(rows, list) else []
+
+    @property
     def face_count(self) -> int:
         """The faces of all lists, and the signals' coefficients."""
-        return int(self.law.faces.sum()) + sum(signal.size for signal in self.signals)
+        return int(self.law.faces.sum()) + sum(len(signal.features) for signal in self.signals)
 
     @property
     def range(self) -> tuple[Floats, Floats]:
@@ -317,14 +346,13 @@ class Recognizer:
         return other
 
     def _rebuilt(self, law: Law, labels: tuple[Label, ...], signals: Signals) -> Self:
-        known, features = _with_signals(self.precedents, signals, self.feature_names), len(self.feature_names)
+        known = _with_signals(self.precedents, signals, self.feature_names)
         law = law.with_rules(law.rules, known.extended_range)
-        used = np.flatnonzero(law.faces[features:])
+        law, used = law.without_idle(known.signals)
         known = known.but(
-            signals=tuple(known.signals[place] for place in used),
-            sets=np.pad(known.sets, [(0, 0), (0, len(labels) - len(self.labels))]),
+            signals=used, sets=np.pad(known.sets, [(0, 0), (0, len(labels) - len(self.labels))])
         )
-        other = self._changed(labels, known, law.on_columns(np.append(np.arange(features), features + used)))
+        other = self._changed(labels, known, law)
         other.precedents = shrunk_to_fit(known, other.boxes)
         return other
 

@@ -7,10 +7,13 @@ import numpy as np
 
 from steadyhold_core.arrays import Integers
 from steadyhold_core.jit.kernels import kernel
-from steadyhold_recognizer.rules.boxes import Boxes, readable_face
+from steadyhold_recognizer.rules.boxes import Boxes, readable_face, roundest_face
 from steadyhold_recognizer.rules.cover import BoxCover
 from steadyhold_recognizer.rules.field import OPEN, CubeField, held, remove_found, within
 from steadyhold_recognizer.rules.poll import Poll
+
+_MOST_RULES_READ = 30
+"""In a longer list, which nobody reads, round numbers are not worth the accuracy that they cost."""
 
 
 def widen(field: CubeField, cover: BoxCover, poll: Poll | None, report: Callable[[float], None]) -> Boxes:
@@ -19,6 +22,7 @@ def widen(field: CubeField, cover: BoxCover, poll: Poll | None, report: Callable
     With a `poll`, each face then moves again, to the place in its room that agrees best with the vote.
     """
     features = len(field.values)
+    place = roundest_face if len(cover.boxes) <= _MOST_RULES_READ else readable_face
     field.remaining[:] = field.everything
     rows, actions = [], []
     for position, (loose, action) in enumerate(zip(cover.boxes, cover.actions, strict=True)):
@@ -34,7 +38,7 @@ def widen(field: CubeField, cover: BoxCover, poll: Poll | None, report: Callable
                     values = field.values[face % features]
                     low, high = sorted([values.item(abs(tight.item(face))), values.item(abs(stop))])
                     share = adviser.best_place(bounds, face, action, low, high) if adviser else 0.5
-                    bounds[face] = readable_face(low, high, share)
+                    bounds[face] = place(low, high, share)
                     above = values.searchsorted(bounds[face], "right")
                     box[face] = above - 1 if face < features else -above
         remove_found(field, held(field, box, action)[0])

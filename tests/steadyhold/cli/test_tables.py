@@ -111,3 +111,34 @@ def test_bad_input_exits_2_and_loses_nothing(run, line, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in run(line, code=2)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_noisy_log_gets_held_out_accuracy_and_its_stray_rows_listed(run):
+    states = np.random.default_rng(0).uniform(-1, 1, (300, 3))
+    actions = np.where(states[:, 0] + 0.5 * states[:, 1] > 0, "left", "right")
+    stray = np.flatnonzero(states[:, 0] + 0.5 * states[:, 1] > 0.5)[[3, 20]]
+    actions[stray] = "right"
+    sh.write_table("noisy.csv", ["angle", "rate", "fuel", "action"], zip(*states.T, actions, strict=True))
+    result = run("fit noisy.csv --out noisy.json --set-aside 0.02 --json")
+    assert (result["set_aside"], result["errors"], result["rules"]) == (stray.tolist(), 2, 2)
+    assert (result["signals"], result["unused"]) == ({"s1": "angle + 0.5 * rate"}, ["fuel"])
+    assert 0.9 < result["held_out"]["accuracy"] < 1
+    assert run("rules noisy.json").startswith("s1 = angle + 0.5 * rate\n1. if s1")
+    assert "admit 1 of the 2 actions" in run("rules noisy.json")
+    assert run("explain noisy.json 0.5 1 0 --json")["signals"] == {"s1": 1.0}
+    plain = run("fit noisy.csv --out plain.json --plain --holdout 0 --json")
+    assert (plain["signals"], plain["shrunk_cubes"], plain["held_out"]) == ({}, 0, None)
+
+
+def test_fit_takes_the_users_signals_and_a_list_for_each_action_column(run):
+    states = np.random.default_rng(0).uniform(-1, 1, (200, 2))
+    levels = np.digitize(states, [-0.3, 0.3])
+    rows = zip(*states.T, (states**2).sum(axis=1) > 0.5, *levels.T, strict=True)
+    sh.write_table("ring.csv", ["x", "y", "out", "fan", "pump"], rows)
+    fit = "fit ring.csv --out ring.json --features x,y --holdout 0"
+    result = run(f"{fit} --action out --signal r2=x**2+y**2 --signal idle=x*y --json")
+    assert (result["rules"], result["signals"], result["unused"]) == (2, {"r2": "x**2+y**2"}, ["idle"])
+    assert "6 in 2 lists" in run(f"{fit} --action fan,pump")
+    assert "otherwise pump = " in run("rules ring.json")
+    assert "names 'z', which is no feature" in run(f"{fit} --signal s=x+z", code=2)
+    assert "a new name and an expression" in run(f"{fit} --signal x+y", code=2)

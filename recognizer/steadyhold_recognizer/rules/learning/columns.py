@@ -1,0 +1,113 @@
+"""Fitting on the columns that matter, learned signals among them, where that clearly shortens the list."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyhold_core.arrays import Integers
+from steadyhold_recognizer.grid import are_neighbours
+from steadyhold_recognizer.precedents import Precedents
+from steadyhold_recognizer.rules.boxes import Boxes
+from steadyhold_recognizer.rules.fitting import fit_boxes, rough_boxes
+from steadyhold_recognizer.rules.learning.linear_signals import proposed_signals
+from steadyhold_recognizer.rules.learning.tree import pruned_tree
+from steadyhold_recognizer.signals import Signal
+
+MOST_SHORTENED = 2.5
+"""A full fit is taken to shorten a rough list by less than this factor."""
+_SAMPLE = 3000
+_FEWEST_PRECEDENTS = 40
+_CLEARLY = 0.7
+_FEW_SPLITS = 16
+
+
+class Fitted(NamedTuple):
+    """Boxes over the features and these signals."""
+
+    boxes: Boxes
+    signals: tuple[Signal, ...] = ()
+    may_cut_cubes: bool = False
+
+    @property
+    def rules(self) -> int:
+        return len(self.boxes.actions)
+
+    @property
+    def size(self) -> int:
+        """Its rules, its faces, and the coefficients of the signals that have faces."""
+        faces = np.isfinite(self.boxes[:2]).sum(axis=(0, 1))
+        of_signals = zip(self.signals, faces[len(faces) - len(self.signals) :], strict=True)
+        return (
+            self.rules + int(faces.sum()) + sum(len(signal.features) for signal, used in of_signals if used)
+        )
+
+    def is_clearly_shorter(self, other: "Fitted") -> bool:
+        return self.rules <= other.rules and self.size <= _CLEARLY * other.size
+
+
+def sample_of(known: Precedents, seed: int) -> Integers:
+    """The precedents on which choices are tried."""
+    return np.sort(np.random.default_rng(seed).permutation(len(known))[:_SAMPLE])
+
+
+def is_symbolic(known: Precedents) -> bool:
+    """Whether the states are cells that fill a part of a grid. A sloping face would cut those."""
+    return known.cell is not None and are_neighbours(known.states, known.cell)
+
+
+def learnt_list(known: Precedents, names: Sequence[str], seed: int) -> Fitted:
+    """Try fewer features, and then signals, by rough lists on a sample. Fit in full only what may win."""
+    if len(known) < _FEWEST_PRECEDENTS or is_symbolic(known):
+        return Fitted(fit_boxes(known, seed))
+    rows = sample_of(known, seed)
+    sample = known.among(rows)
+    plain = best = Fitted(rough_boxes(sample, seed))
+    chosen = None
+    for with_signals in False, True:
+        if best.rules <= 2:
+            break
+        extended = sample.but(signals=tuple(proposed_signals(known, rows, names) if with_signals else ()))
+        if (with_signals and not extended.signals) or not (columns := _that_matter(extended)):
+            continue
+        if (rough := on_columns(extended, columns, seed, is_rough=True)).is_clearly_shorter(best):
+            best, chosen = rough, columns
+    if chosen is None:
+        return Fitted(fit_boxes(known, seed))
+    short = on_columns(known.but(signals=best.signals), chosen, seed)
+    if MOST_SHORTENED * short.rules <= plain.rules:
+        return short
+    plain = Fitted(fit_boxes(known, seed))
+    return short if short.is_clearly_shorter(plain) else plain
+
+
+def list_on_signals(known: Precedents, seed: int) -> Fitted:
+    """A sloping border often passes through guard cubes. They give way, if that shortens the list."""
+    everything = list(range(known.extended.shape[1]))
+    options = [Fitted(fit_boxes(known, seed), known.signals), on_columns(known, everything, seed)]
+    columns = _that_matter(known.among(sample_of(known, seed)))
+    if 0 < 2 * len(columns) <= len(everything):
+        options.append(on_columns(known, columns, seed))
+    return min(options, key=lambda option: option.rules)
+
+
+def _that_matter(known: Precedents) -> list[int]:
+    """Give the columns that a tree needs; none, if it needs every feature and more than a few thresholds."""
+    tree = pruned_tree(known)
+    columns = tree.columns_by_gain()
+    is_plain = not known.signals and len(columns) == len(known.scale) and len(tree.splits) > _FEW_SPLITS
+    return [] if is_plain else columns
+
+
+def on_columns(known: Precedents, columns: list[int], seed: int, is_rough: bool = False) -> Fitted:
+    """Fit to the precedents without their guard cubes, as seen on some columns; on all, if those do not suffice.
+
+    Cubes that may not shrink need every column.
+    """
+    if not known.may_shrink:
+        return Fitted((rough_boxes if is_rough else fit_boxes)(known, seed), known.signals)
+    columns, width = sorted(columns), known.extended.shape[1]
+    if (seen := known.seen_on(columns)) is None:
+        return on_columns(known, list(range(width)), seed, is_rough)
+    boxes = (rough_boxes if is_rough else fit_boxes)(seen, seed)
+    return Fitted(boxes.spread(columns, width), known.signals, may_cut_cubes=True)

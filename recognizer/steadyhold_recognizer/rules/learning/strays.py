@@ -1,0 +1,34 @@
+"""The precedents of a noisy log that go against all around them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from steadyhold_core.arrays import Floats
+from steadyhold_recognizer.precedents import Precedents, distinct_rows
+from steadyhold_recognizer.rules.learning.columns import is_symbolic, sample_of
+from steadyhold_recognizer.rules.learning.linear_signals import proposed_signals
+from steadyhold_recognizer.rules.learning.tree import pruned_tree
+
+
+def without_strays(
+    known: Precedents, table: Floats, share: float, names: Sequence[str], seed: int, learns: bool
+) -> tuple[Precedents, list[int]]:
+    """Set aside the precedents that a pruned tree decides wrongly, up to a share of the rows, and list those rows.
+
+    States with the fewest rows go first, and of those the most outnumbered. The tree may learn signals.
+    """
+    state_of, seen = distinct_rows(table)[1], known
+    rows_at = np.bincount(state_of)
+    if learns and not is_symbolic(known):
+        seen = known.but(signals=tuple(proposed_signals(known, sample_of(known, seed), names)))
+    agreement = np.zeros(len(known))
+    for leaf in pruned_tree(seen).leaves:
+        admissible = known.sets[known.set_of[leaf]]
+        is_right = admissible[:, (rows_at[leaf] @ admissible).argmax()]
+        agreement[leaf[~is_right]] = is_right.mean()
+    suspects = np.flatnonzero(agreement)
+    suspects = suspects[np.lexsort([-agreement[suspects], rows_at[suspects]])]
+    is_stray = np.zeros(len(known), bool)
+    is_stray[suspects] = np.cumsum(rows_at[suspects]) <= share * len(table) + 1e-9
+    return known.among(np.flatnonzero(~is_stray)), np.flatnonzero(is_stray[state_of]).tolist()
