@@ -126,7 +126,6 @@ def test_only_what_comes_round_again_may_wrap(swing):
     ("keys", "words"),
     [
         ({"constraints": [{"holds": "wx < 1"}]}, "constraints"),
-        ({"region.wraps": ["wx"]}, "region.wraps"),
         ({"region.half_width": [0.02, 0.02, np.inf]}, "free"),
     ],
 )

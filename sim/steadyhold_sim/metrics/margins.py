@@ -56,7 +56,7 @@ def start_margins(world: World, lanes: int) -> Margins:
         np.array(sides, float).reshape(-1, len(world.region.target), 4),
         np.array(list(boxes), np.int64),
         1 / world.region.half_width,
-        aligned(np.empty((max(len(program.operations), 4) if world.constraints else 0, lanes))),
+        aligned(np.empty((max(len(program.operations), 2) if world.constraints else 0, lanes))),
         np.full((len(world.constraints), lanes), np.inf),
         np.full(lanes, np.inf),
     )
@@ -105,28 +105,35 @@ def _lower(least: Floats, found: Floats, alive: Flags) -> None:
 @inline
 def _box_margin(box: Floats, per_half_width: Floats, before: Floats, here: Floats, room: Floats) -> None:
     """Put in `room[0]` the margin `here`, or where the line from `before` crosses the box, if that is less."""
-    margin, crossing, enters, leaves, lanes = room[0], room[1], room[2], room[3], here.shape[1]
+    margin, length, lanes = room[0], room[1], here.shape[1]
     for lane in each_lane(lanes):
-        margin[lane] = crossing[lane] = -np.inf
-        enters[lane], leaves[lane] = 0.0, 1.0
+        margin[lane], length[lane] = -np.inf, 0.0
+    for row in range(len(box)):
+        lower, upper, scale = box[row, 0], box[row, 1], per_half_width[row]
+        if np.isfinite(lower) or np.isfinite(upper):
+            middle, wraps, now, then = box[row, 2], box[row, 3], here[row], before[row]
+            for lane in each_lane(lanes):
+                at = now[lane] - whole_turns(now[lane] - middle) if wraps else now[lane]
+                margin[lane] = greater(margin[lane], greater(lower - at, at - upper) * scale) + 0.0
+                length[lane] = greater(length[lane], abs(then[lane] - now[lane]) * scale) + 0.0
+    for lane in range(lanes):
+        if margin[lane] <= length[lane]:  # Few lanes are so near.
+            margin[lane] = lesser(_crossing(box, per_half_width, before, here, lane), margin[lane])
+
+
+@inline
+def _crossing(box: Floats, per_half_width: Floats, before: Floats, here: Floats, lane: int) -> float:
+    """The margin halfway along the part of a lane's line that is in the box, or infinity if it misses."""
+    enters, leaves, margin = 0.0, 1.0, -np.inf
     for is_measuring in (False, True):
         for row in range(len(box)):
             lower, upper, middle, wraps = box[row, 0], box[row, 1], box[row, 2], box[row, 3]
-            for lane in each_lane(lanes if np.isfinite(lower) or np.isfinite(upper) else 0):
-                at, back = here[row, lane], before[row, lane] - here[row, lane]
-                at, back = at - wraps * whole_turns(at - middle), back - wraps * whole_turns(back)
-                if is_measuring:
-                    on_way = (
-                        at + back * (enters[lane] + leaves[lane]) / 2 if enters[lane] <= leaves[lane] else at
-                    )
-                    margin[lane] = greater(
-                        margin[lane], greater(lower - at, at - upper) * per_half_width[row]
-                    )
-                    beyond = greater(lower - on_way, on_way - upper) * per_half_width[row]
-                    crossing[lane] = greater(crossing[lane], beyond)
-                else:
-                    one, other = (lower - at) / back, (upper - at) / back
-                    enters[lane] = greater(lesser(one, other), enters[lane])
-                    leaves[lane] = lesser(greater(one, other), leaves[lane])
-    for lane in each_lane(lanes):
-        margin[lane] = lesser(crossing[lane], margin[lane])
+            at, back = here[row, lane], before[row, lane] - here[row, lane]
+            at, back = at - wraps * whole_turns(at - middle), back - wraps * whole_turns(back)
+            if is_measuring:
+                at += back * (enters + leaves) / 2
+                margin = greater(margin, greater(lower - at, at - upper) * per_half_width[row])
+            else:
+                one, other = (lower - at) / back, (upper - at) / back
+                enters, leaves = greater(lesser(one, other), enters), lesser(greater(one, other), leaves)
+    return margin if enters <= leaves else np.inf
