@@ -179,16 +179,14 @@ def test_a_plant_that_is_another_on_intervals_only_outside_the_region_is_not_pro
 
 
 @pytest.mark.filterwarnings("ignore:.*runs as plain Python")
-def test_a_kept_proof_does_not_outlive_the_data_that_its_plant_reads(pendulum_proof, pendulum):
+def test_a_kept_proof_does_not_outlive_the_data_that_its_plant_reads(pendulum_proof, pendulum, monkeypatch):
+    monkeypatch.setattr("steadyhold.proofs._escape", lambda *_: None)  # A lost run would hide a stale proof.
     plant = Path("pendulum_plant.py")
     site = "import json, types\nwith open('site.json') as f: SITE = types.SimpleNamespace(**json.load(f))\n"
     plant.write_text(site + plant.read_text().replace("GRAVITY /", "SITE.gravity[0] /"))
     for gravity, holds in ((9.81, True), (981.0, False), (9.81, True)):
         Path("site.json").write_text(f'{{"gravity": [{gravity}]}}')
-        scenario = sh.scenario(
-            pendulum, {"duration": 100.0}
-        )  # Too long to look for an escape in plain Python.
-        assert sh.prove(scenario, pendulum_proof[1], budget=5000, reach=False).holds == holds
+        assert sh.prove(pendulum, pendulum_proof[1], budget=5000, reach=False).holds == holds
 
 
 def test_it_shows_progress_and_gives_up_at_its_budget(spinner, spinner_recognizer):
