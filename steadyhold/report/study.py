@@ -117,8 +117,8 @@ class Study:
             self._given, self.seed = self.source, checked_seed(options.seed or 0)
         else:
             self._given, self.seed = self.source.scenario, self.source.seed
-        self.scenario = self._given.shareable()
         self._check_options()
+        self.scenario = self._given.shareable()  # This may load the plant.
 
     @cached_property
     def job(self) -> Job | None:

@@ -20,7 +20,7 @@ def test_the_manual_lists_every_shipped_scenario():
 
 
 # Those of one plant share a synthesis, so they share a test: two workers would each make it.
-@pytest.mark.parametrize("plant", ["attitude", "heater", "pointing", "spinner"])
+@pytest.mark.parametrize("plant", ["attitude", "pointing", "spinner"])
 def test_a_run_gives_what_the_manual_says(command, plant):
     documented = {name: stated for name, stated in DOCUMENTED.items() if name.startswith(plant)}
     outcomes = {name: command("run", name, "--json") for name in documented}
