@@ -60,7 +60,7 @@ def test_every_commented_key_of_the_new_scenario_is_valid(pendulum):
     pendulum.write_text(body.replace("\n# ", "\n"), encoding="utf-8")
     scenario = sh.scenario(pendulum)
     assert header.startswith("#")
-    assert (len(scenario.spec.events), len(scenario.requirements), scenario.sensors.delay) == (1, 2, 0.02)
+    assert (len(scenario.spec.events), len(scenario.requirements), scenario.sensors.delay) == (1, 3, 0.02)
 
 
 def test_list_names_what_is_shipped(command):
