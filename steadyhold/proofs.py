@@ -18,8 +18,7 @@ from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import Controller
 from steadyhold_controllers.proof.attempt import Attempt
 from steadyhold_controllers.proof.result import Proof
-from steadyhold_controllers.proof.search.counterexamples import PATCHES, probe
-from steadyhold_controllers.proof.search.hardening import with_proved_set
+from steadyhold_controllers.proof.search.counterexamples import counterexamples
 from steadyhold_controllers.proof.search.refinement import Found
 from steadyhold_controllers.proof.trusted.assumptions import assumptions
 from steadyhold_controllers.proof.trusted.certificate import (
@@ -27,11 +26,11 @@ from steadyhold_controllers.proof.trusted.certificate import (
     load_certificate,
 )
 from steadyhold_controllers.proof.trusted.intervals import NotOnIntervalsError
-from steadyhold_controllers.synthesis.mending import mended, worst_decided
+from steadyhold_controllers.synthesis.visits import Visits
+from steadyhold_controllers.teacher.teachers import Teacher
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
-from steadyhold_core.progress import task
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
@@ -42,9 +41,6 @@ _LEAST_BUDGET = 1000
 _ESCAPE_RUNS = 2048
 _ESCAPE_STEPS = 3_000_000
 _LONGEST_ESCAPE = 100_000
-_MOST_ROUNDS = 8
-_PATIENCE = 3
-_LESSONS = 40
 
 
 def prove(
@@ -70,8 +66,7 @@ def synthesize_proved(
 ) -> tuple[TriedRecognizer, Proof]:
     """Synthesize, and learn from where the proof fails until it is whole. Gives the best, which may fall short.
 
-    The states that fail join the control sample for a new synthesis. Once that has a proved set, its rules are
-    mended in place. The recognizer has a `trial`, as that of `synthesize` has.
+    The recognizer has a `trial`, as that of `synthesize` has.
     """
     scenario = load_scenario(scenario)
     recognizer, proof = learnt_from_proofs(scenario, seed, _checked_budget(budget))
@@ -81,34 +76,29 @@ def synthesize_proved(
 def learnt_from_proofs(
     scenario: Scenario, seed: int | None, budget: int = BUDGET
 ) -> tuple[Recognizer, Proof]:
-    control, random = np.empty((0, len(scenario.feature_names))), np.random.default_rng(0)
-    recognizer, probes = synthesize.synthesize(scenario, seed), []
-    attempts: list[tuple[Recognizer, Proof]] = []
-    with task("Learning from the proof") as report:
-        while True:
-            proof, failure = _attempt(scenario, recognizer, budget, reach=True)
-            attempts.append((recognizer, proof))
-            best = max(
-                attempts, key=lambda pair: (pair[1].holds, pair[1].start_share or 0.0, pair[1].region_share)
-            )
-            stalled = best[1].has_set and best not in attempts[-_PATIENCE:]
-            untaught = scenario.spec.synthesis.table is not None
-            if (
-                failure is None
-                or not len(failure.suspects)
-                or untaught
-                or stalled
-                or len(attempts) == _MOST_ROUNDS
-            ):
-                return best
-            teacher = synthesize.teacher(scenario)
-            probes.append(probe(teacher, failure, random))
-            if proof.has_set and len(attempts) > 1:
-                recognizer = mended(teacher, recognizer, probes, PATCHES)
-            else:
-                control = np.vstack([control, worst_decided(teacher, recognizer, probes[-1], _LESSONS)])
-                recognizer = with_proved_set(teacher, synthesize.synthesize(scenario, seed, control), random)
-            report(len(attempts) / _MOST_ROUNDS)
+    """Synthesize with the proof as the verifier, unless the usual rules are proved whole or cannot be taught."""
+    recognizer, random, stated = (
+        synthesize.synthesize(scenario, seed),
+        np.random.default_rng(0),
+        scenario.spec.synthesis,
+    )
+    proof, failure = _attempt(scenario, recognizer, budget, reach=True)
+    if failure is None or stated.table is not None:
+        return recognizer, proof
+
+    def verify(teacher: Teacher, candidate: Recognizer) -> tuple[float, Visits | None]:
+        proof, failure = _attempt(scenario, candidate, budget, reach=True)
+        return _progress(proof), failure and counterexamples(teacher, failure, random)
+
+    control = np.empty((0, len(scenario.feature_names)))
+    learnt = synthesize.in_closed_loop(scenario, seed, control, lambda teacher: partial(verify, teacher))
+    attempts = (recognizer, proof), (learnt, _attempt(scenario, learnt, budget, reach=True)[0])
+    return max(attempts, key=lambda pair: _progress(pair[1]))
+
+
+def _progress(proof: Proof) -> float:
+    """A half for a set, and the rest for the starts that reach it."""
+    return (1 + (proof.start_share or 0.0)) / 2 if proof.holds else 0.0
 
 
 def _attempt(scenario: Scenario, given: Any, budget: int, reach: bool) -> tuple[Proof, Found | None]:

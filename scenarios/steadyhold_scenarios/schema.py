@@ -179,6 +179,9 @@ class SynthesisTable(StrictTable):
     near_best: bool = True
     provable: bool = False
     most_rules: Annotated[int, Field(ge=1)] | None = None
+    rules: Annotated[int, Field(ge=1, le=1000)] | None = None
+    admitted: Annotated[float, Field(ge=0, le=0.7)] = 0.3
+    learn_signals: bool = True
     table: str | None = None
     action_column: Name | None = None
 

@@ -14,6 +14,9 @@ from steadyhold_core.errors import InputError
 
 if TYPE_CHECKING:
     from steadyhold_recognizer.rules.rule_list import Recognizer
+    from steadyhold_scenarios.scenario import Scenario
+
+_MOST_RULES_SHOWN = 40
 
 
 @app.command("list")
@@ -80,6 +83,9 @@ def synth(
     prove: Annotated[
         bool, typer.Option("--prove", help="Learn from where the proof fails too. Exits 1 if it still does.")
     ] = False,
+    rules: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The best list of at most so many rules.")
+    ] = None,
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
@@ -94,17 +100,23 @@ def synth(
     scenario = open_scenario(name, settings)
     if table:
         scenario = scenario.with_overrides({"synthesis.table": user_path(table).absolute()})
+    if rules:
+        scenario = scenario.with_overrides({"synthesis.rules": rules})
     check_output(out, scenario=scenario)
     proof = None
     if one_of("--method", method, ("avo", *COMPANIONS)) == "avo":
         model, proof = learnt_from_proofs(scenario, seed) if prove else (synthesize(scenario, seed), None)
         data, lines = _of_rules(model)
+        if "envelope" in model.notes:
+            data["found"], findings = _findings(scenario, model.notes["envelope"])
+            lines[:0] = findings
         if scenario.spec.synthesis.table:
             data["log"], evidence = log_evidence(model, precedents(scenario, seed))
             lines.append(evidence)
-    elif prove:
+    elif prove or rules:
+        option = "--prove" if prove else "--rules"
         raise InputError(
-            f"--prove needs a rule list, and --method {method} makes none. Leave out one of them."
+            f"{option} needs a rule list, and --method {method} makes none. Leave out one of them."
         )
     else:
         model = companion(scenario, method, seed)
@@ -128,6 +140,7 @@ def synth(
 
 def _of_rules(recognizer: "Recognizer") -> tuple[dict[str, Any], list[str]]:
     from steadyhold_core.confidence import round_down
+    from steadyhold_recognizer.rules.wording import correctness
 
     data = {
         "rules": len(recognizer.rules),
@@ -135,9 +148,23 @@ def _of_rules(recognizer: "Recognizer") -> tuple[dict[str, Any], list[str]]:
         "precedents": len(recognizer.precedents),
         "classes": len(recognizer.labels),
         "least_radius": recognizer.least_radius,
+        "signals": {signal.name: signal.formula(recognizer.feature_names) for signal in recognizer.signals},
+        "admitted": float(recognizer.precedents.choices.mean()),
+        "tolerance": recognizer.notes.get("tolerance_share"),
+        "sizes": recognizer.notes.get("sizes", []),
     }
-    text = (
-        "{rules} rules with {faces} faces, correct on {precedents} precedents in {classes} classes; "
-        "least stability radius {radius:g} half-widths."
-    )
-    return data, [text.format(**data, radius=round_down(recognizer.least_radius, 3))]
+    text = "{rules} rules with {faces} faces in {classes} classes; least stability radius {radius:g} half-widths."
+    size = text.format(**data, radius=round_down(recognizer.least_radius, 3))
+    shown = [str(recognizer)] if len(recognizer.rules) <= _MOST_RULES_SHOWN else []
+    return data, [*shown, size, correctness(recognizer.precedents, 0, recognizer.notes)]
+
+
+def _findings(scenario: "Scenario", envelope: list[float]) -> tuple[dict[str, Any], list[str]]:
+    """What the scenario left open."""
+    lines, horizon = scenario.found.lines, scenario.design_duration
+    if not scenario.region.is_envelope_stated:
+        sizes = (f"{name} ±{size:.3g}" for name, size in zip(scenario.feature_names, envelope, strict=True))
+        lines.append(f"Envelope of the teacher's runs: {', '.join(sizes)}")
+    if scenario.spec.synthesis.duration is None:
+        lines.append(f"Horizon of the design runs: {horizon:g} s")
+    return scenario.found.to_dict() | {"envelope": envelope, "horizon": horizon}, lines

@@ -76,6 +76,7 @@ CONTROLLERS = {
     "deadband": Entry("tuned thresholds on each input's signal", partial(tuned_law, kind="deadband")),
     "schmitt": Entry("tuned phase plane with a Schmitt trigger", partial(tuned_law, kind="schmitt")),
     "lqr-pwpf": Entry("tuned LQR, quantized by a PWPF modulator", partial(tuned_law, kind="lqr-pwpf")),
+    "lqr-look-ahead": Entry("the action of least tuned LQR value", partial(tuned_law, kind="lqr-look-ahead")),
     "partitions": Entry("random partitions, which learn in flight", partial(companion, kind="partitions")),
     "potential": Entry("potential functions on the same precedents", partial(companion, kind="potential")),
     "template": Entry("a polynomial law of a few terms", partial(companion, kind="template")),

@@ -7,7 +7,7 @@ from steadyhold.design.logs import table_digest
 from steadyhold.design.synthesize import checked_seed, precedents
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.companion_policies import companion_policy
-from steadyhold_controllers.synthesis.judging import mean_cost
+from steadyhold_controllers.scoring import score
 from steadyhold_core.files import PathLike
 from steadyhold_core.settings import one_of
 from steadyhold_recognizer import storage
@@ -61,5 +61,5 @@ def _best_in_flight(scenario: Scenario, models: list[Classifier]) -> Classifier:
     """The first whose cost is as good as any."""
     world, names = scenario.design_world, (scenario.feature_names, list(scenario.actions))
     runs = Budget.of(world).runs(_RUNS_A_LENGTH)
-    costs = [mean_cost(world, companion_policy(model, *names), 0, runs) for model in models]
+    costs = [score(world, companion_policy(model, *names), 0, runs).cost for model in models]
     return next(model for model, cost in zip(models, costs, strict=True) if cost <= _AS_GOOD * min(costs))

@@ -1,30 +1,47 @@
 """What is worked out once for a scenario and then kept: its teacher, precedents, recognizer and baselines."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from steadyhold.design.cache import Arrays, design_key, kept_arrays, kept_document
+from steadyhold.design.coverage import uncovered
 from steadyhold.design.logs import logged_precedents, table_digest
-from steadyhold_controllers.classical.optimizing import tune_law
-from steadyhold_controllers.classical.switching import SwitchingFamily
-from steadyhold_controllers.classical.switching_law import SwitchingLaw
-from steadyhold_controllers.controller import OFF_SEEDS
-from steadyhold_controllers.synthesis.closed_loop import Synthesis
+from steadyhold_controllers.bound_rules import BoundRules
+from steadyhold_controllers.budget import Budget
+from steadyhold_controllers.classical.lqr_look_ahead import LookAheadFamily, QuadraticValue
+from steadyhold_controllers.classical.optimizing import tuned_parameters
+from steadyhold_controllers.classical.switching_law import LOOK_AHEAD, SwitchingLaw, law_family
+from steadyhold_controllers.controller import OFF_SEEDS, no_control
+from steadyhold_controllers.synthesis.closed_loop import Goal, Verifier, synthesize_rules
+from steadyhold_controllers.synthesis.drafting import Sample, Vocabulary
 from steadyhold_controllers.synthesis.sampling import draw_precedents
-from steadyhold_controllers.synthesis.warming import compiling_aside
-from steadyhold_controllers.teacher.grid_value import GridValue
-from steadyhold_controllers.teacher.look_ahead import Teacher, TeacherSettings, solve_grids
+from steadyhold_controllers.synthesis.settings import SynthesisSettings
+from steadyhold_controllers.synthesis.visits import Visits
+from steadyhold_controllers.teacher.choice import TRIAL_RUNS, Choice, TeacherSettings, choose_teacher
+from steadyhold_controllers.teacher.grid_value import MOST_GRID_FEATURES, GridValue
+from steadyhold_controllers.teacher.obstacles import obstacles
+from steadyhold_controllers.teacher.teachers import Teacher
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_recognizer.signals import parse_signal
 from steadyhold_recognizer.states import as_states
 from steadyhold_recognizer.tables.table import Table
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
+
+# What rules may cost over their teacher. Within these bounds, they are to be a little cheaper than the look-ahead.
+# The other laws take longer to tune than a whole synthesis, and are seldom better than the teacher.
+_LEAST_EXCESS, _MOST_EXCESS, _UNDERCUT = 0.005, 0.015, 0.005
+_EXCESS_WITH_NO_RIVAL = 0.05
+_PROOF_CELLS = 250_000
 
 
 def checked_seed(seed: Any, name: str = "seed") -> int:
@@ -33,21 +50,17 @@ def checked_seed(seed: Any, name: str = "seed") -> int:
     return int(seed)
 
 
+def tuned_law(scenario: Scenario, kind: str) -> SwitchingLaw:
+    """Every synthesis waits for the look-ahead, so it gets less time than its rivals."""
+    effort = (32, 60) if kind == LOOK_AHEAD else (64, 100)
+    tune = partial(tuned_parameters, law_family(kind, scenario), *effort)
+    return SwitchingLaw(kind, kept_document(design_key(scenario, kind), tune))
+
+
 def teacher(scenario: Scenario) -> Teacher:
-    world, settings = scenario.design_world, TeacherSettings(**dict(scenario.spec.teacher))
-
-    def solve() -> Arrays:
-        grids = enumerate(solve_grids(world, settings))
-        return {
-            f"{name}{number}": np.asarray(part) for number, grid in grids for name, part in vars(grid).items()
-        }
-
-    kept = kept_arrays(design_key(scenario, "teacher"), solve)
-    grids = [
-        GridValue(kept[f"features{n}"].tolist(), kept[f"nodes{n}"], kept[f"values{n}"])
-        for n in range(len(kept) // 3)
-    ]
-    return Teacher(world, settings, grids)
+    return _choice(scenario).teacher(
+        scenario.design_world, _look_ahead(scenario), _teacher_settings(scenario)
+    )
 
 
 def precedents(scenario: Scenario | PathLike, seed: int | None = None) -> Table:
@@ -71,59 +84,134 @@ def synthesize(
     `control_states` join the control sample, labelled by the teacher.
     """
     scenario = load_scenario(scenario)
-    settings, seed, features = scenario.spec.synthesis, _seed(scenario, seed), scenario.feature_names
+    stated, seed, features = scenario.spec.synthesis, _seed(scenario, seed), scenario.feature_names
     control = np.empty((0, len(features))) if control_states is None else as_states(control_states, features)
 
     def make() -> Recognizer:
-        with compiling_aside():
-            table = precedents(scenario, seed)
-        if settings.table is not None:
-            if len(control):
-                raise InputError(
-                    f"{scenario.source} learns from a table, so no teacher can label control states."
-                )
-            blank = Recognizer(settings.margin, scenario.region.half_width, seed)
-            return blank.fit(table.states, table.actions, feature_names=features)
-        synthesis = Synthesis(
-            teacher(scenario),
-            features,
-            table.states,
-            settings.margin,
-            seed,
-            settings.most_rules,
-            settings.near_best,
+        if stated.table is not None and len(control):
+            raise InputError(
+                f"{scenario.source} learns from a table, so no teacher can label control states."
+            )
+        if stated.rules and not (stated.table is None and stated.closed_loop):
+            raise InputError(
+                f"{scenario.source}: only a synthesis in closed loop, from the teacher, can keep to a number of "
+                "rules. Remove synthesis.rules, or else synthesis.table and synthesis.closed_loop."
+            )
+        if stated.table is None and stated.closed_loop:
+            is_provable = stated.provable and not uncovered(scenario.with_overrides({"events": []}))
+            return in_closed_loop(scenario, seed, control, _invariance if is_provable else None)
+        table, blank = precedents(scenario, seed), Recognizer(stated.margin, scenario.region.half_width, seed)
+        labelled: Any = (
+            np.array(list(scenario.actions))[teacher(scenario).best(control)] if len(control) else []
         )
-        if not settings.closed_loop:
-            return synthesis.open_loop(control)
-        recognizer = synthesis.closed_loop(control)
-        return _made_provable(scenario, recognizer, seed) if settings.provable else recognizer
+        return blank.fit(
+            np.vstack([table.states, control]),
+            [*table.actions, *labelled],
+            feature_names=features,
+            training=len(table.states),
+            signals=_vocabulary(scenario).signals or (None if stated.table and stated.learn_signals else ()),
+        )
 
-    inputs = settings.model_dump(exclude={"seed"}), seed, table_digest(scenario), control.tolist()
+    inputs = stated.model_dump(exclude={"seed"}), seed, table_digest(scenario), control.tolist()
     return Recognizer.from_dict(kept_document(design_key(scenario, "avo", *inputs), lambda: make().to_dict()))
 
 
-def _made_provable(scenario: Scenario, recognizer: Recognizer, seed: int) -> Recognizer:
-    from steadyhold.design.coverage import uncovered
-    from steadyhold_controllers.proof.search.hardening import with_proved_set
-    from steadyhold_controllers.proof.trusted.intervals import NotOnIntervalsError
-
-    with suppress(NotOnIntervalsError):  # `prove` says why there can be no proof.
-        if not uncovered(scenario.with_overrides({"events": []})):
-            return with_proved_set(teacher(scenario), recognizer, np.random.default_rng(seed))
+def in_closed_loop(
+    scenario: Scenario, seed: int | None, control: Floats, verifier: Callable[[Teacher], Verifier] | None
+) -> Recognizer:
+    stated, choice, taught, seed = (
+        scenario.spec.synthesis,
+        _choice(scenario),
+        teacher(scenario),
+        _seed(scenario, seed),
+    )
+    states, words, world = precedents(scenario, seed).states, _vocabulary(scenario), taught.world
+    runs = Budget.of(world).runs(TRIAL_RUNS)
+    reasons = obstacles(world, taught.policy(), runs, words.features, words.inputs) if choice.held < 1 else []
+    settings = SynthesisSettings(
+        seed,
+        stated.margin,
+        stated.admitted if stated.near_best else 0.0,
+        stated.rules or stated.most_rules,
+        stated.learn_signals,
+    )
+    # Rules would not hold what their teacher loses.
+    settings = replace(
+        settings, rounds=Budget.of(world).scaled(settings.rounds, 4) if choice.held > 0.5 else 2
+    )
+    sample, goal = Sample(np.vstack([states, control]), len(states)), _goal(scenario, choice, taught)
+    recognizer = synthesize_rules(taught, words, sample, goal, settings, verifier and verifier(taught))
+    recognizer.notes |= {"envelope": world.region.envelope.tolist(), "obstacles": reasons}
     return recognizer
 
 
-def switching_family(scenario: Scenario, kind: str) -> SwitchingFamily:
-    return SwitchingFamily(
-        kind, scenario.design_world, scenario.switching, scenario.feature_names, scenario.input_names
-    )
+def _goal(scenario: Scenario, choice: Choice, taught: Teacher) -> Goal:
+    law, factor = _look_ahead(scenario), 1 - choice.saving
+    if law is None or choice.saving == 1:
+        goal = Goal(taught.policy(), 1 + _EXCESS_WITH_NO_RIVAL)
+    else:
+        goal = Goal(
+            law.policy(), np.clip(1 - _UNDERCUT, factor * (1 + _LEAST_EXCESS), factor * (1 + _MOST_EXCESS))
+        )
+    # No list meets this one, so cost alone decides among those of the stated size.
+    return goal._replace(factor=goal.factor / 2) if scenario.spec.synthesis.rules else goal
 
 
-def tuned_law(scenario: Scenario, kind: str) -> SwitchingLaw:
-    def tune() -> dict[str, float]:
-        return tune_law(switching_family(scenario, kind), seed=0).parameters
+def _invariance(taught: Teacher) -> Verifier:
+    from steadyhold_controllers.proof.search.claims import find_invariant_set
+    from steadyhold_controllers.proof.search.counterexamples import counterexamples
+    from steadyhold_controllers.proof.trusted.intervals import NotOnIntervalsError
 
-    return SwitchingLaw(kind, kept_document(design_key(scenario, kind), tune))
+    world, random = taught.world, np.random.default_rng(0)
+
+    def verify(recognizer: Recognizer) -> tuple[float, Visits | None]:
+        rules = BoundRules(recognizer, recognizer.feature_names, world.action_names).flat
+        with suppress(NotOnIntervalsError):  # `prove` says why there can be no proof.
+            if len((found := find_invariant_set(world, rules, _PROOF_CELLS)).way_out):
+                return 0.0, counterexamples(taught, found, random)
+        return 1.0, None
+
+    return verify
+
+
+def _vocabulary(scenario: Scenario) -> Vocabulary:
+    features = scenario.feature_names
+    signals = (parse_signal(name, expression.text, features) for name, expression in scenario.signals.items())
+    return Vocabulary(features, scenario.feature_units, scenario.input_names, tuple(signals))
+
+
+def _teacher_settings(scenario: Scenario) -> TeacherSettings:
+    return TeacherSettings(**dict(scenario.spec.teacher))
+
+
+def _look_ahead(scenario: Scenario) -> QuadraticValue | None:
+    family = LookAheadFamily(LOOK_AHEAD, scenario.design_world, scenario.feature_names, scenario.input_names)
+    return family.value(tuned_law(scenario, LOOK_AHEAD).parameters) if family.exists else None
+
+
+def _choice(scenario: Scenario) -> Choice:
+    def choose() -> Arrays:
+        world = scenario.design_world
+        choice = choose_teacher(world, _look_ahead(scenario), _teacher_settings(scenario))
+        if choice is None:
+            reasons = obstacles(world, no_control(world), 1, scenario.feature_names, scenario.input_names)
+            raise InputError(
+                f"{scenario.source}: near the target the inputs cannot steady the plant, and it has over "
+                f"{MOST_GRID_FEATURES} coupled features, too many to search for another way. {' '.join(reasons)}"
+            )
+        arrays = {name: np.asarray(getattr(choice, name)) for name in ("envelope", "held", "saving")}
+        for number, grid in enumerate(choice.grids):
+            arrays |= {
+                f"{name}{number}": np.asarray(getattr(grid, name)) for name in ("features", "nodes", "values")
+            }
+        return arrays
+
+    kept = kept_arrays(design_key(scenario, "teacher"), choose)
+    grids = [
+        GridValue(kept[f"features{n}"].tolist(), kept[f"nodes{n}"], kept[f"values{n}"])
+        for n in range(len(kept) // 3 - 1)
+    ]
+    return Choice(kept["envelope"], grids, float(kept["held"]), float(kept["saving"]))
 
 
 def _seed(scenario: Scenario, seed: int | None) -> int:

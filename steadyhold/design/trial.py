@@ -51,13 +51,15 @@ class Trial:
     """For each feature that left the region, in how many of the lost runs."""
     first_lost: int | None
     judgement: Judgement
+    obstacles: list[str]
+    """If runs were lost, what synthesis found in the way of any controller."""
 
     @property
     def passed(self) -> bool:
         return self.judgement.passed
 
     def to_dict(self) -> dict[str, Any]:
-        counts = ("runs", "held", "diverged", "left_by", "first_lost", "changes", "passed")
+        counts = ("runs", "held", "diverged", "left_by", "first_lost", "changes", "obstacles", "passed")
         return {name: getattr(self, name) for name in counts} | {
             "seed": SEED,
             "duration": self.scenario.duration,
@@ -80,7 +82,7 @@ class Trial:
         missed = [each.name for each in self.judgement.verdicts if not each.passed and each.metric != "held"]
         if missed:
             sentences.append(f"Requirements missed: {'; '.join(missed)}.")
-        return " ".join(sentences)
+        return " ".join(sentences + self.obstacles)
 
 
 class TriedRecognizer(Recognizer):
@@ -90,14 +92,19 @@ class TriedRecognizer(Recognizer):
 
 
 def synthesize(
-    scenario: Scenario | PathLike, seed: int | None = None, control_states: Floats | None = None
+    scenario: Scenario | PathLike,
+    seed: int | None = None,
+    control_states: Floats | None = None,
+    *,
+    rules: int | None = None,
 ) -> TriedRecognizer:
     """The scenario's recognizer, whose labels are action names. `seed` defaults to its `synthesis.seed`.
 
+    It is the shortest list found that holds and is as cheap as the classical law, or the best of at most `rules`.
     Its `trial` says how many fresh runs it held, and there is a warning if that did not pass.
     `control_states` join the control sample, labelled by the teacher.
     """
-    scenario = load_scenario(scenario)
+    scenario = load_scenario(scenario, None if rules is None else {"synthesis.rules": rules})
     return tried(scenario, untried_rules(scenario, seed, control_states))
 
 
@@ -131,6 +138,7 @@ def trial(scenario: Scenario, model: Any) -> Trial:
         left_by,
         int(lost[0]) if len(lost) else None,
         judge(flown, metrics, [] if is_required else [all_held]),
+        list(getattr(model, "notes", {}).get("obstacles", [])) if len(lost) else [],
     )
 
 

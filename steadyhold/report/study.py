@@ -22,7 +22,7 @@ from steadyhold.runs.workers import Job
 from steadyhold.summaries import run_command
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import Controller
-from steadyhold_controllers.teacher.look_ahead import Teacher
+from steadyhold_controllers.teacher.teachers import Teacher
 from steadyhold_core.archives import is_archive
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, suggest

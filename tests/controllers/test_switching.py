@@ -2,13 +2,12 @@ import numpy as np
 import pytest
 
 import steadyhold as sh
-from steadyhold.design.synthesize import switching_family
-from steadyhold_controllers.classical.switching_law import SwitchingLaw
+from steadyhold_controllers.classical.switching_law import SwitchingLaw, law_family
 
 
 def answers(scenario, kind, changes, measurements):
     """The actions that a law gives to a sequence of errors, in half-widths."""
-    family = switching_family(scenario, kind)
+    family = law_family(kind, scenario)
     policy = family.checked_policy(family.starting_parameters() | changes)
     memory, action, names = np.zeros((policy.memory_rows, 1)), np.zeros(1, np.int32), []
     for errors in measurements:
@@ -60,7 +59,7 @@ def test_the_tuned_deadband_is_a_real_rival(spinner):
 
 
 def test_a_law_is_saved_and_refused_by_another_scenario(spinner, tmp_path):
-    law = SwitchingLaw("deadband", switching_family(spinner, "deadband").starting_parameters())
+    law = SwitchingLaw("deadband", law_family("deadband", spinner).starting_parameters())
     law.save(tmp_path / "law.json")
     assert sh.load(tmp_path / "law.json") == law
     with pytest.raises(sh.InputError, match="made for another scenario"):

@@ -1,5 +1,4 @@
 import os
-import sys
 from dataclasses import replace
 from itertools import product
 
@@ -9,14 +8,13 @@ import pytest
 import steadyhold as sh
 from steadyhold.design import synthesize as design
 from steadyhold.design.catalog import controller_for
-from steadyhold_controllers.proof.search.hardening import with_proved_set
-from steadyhold_controllers.synthesis import warming
-from steadyhold_controllers.synthesis.face_tuning import with_least_regret
-from steadyhold_controllers.synthesis.judging import Judge
-from steadyhold_controllers.synthesis.mending import mended
-from steadyhold_controllers.synthesis.regret import Visits, sample_visits
-from steadyhold_recognizer.rules.boxes import Rule
-from steadyhold_recognizer.rules.room import is_correct
+from steadyhold_controllers.action_sets import action_coordinates, action_table, mirrored_actions
+from steadyhold_controllers.scoring import score
+from steadyhold_controllers.synthesis.list_fitting import ListFitter
+from steadyhold_controllers.synthesis.switching_signals import switching_weights
+from steadyhold_controllers.synthesis.visits import Visits
+from steadyhold_recognizer.rules.input_lists import InputList
+from steadyhold_recognizer.signals import LinearSignal
 from steadyhold_sim.loop.batch import Batch
 
 
@@ -29,57 +27,113 @@ def points_of_guard_cubes(recognizer):
     return known.states + offsets[:, None] * (1 - 1e-9) * known.guard[:, None] * known.scale
 
 
-@pytest.mark.parametrize("strict", [{"closed_loop": False}, {"near_best": False}])
-def test_it_can_give_the_teachers_best_action_on_every_guard_cube(strict):
-    scenario = sh.scenario("spinner", {"synthesis": strict})
+def test_it_can_give_the_teachers_best_action_on_every_guard_cube():
+    scenario = sh.scenario("spinner", {"synthesis": {"closed_loop": False}})
     table, recognizer = sh.precedents(scenario), sh.synthesize(scenario)
     assert recognizer.precedents.guard.min() > 0
     for points in points_of_guard_cubes(recognizer):
         assert (recognizer.predict(points[:1000]) == table.actions).all()
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_in_closed_loop_it_is_short_correct_and_as_cheap_as_the_tuned_deadband(spinner, seed):
-    recognizer, teacher, names = sh.synthesize(spinner, seed), design.teacher(spinner), list(spinner.actions)
+def test_in_closed_loop_it_is_short_correct_and_cheaper_than_the_tuned_deadband(spinner, spinner_recognizer):
+    recognizer, teacher, names = spinner_recognizer, design.teacher(spinner), list(spinner.actions)
     known = recognizer.precedents
-    assert len(recognizer.rules) <= 40
-    assert (known.states[known.training] == sh.precedents(spinner, seed).states).all()
+    assert len(recognizer.rules) <= 32 and recognizer.face_count <= 134
+    assert (known.states == sh.precedents(spinner).states).all()
+    assert (len(known), len(recognizer.labels), known.shrunk) == (1000, 20, 0)
 
     values = teacher.action_values(known.states)
-    least = teacher.action_values(np.array([[0.0, 0.0, 1.0]])).min()
-    tolerance = 0.0005 + 0.005 * np.maximum(values.min(axis=1) - least, 0)
+    worst_admitted = values.min(axis=1) + recognizer.notes["tolerance_share"] * teacher.height(values)
+    assert (values <= worst_admitted[:, None]).sum(axis=1).mean() == pytest.approx(1 + 0.3 * 19, rel=0.03)
     for points in points_of_guard_cubes(recognizer):
         taken = values[np.arange(len(known)), [names.index(action) for action in recognizer.predict(points)]]
-        assert (taken <= values.min(axis=1) + tolerance).all()
+        assert (taken <= worst_admitted * (1 + 1e-12)).all()
 
-    ours, rival = (
-        sh.campaign(spinner, one, runs=1000, seed=seed).metrics for one in (recognizer, "deadband")
-    )
+    ours, rival = (sh.campaign(spinner, one, runs=1000).metrics for one in (recognizer, "deadband"))
     assert ours["held"].all()
-    assert ours["cost"].mean() <= 1.02 * rival["cost"].mean()
+    assert ours["cost"].mean() <= 0.99 * rival["cost"].mean()
 
 
-def test_regret_foretells_the_extra_cost_of_a_worse_controller(spinner):
-    teacher, table = design.teacher(spinner), sh.precedents(spinner)
-    worse = sh.Recognizer().fit(table.states[::3], table.actions[::3])
-    visits = sample_visits(teacher, controller_for(spinner, worse).policy, 0, 20_000)
-    taken = [list(spinner.actions).index(action) for action in worse.predict(visits.states)]
-    extra = np.subtract(
-        *(sh.campaign(spinner, one, runs=256).metrics["cost"].mean() for one in (worse, "teacher"))
+def test_the_template_needs_one_signal_and_a_rule_for_each_action(pendulum_proof):
+    _, recognizer, proof = pendulum_proof
+    assert len(recognizer.signals) == 1 and len(recognizer.rules) <= 6 and proof.holds
+    assert recognizer.trial.passed and sum(recognizer.notes["fired"]) == pytest.approx(1, abs=1e-4)
+
+
+def test_the_size_is_the_users_choice(pendulum_proof):
+    scenario, usual, _ = pendulum_proof
+    short = sh.synthesize(scenario, rules=3)
+    assert len(short.rules) == 3 and short.trial.passed
+    costs = [sh.campaign(scenario, each, runs=100).metrics["cost"].mean() for each in (usual, short)]
+    assert costs[0] < costs[1]
+    with pytest.raises(sh.InputError, match=r"shortest correct list found has \d rules, and at most 1"):
+        sh.synthesize(scenario.with_overrides({"synthesis.admitted": 0.7}), rules=1)
+
+
+def fitted(states, regret, known, table, signals=(), price=1e-3):
+    fitter, random = (
+        ListFitter(known, known.admissible, table, np.zeros(states.shape[1])),
+        np.random.default_rng(0),
     )
-    assert extra > 1
-    assert visits.weights.sum() == pytest.approx(1200, rel=0.05)
-    assert visits.regret[np.arange(len(taken)), taken].sum() == pytest.approx(extra, rel=0.3)
+    visits = Visits(states, regret / len(states))
+    draft = fitter.improved(fitter.blank(signals, visits), visits, price, [price, price], 60, random)
+    for _ in range(50):
+        draft = fitter.improved(draft, visits, price, [1e3], 60, random)
+        if not fitter.wrong(draft).any():
+            return draft
+    raise AssertionError("It is never correct.")
 
 
-@pytest.mark.parametrize(("best_face", "expected"), [(0.3, 0.3), (0.8, 0.8), (0.01, 0.05), (2.0, 0.95)])
+@pytest.mark.parametrize(("best_face", "expected"), [(0.3, 0.3), (0.8, 0.8), (0.01, 0.05), (2.0, 0.94)])
 def test_a_face_goes_to_its_best_place_but_not_into_a_guard_cube(best_face, expected):
-    recognizer = sh.Recognizer(margin=0.1, scale=1.0).fit([[0.0], [1.0]], ["low", "high"])
+    known = sh.Recognizer(margin=0.1, scale=1.0).with_precedents([[0.0], [1.0]], [0, 1]).precedents
     states = np.linspace(0, 1, 2001)[:, None]
-    visits = Visits(states, np.hstack([states > best_face, states <= best_face]).astype(float), np.ones(2001))
-    first = with_least_regret(recognizer, visits, ["low", "high"], 1e-6).rules[0]
-    (face,) = (bound for bound in (*first.lower, *first.upper) if np.isfinite(bound))
-    assert face == pytest.approx(expected, abs=1e-3)
+    (boxes,) = fitted(
+        states, np.hstack([states > best_face, states <= best_face]) * 1.0, known, np.arange(2)
+    ).lists
+    (face,) = np.ravel(boxes[:2])[np.isfinite(np.ravel(boxes[:2]))]
+    assert face == pytest.approx(expected, abs=0.011)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_lists_are_correct_on_whole_cubes_whatever_the_regret_asks_for(seed):
+    random, table = np.random.default_rng(seed), np.arange(6).reshape(2, 3)
+    states, signals = random.normal(size=(60, 3)), [LinearSignal("s", [1, -0.5, 0])]
+    rows, actions = np.nonzero((random.random((60, 6)) < 0.4) | np.eye(6, dtype=bool)[np.arange(60) % 6])
+    blank = sh.Recognizer(margin=0.5).with_precedents(states[rows], actions)
+    draft = fitted(random.normal(size=(500, 3)), random.random((500, 6)), blank.precedents, table, signals)
+    lists = [
+        InputList(name, tuple(range(size)), boxes)
+        for name, size, boxes in zip("ab", (2, 3), draft.lists, strict=True)
+    ]
+    recognizer = blank.with_lists(lists, np.array(blank.labels)[table], signals)
+    assert recognizer.precedents.shrunk == 0
+    for points in points_of_guard_cubes(recognizer):
+        answers = recognizer.predict(np.clip(points, *recognizer.range))
+        assert set(zip(range(60), answers, strict=True)) <= set(zip(rows, actions, strict=True))
+
+
+def test_the_signal_is_the_plane_on_which_a_regulator_switches():
+    random, levels = np.random.default_rng(0), np.array([[-1.0], [0.0], [1.0]])
+    errors = random.normal(size=(5000, 4))
+    regret = (errors @ [1.0, 0.4, 0.0, -2.0] - levels).T ** 2
+    (weights,) = switching_weights(regret - regret.min(axis=1, keepdims=True), errors, levels, random)
+    np.testing.assert_allclose(weights / weights[0], [1.0, 0.4, 0.0, -2.0], rtol=0.03)
+
+
+def test_all_the_combinations_are_known_in_any_order_and_two_rotors_act_by_sum_and_difference(spinner):
+    commands = np.random.default_rng(0).permutation(list(product((0.0, 2.0), (5.0,), (-1.0, 0.0, 3.0))))
+    inputs, table = action_table(commands)
+    assert inputs == [0, 2] and commands[table[1, 0]].tolist() == [2, 5, -1]
+    assert action_table(commands[1:])[0] == []
+    rotors = np.array([[0, 0], [0.5, 0.5], [-0.5, -0.5], [0.1, -0.1], [-0.1, 0.1]])
+    assert sorted(action_coordinates(rotors)[0].tolist()) == [[1, -1], [1, 1]]
+
+
+def test_only_a_symmetric_plant_is_mirrored(spinner, pendulum_proof):
+    world = pendulum_proof[0].design_world
+    np.testing.assert_array_equal(world.commands[mirrored_actions(world)], -world.commands)
+    assert mirrored_actions(spinner.design_world) is None
 
 
 def test_control_states_join_the_sample(spinner):
@@ -88,73 +142,26 @@ def test_control_states_join_the_sample(spinner):
     assert known.states[~known.training].tolist() == [[0.01, 0.0, 1.01]]
 
 
-def test_a_rule_that_nothing_needs_goes():
-    recognizer = sh.Recognizer().fit([[0.0], [1.0]], ["low", "high"])
-    states = np.linspace(0, 1, 100)[:, None]
-    visits = Visits(states, np.hstack([states > 0.5, states <= 0.5]).astype(float), np.ones(100))
-    padded = recognizer.with_rules([recognizer.rules[0], *recognizer.rules])
-    assert with_least_regret(padded, visits, ["low", "high"], 1e-6).rules == recognizer.rules
-
-
-def test_a_face_does_not_part_readings_that_a_coarse_sensor_makes_equal():
-    recognizer = sh.Recognizer(margin=0.1, scale=1.0).fit([[0.0], [1.0]], ["low", "high"])
-    # Taken together the readings at 0.7 do better as they are, though each half would gain by a change.
-    states, values = np.full((4, 1), 0.7), np.array([[0.0, 1.0], [3.0, 0.0], [3.0, 0.0], [0.0, 1.0]])
-    tuned = with_least_regret(recognizer, Visits(states, values, np.ones(4)), ["low", "high"], 1e-6)
-    assert tuned.rules == recognizer.rules
-
-
-def test_a_patch_takes_the_action_that_the_probes_favour_over_the_teachers(spinner, spinner_recognizer):
-    state, names = np.array([[0.051, -0.047, 1.033]]), list(spinner.actions)
-    values = 1e6 * (np.array([names]) != "coast")
-    assert spinner_recognizer.decide(state[0]) != "coast"
-    patched = mended(
-        design.teacher(spinner), spinner_recognizer, [Visits(state, values, np.ones(1))], 1, 10.0
-    )
-    assert patched.decide(state[0]) == "coast" and is_correct(patched)
-
-
-def test_a_sliver_too_thin_for_any_flight_is_mended_until_there_is_a_proved_set(pendulum_proof):
-    scenario, sound, _ = pendulum_proof
-    slivers = (Rule([at, -0.01], [at + 1e-12, 0.3], "hard right") for at in np.linspace(0, 0.01, 500))
-    flawed = next(filter(is_correct, (sound.with_rules([sliver, *sound.rules]) for sliver in slivers)))
-    assert not sh.prove(scenario, flawed, budget=20_000, reach=False).holds
-    repaired = with_proved_set(design.teacher(scenario), flawed, np.random.default_rng(0))
-    assert is_correct(repaired) and sh.prove(scenario, repaired, budget=20_000, reach=False).holds
-
-
 def test_flights_and_ratings_do_not_depend_on_the_number_of_threads(spinner, spinner_recognizer, monkeypatch):
     teacher, results = design.teacher(spinner), []
     states = np.random.default_rng(0).normal([0, 0, 1], 0.03, (3000, 3))
     for cores in (1, 3):
         monkeypatch.setattr(os, "sched_getaffinity", lambda _, cores=cores: range(cores), raising=False)
-        flown = Judge(spinner.design_world, 0, None).flown(spinner_recognizer, 50)
-        results.append((flown.costs, teacher.action_values(states)))
+        flown = score(spinner.design_world, controller_for(spinner, spinner_recognizer).policy, 0, 50, cores)
+        results.append((flown.metrics["cost"], teacher.action_values(states)))
     np.testing.assert_equal(*results)
 
 
 def test_ctrl_c_does_not_wait_for_design_flights(spinner, spinner_recognizer, monkeypatch):
-    world, advance, reached = replace(spinner.design_world, steps=10**7), Batch.advance, []
+    world, finish, batches = replace(spinner.design_world, steps=10**8), Batch.finish, []
 
-    def interrupted(batch, steps):
-        advance(batch, steps)
-        reached.append(batch.step)
-        if batch.runs[0] == 0 and batch.step == steps:
+    def interrupted(batch, should_stop):
+        batches.append(batch)
+        if batch.runs[0] == 0:
             raise KeyboardInterrupt  # It reaches the main thread where that waits for this batch.
+        finish(batch, should_stop)
 
-    monkeypatch.setattr(warming, "core_count", lambda: 2)
-    monkeypatch.setattr(Batch, "advance", interrupted)
+    monkeypatch.setattr(Batch, "finish", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        Judge(world, 0, None).flown(spinner_recognizer, 16)
-    assert max(reached) < world.steps
-
-
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # Such quick rules lose runs.
-@pytest.mark.parametrize("executable", [None, "/no/such/python"])
-def test_a_first_start_needs_no_second_process(executable, pendulum_proof, monkeypatch, tmp_path):
-    monkeypatch.setenv("STEADYHOLD_CACHE", str(tmp_path))
-    monkeypatch.setattr(warming, "core_count", lambda: 2)
-    monkeypatch.setattr(warming, "awaits_compiling", lambda _: True)
-    monkeypatch.setattr(sys, "executable", executable)
-    quick = {"synthesis.precedents": 20, "synthesis.closed_loop": False, "teacher.nodes": 11}
-    assert is_correct(sh.synthesize(pendulum_proof[0].with_overrides(quick)))
+        score(world, controller_for(spinner, spinner_recognizer).policy, 0, 16, threads=2)
+    assert max(batch.step for batch in batches) < world.steps

@@ -1,62 +1,59 @@
-"""Minimizing a controller's mean cost over paired flights, with CMA-ES."""
+"""Setting a law's parameters by CMA-ES on paired runs: to hold, and then to cost least."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
 from steadyhold_controllers.budget import Budget
-from steadyhold_controllers.classical.switching import SwitchingFamily
-from steadyhold_controllers.classical.switching_law import SwitchingLaw
-from steadyhold_controllers.synthesis.judging import mean_cost
+from steadyhold_controllers.classical.family import Family, Values
+from steadyhold_controllers.scoring import quick_score
 from steadyhold_core.arrays import Floats
-from steadyhold_core.errors import InputError, PlantError
+from steadyhold_core.errors import InputError
 from steadyhold_core.progress import task
 from steadyhold_core.threads import on_threads, one_blas_thread
 from steadyhold_sim.loop.batch import Batch
 
-_RUNS = 64
-_FLIGHTS_A_PARAMETER = 100
+_FINAL_RUNS = 256
+_FLAT = 5e-4  # The search ends when the better half of three generations differs by less.
 _WIDEST_LOG_FACTOR = 12.0
 
 
-def tune_law(family: SwitchingFamily, seed: int) -> SwitchingLaw:
-    """Set every parameter of a baseline for the least mean cost."""
+def tuned_parameters(family: Family, runs: int, tries_a_parameter: int) -> Values:
     from cmaes import CMA
 
-    world, start = family.world, family.starting_parameters()
+    world, guesses, budget = family.world, list(family.guesses()), Budget.of(family.world)
     # A law that cannot be made at all should say why; and it is compiled here, not in each thread.
-    Batch(world, family.policy(start), 0, [0])
-    budget = Budget.of(world)
-    flights = budget.scaled(_FLIGHTS_A_PARAMETER * len(start))
-    runs = budget.scaled(
-        budget.runs(_RUNS)
-    )  # Fewer than for one estimate, since each candidate takes as many.
+    Batch(world, family.policy(guesses[0]), 0, [0])
 
-    def parameters(log_factors: Floats) -> dict[str, float]:
-        factors = np.exp(np.clip(log_factors, -_WIDEST_LOG_FACTOR, _WIDEST_LOG_FACTOR))
-        return {
-            name: value * float(factor) for (name, value), factor in zip(start.items(), factors, strict=False)
-        }
+    def rank(seed: int, runs: int, values: Values) -> tuple[float, float]:
+        with suppress(InputError):  # Some weights have no regulator.
+            return quick_score(world, family.policy(values), seed, budget.runs(runs)).rank
+        return np.inf, np.inf
 
-    def cost(flight_seed: int, count: int, log_factors: Floats) -> float:
-        # Some weights have no regulator, or fly where the plant fails.
-        with suppress(InputError, PlantError):
-            return mean_cost(world, family.policy(parameters(log_factors)), flight_seed, count)
-        return np.inf
+    def objectives(seed: int, candidates: Iterable[Values]) -> list[float]:
+        ranks = on_threads(partial(rank, seed, runs), list(candidates), budget.threads)
+        return [objective for _, objective in ranks]
 
-    search = CMA(np.zeros(max(len(start), 2)), sigma=0.8, seed=seed % 2**32)
-    generations = max(flights // search.population_size, 1)
-    finalists = []
-    with task(f"Tuning the {family.kind} baseline") as report, one_blas_thread():
+    def parameters(log_factors: Floats) -> Values:
+        factors = np.exp(np.clip(log_factors, -_WIDEST_LOG_FACTOR, _WIDEST_LOG_FACTOR)).tolist()
+        return {name: value * factor for (name, value), factor in zip(start.items(), factors, strict=False)}
+
+    with task(f"Tuning the {family.kind} law") as report, one_blas_thread():
+        start = guesses[np.argmin(objectives(0, guesses))]
+        search, finalists, spreads = CMA(np.zeros(max(len(start), 2)), sigma=0.7, seed=0), [], list[float]()
+        generations = max(budget.scaled(tries_a_parameter * len(start)) // search.population_size, 1)
         for generation in range(generations):
             # New starts and noise in each generation, shared within it: nothing can be fitted to the noise.
             points = [search.ask() for _ in range(search.population_size)]
-            costs = list(on_threads(partial(cost, generation, runs), points, budget.threads))
-            search.tell(list(zip(points, costs, strict=True)))
+            found = np.minimum(objectives(generation, map(parameters, points)), 1e30)
+            search.tell(list(zip(points, found.tolist(), strict=True)))
+            finalists.append((parameters(points[found.argmin()]), parameters(search.mean)))
+            spreads.append(float(np.median(found) - found.min()))
             report(generation / generations)
-            if generation % 5 == 4 or generation == generations - 1:
-                finalists += [points[np.argmin(costs)], search.mean.copy()]
-        finalists = finalists[len(finalists) // 3 :]
-        costs = list(on_threads(partial(cost, generations, 4 * runs), finalists, budget.threads))
-    return SwitchingLaw(family.kind, parameters(finalists[np.argmin(costs)]))
+            if len(spreads) >= 3 and max(spreads[-3:]) < _FLAT:
+                break
+        last = [start, *(values for pair in finalists[:-13:-3] for values in pair)]
+        final = list(on_threads(partial(rank, generations, _FINAL_RUNS), last, budget.threads))
+    return last[final.index(min(final))]

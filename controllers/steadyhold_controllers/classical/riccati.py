@@ -19,8 +19,3 @@ def regulator(a: Floats, b: Floats, error_weights: Floats, input_weights: Floats
 def scaled(a: Floats, b: Floats, half_width: Floats, full_scale: Floats) -> tuple[Floats, Floats]:
     """A and B for errors in half-widths and inputs as shares of `full_scale`."""
     return a * half_width / half_width[:, None], b * full_scale / half_width[:, None]
-
-
-def full_scale(commands: Floats) -> Floats:
-    largest = np.abs(commands).max(axis=0)
-    return np.where(largest > 0, largest, 1.0)

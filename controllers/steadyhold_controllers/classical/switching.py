@@ -5,6 +5,7 @@ to those levels. They differ in the signal and in the memory of the trigger.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -12,12 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyhold_controllers.classical.riccati import full_scale, regulator, scaled
+from steadyhold_controllers.action_sets import full_scale
+from steadyhold_controllers.classical.family import Family
+from steadyhold_controllers.classical.riccati import regulator, scaled
 from steadyhold_core.arrays import Floats, Indices, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.jit.kernels import kernel
 from steadyhold_sim.loop.policy import Policy, first_rows
-from steadyhold_sim.world import World
 
 _MOST_COMBINATIONS = 200_000
 
@@ -47,18 +49,12 @@ class _SwitchingTables(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class SwitchingFamily:
-    """One kind of law on one world, for any positive values of its parameters.
-
-    `wiring` has a row for each input: the starting weights of the features' errors (in half-widths) in its
+class SwitchingFamily(Family):
+    """`wiring` has a row for each input: the starting weights of the features' errors (in half-widths) in its
     signal, then the share of each other input that it adds to its own. Without it, the weights are the LQR's.
     """
 
-    kind: str
-    world: World
     wiring: Floats | None
-    feature_names: tuple[str, ...]
-    input_names: tuple[str, ...]
 
     def starting_parameters(self) -> dict[str, float]:
         values: dict[str, float] = {}
@@ -85,15 +81,11 @@ class SwitchingFamily:
             values["hysteresis"] = 0.2
         return values
 
-    def checked_policy(self, values: dict[str, float]) -> Policy:
-        """`policy`, for parameters that may have been made for another scenario."""
-        wanted = self.starting_parameters()
-        if set(values) != set(wanted):
-            raise InputError(
-                f"This {self.kind} law was made for another scenario. It sets {', '.join(values)}, "
-                f"where this one needs {', '.join(wanted)}."
-            )
-        return self.policy(values)
+    def guesses(self) -> Iterator[dict[str, float]]:
+        """The starting parameters, with thresholds from narrow to wide."""
+        start = self.starting_parameters()
+        for factor in (1.0, 0.3, 0.1, 0.03, 3.0):
+            yield {name: value * (factor if ".on" in name else 1.0) for name, value in start.items()}
 
     def policy(self, values: dict[str, float]) -> Policy:
         half_width, inputs = self.world.region.half_width, self.input_names
@@ -133,13 +125,16 @@ class SwitchingFamily:
     @cached_property
     def _own_commands(self) -> Floats:
         """Each action's commands less what is fed forward, as shares of full scale."""
-        commands = self.world.commands @ self._unmixing.T
-        return np.round(commands / full_scale(commands), 9)
+        return np.round(self._from_rest / full_scale(self._from_rest), 9)
+
+    @cached_property
+    def _from_rest(self) -> Floats:
+        return np.asarray((self.world.commands - self.world.cost.rest) @ self._unmixing.T)
 
     @cached_property
     def _model(self) -> tuple[Floats, Floats]:
         a, b = self.world.linearized()
-        scale = full_scale(self.world.commands @ self._unmixing.T)
+        b, scale = b * self.world.actuators.gain, full_scale(self._from_rest)
         return scaled(a, b @ np.linalg.inv(self._unmixing), self.world.region.half_width, scale)
 
     @cached_property
@@ -155,7 +150,7 @@ class SwitchingFamily:
         input_weights = np.array([values.get(f"{name}.R", 1.0) for name in self.input_names])
         try:
             _, gain = regulator(*self._model, error_weights, input_weights)
-        except np.linalg.LinAlgError as error:
+        except (np.linalg.LinAlgError, ValueError) as error:
             raise InputError(
                 f"No {self.kind} law for {self.world.plant.name}: near the target, its inputs cannot steady it."
             ) from error

@@ -3,11 +3,21 @@
 from dataclasses import dataclass
 from typing import Any
 
+from steadyhold_controllers.classical.family import Family
+from steadyhold_controllers.classical.lqr_look_ahead import LookAheadFamily
+from steadyhold_controllers.classical.switching import SwitchingFamily
+from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_recognizer import storage
 
-LAWS = ("deadband", "schmitt", "lqr-pwpf")
+LOOK_AHEAD = "lqr-look-ahead"
+LAWS = ("deadband", "schmitt", "lqr-pwpf", LOOK_AHEAD)
+
+
+def law_family(kind: str, scenario: ScenarioLike) -> Family:
+    shared = kind, scenario.design_world, scenario.feature_names, scenario.input_names
+    return LookAheadFamily(*shared) if kind == LOOK_AHEAD else SwitchingFamily(*shared, scenario.switching)
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from steadyhold_controllers.classical.switching import SwitchingFamily
-from steadyhold_controllers.classical.switching_law import SwitchingLaw
+from steadyhold_controllers.classical.switching_law import SwitchingLaw, law_family
 from steadyhold_controllers.controller import Controller
 from steadyhold_controllers.tuning.knobs import Knobs, shortened
 from steadyhold_sim.loop.policy import Policy
@@ -16,10 +15,7 @@ class SwitchingController(Controller):
     flies, is_stored = SwitchingLaw, True
 
     def new_policy(self) -> Policy:
-        scenario = self.scenario
-        names = scenario.feature_names, scenario.input_names
-        family = SwitchingFamily(self.model.kind, scenario.design_world, scenario.switching, *names)
-        return family.checked_policy(self.model.parameters)
+        return law_family(self.model.kind, self.scenario).checked_policy(self.model.parameters)
 
     def knobs(self) -> Knobs:
         law = self.model

@@ -1,133 +1,231 @@
-"""From a teacher to a recognizer: fit, fly, and learn from where the flights go wrong."""
+"""From a teacher to a short, correct decision list, in one counterexample-guided loop.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+Each round fits the list to rated states at a price for each rule, and simulates it. The states of those runs join
+the next round, as do those of lost runs and those where a proof fails. The price falls while the list fails, and
+rises while it passes.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from steadyhold_controllers.action_sets import mirrored_actions
 from steadyhold_controllers.budget import Budget
-from steadyhold_controllers.synthesis.face_tuning import with_least_regret
-from steadyhold_controllers.synthesis.judging import Flown, Judge
-from steadyhold_controllers.synthesis.lessons import Lessons
-from steadyhold_controllers.synthesis.mending import mended, probes_at
-from steadyhold_controllers.synthesis.regret import merged
-from steadyhold_controllers.teacher.look_ahead import Teacher
-from steadyhold_core.arrays import Flags, Floats
+from steadyhold_controllers.classifier_policies import rule_list_policy
+from steadyhold_controllers.scoring import Score, score
+from steadyhold_controllers.synthesis.drafting import Drafter, Sample, Vocabulary
+from steadyhold_controllers.synthesis.list_fitting import Draft
+from steadyhold_controllers.synthesis.sampling import measured_states
+from steadyhold_controllers.synthesis.settings import SynthesisSettings
+from steadyhold_controllers.synthesis.visits import Visits, lost_among, merged, probes, visited
+from steadyhold_controllers.teacher.teachers import Teacher
+from steadyhold_core.errors import InputError
 from steadyhold_core.progress import task
+from steadyhold_core.threads import on_threads, one_blas_thread
 from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_sim.loop.policy import Policy
 
-_MOST_ROUNDS = 10
-_TUNING_PASSES = 3
-_RUNS_A_PASS = 1024
-_RUNS_A_ROUND = 8192  # Enough to find a way of being lost that 300 fresh runs would meet once in thirty.
-_PROBES, _STEPS_AMONG_PROBES = 60_000, 30.0
-_MENDS, _PATCHES = 2, 2
-# These are shares of the cost. Up to each excess over the teacher's, this many rounds may pass with no gain.
-_PATIENCE = ((0.025, 0), (0.06, 1), (np.inf, 4))
-_WORTH_A_ROUND = 0.02
-_WORTH_MENDING = 0.01
-_WORTH_A_FACE_MOVE = 5e-5
+Verifier = Callable[[Recognizer], tuple[float, Visits | None]]
+"""Gives how much of its claim it proves, from 0 to 1; and the states to learn from, if there are any."""
+
+_PAIRED_RUNS, _VISITING_RUNS = 256, 48
+_WIDER_SHARES = (0.5, 0.7)  # of `admitted`, if no correct list is as short as `most_rules`
+_FAR_OFF, _WORTH_GOING_ON = 1.05, 0.04
+_TEACHERS_WEIGHT, _WEIGHT_OF_LOSSES = 0.25, 0.02
 
 
-@dataclass(frozen=True)
-class Synthesis:
-    teacher: Teacher
-    features: Sequence[str]
-    training: Floats
-    """The training objects."""
-    margin: float
-    seed: int
-    most_rules: int | None = None
-    """Among lists that hold, one within this size is preferred to any larger one."""
-    near_best: bool = True
-    """Whether the closed loop admits near-best actions, or only the best."""
+class Goal(NamedTuple):
+    """A list passes if it holds, and costs at most `factor` times the `rival` on the same runs."""
 
-    def open_loop(self, control: Floats) -> Recognizer:
-        """Give the teacher's best action, and no other, on every training and `control` state."""
-        states = np.vstack([self.training, control])
-        return self._fit(states, _only_best(self.teacher.action_values(states)), self.seed)
+    rival: Policy
+    factor: float
 
-    def closed_loop(self, control: Floats) -> Recognizer:
-        """Fit, tune the faces, and add the states where flight goes wrong to `control`."""
-        random = np.random.default_rng(self.seed)
-        admitted = self.teacher.near_best if self.near_best else _only_best
-        with task("Tuning the rules in closed loop") as report:
-            lessons = Lessons(self.teacher, admitted, self.training, control, self.seed, random)
-            best = self._best_of_rounds(lessons, random, report)
-            return self._without_slivers(best, random) if self._budget.is_full else best.recognizer
 
-    def _best_of_rounds(
-        self, lessons: Lessons, random: np.random.Generator, report: Callable[[float], None]
-    ) -> Flown:
-        rounds = self._budget.scaled(_MOST_ROUNDS, least=2)
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    recognizer: Recognizer
+    size: float
+    score: Score
+    cost: float
+    """On the paired runs."""
+    proved: float = 0.0
 
-        def fitted() -> Recognizer:
-            return self._fit(lessons.states, lessons.actions, int(random.integers(2**31)))
 
-        lessons.close_gaps(fitted())
-        best = latest = self._tuned(fitted(), lessons)
-        idle = 0
-        for done in range(1, rounds):
-            report(done / rounds)
-            patience = next(allowed for most, allowed in _PATIENCE if lessons.excess(best) <= most)
-            if not best.is_lacking and (idle >= patience or lessons.is_full):
+def synthesize_rules(
+    teacher: Teacher,
+    words: Vocabulary,
+    sample: Sample,
+    goal: Goal,
+    settings: SynthesisSettings,
+    verifier: Verifier | None = None,
+) -> Recognizer:
+    """The shortest list found that passes; failing that, the one that holds most runs."""
+    with task("Fitting rules in closed loop") as report, one_blas_thread():
+        for admitted in (
+            settings.admitted,
+            *(share for share in _WIDER_SHARES if share > settings.admitted > 0),
+        ):
+            loop = _Synthesis(teacher, words, sample, goal, replace(settings, admitted=admitted), verifier)
+            if (recognizer := loop.best(report)) is not None:
+                return recognizer
+    raise InputError(
+        f"The shortest correct list found has {loop.fewest_rules} rules, and at most {settings.most_rules} are "
+        "asked for. Allow more."
+    )
+
+
+class _Synthesis:
+    def __init__(
+        self,
+        teacher: Teacher,
+        words: Vocabulary,
+        sample: Sample,
+        goal: Goal,
+        settings: SynthesisSettings,
+        verifier: Verifier | None,
+    ) -> None:
+        self._teacher, self._world, self._words = teacher, teacher.world, words
+        self._settings, self._verifier, self._budget = settings, verifier, Budget.of(teacher.world)
+        self._random, self._opposite = np.random.default_rng(settings.seed), mirrored_actions(teacher.world)
+        self._drafter = Drafter(teacher, words, sample, settings)
+        self._most_cost = goal.factor * self._score(goal.rival, _PAIRED_RUNS).cost
+        self._taught = self._visited(teacher.policy())
+        self._recent, self._losses = deque([self._taught], maxlen=3), deque[Visits](maxlen=4)
+        self._signal_options = self._drafter.signal_options(self._taught, self._random)
+        self._refuted: list[Visits] = []
+        self._candidates: list[_Candidate] = []
+        self._proofs_left = settings.proofs
+        self.fewest_rules = 0
+
+    def best(self, report: Callable[[float], None]) -> Recognizer | None:
+        settings, drafts, price, step = self._settings, list[Draft](), self._settings.rule_price, 0.5
+        for done in range(settings.rounds):
+            visits = self._visits()
+            # A list that is begun afresh is free of what the earlier rounds' mistakes called for.
+            draft = self._best_draft(drafts[-1:], done % 2 == 0, visits, price)
+            drafts.append(draft)
+            self.fewest_rules = min(each.rule_count for each in drafts)
+            if draft.rule_count > (settings.most_rules or np.inf):
+                if len(drafts) > 1 and not self._candidates:
+                    return None
+                continue
+            candidate = self._judged(draft)
+            best = min(self._candidates, key=self._rank)
+            earlier = self._candidates[: -settings.patience]
+            is_stale = any(self._rank(each, _WORTH_GOING_ON) <= self._rank(best) for each in earlier)
+            if (is_stale and self._is_sound(best)) or not self._proofs_left:
                 break
-            if latest.is_too_long and not latest.lost:
-                lessons.take_back()
-            else:
-                lessons.learn_from(latest)
-            latest = self._tuned(fitted(), lessons)
-            idle = 0 if _is_a_real_gain(latest, best) else idle + 1
-            best = min(best, latest, key=lambda flown: flown.rank)
-        return best
+            is_long_enough = self._passes(candidate) or draft.rule_count == settings.most_rules
+            if is_long_enough != (step > 1):  # It has turned, so the right price is near.
+                step = step**-0.7
+            price *= step
+            report((done + 1) / settings.rounds)
+        return self._annotated(min(self._candidates, key=self._rank).recognizer) if self._candidates else None
 
-    def _fit(self, states: Floats, admitted: Flags, seed: int) -> Recognizer:
-        world, (rows, actions) = self.teacher.world, np.nonzero(admitted)
-        return Recognizer(self.margin, world.region.half_width, seed).fit(
-            states[rows],
-            np.array(world.action_names)[actions],
-            feature_names=self.features,
-            signals=(),
-            training=int((rows < len(self.training)).sum()),
+    def _best_draft(self, drafts: list[Draft], afresh: bool, visits: Visits, price: float) -> Draft:
+        drafter = self._drafter
+
+        def rated(draft: Draft) -> float:
+            return drafter.objective(draft, visits, price)
+
+        def each(work: Callable[..., Draft], starts: list[Any]) -> list[Draft]:
+            jobs = list(zip(starts, self._random.spawn(len(starts)), strict=True))
+            return list(on_threads(lambda job: work(job[0], visits, price, job[1]), jobs))
+
+        fresh = sorted(each(drafter.first, self._signal_options), key=rated) if afresh else []
+        # Once the lists have been flown, it is plain which signals serve.
+        self._signal_options = [fresh[0].signals] if fresh and drafts else self._signal_options
+        most = self._settings.most_rules or np.inf
+        finished = each(drafter.next, (drafts + fresh)[:2])
+        return min(finished, key=lambda draft: (max(draft.rule_count, most), rated(draft)))
+
+    def _judged(self, draft: Draft) -> _Candidate:
+        """Simulate it, on many runs only if it may be the best so far; and keep what there is to learn."""
+        recognizer, settings = self._drafter.recognizer(draft), self._settings
+        policy = self._policy(recognizer)
+        found = self._score(policy, _PAIRED_RUNS)
+        candidate = _Candidate(recognizer, draft.size, found, found.cost, proved=1.0)
+        if self._is_best(candidate) and not len(found.lost):
+            candidate = replace(candidate, score=self._score(policy, settings.runs))
+        if len(lost := candidate.score.lost[:_PAIRED_RUNS].tolist()):
+            states = lost_among(self._teacher, policy, settings.seed, lost, settings.visits // 2)
+            self._losses.append(states.times(_WEIGHT_OF_LOSSES))
+        if self._verifier and not lost and self._is_best(candidate) and self._is_near(candidate):
+            proved, refuted = self._verifier(recognizer)
+            candidate = replace(candidate, proved=proved)
+            self._proofs_left = self._proofs_left - 1 if refuted or proved == 1 else 0
+            self._refuted += [refuted] if refuted else []
+        elif self._verifier:
+            candidate = replace(candidate, proved=0.0)
+        self._recent.append(self._visited(policy))
+        if not lost and candidate.cost > _FAR_OFF * min(each.cost for each in [candidate, *self._candidates]):
+            self._losses.append(self._recent[-1].times(_TEACHERS_WEIGHT))  # Not to be forgotten soon.
+        self._candidates.append(candidate)
+        return candidate
+
+    def _rank(self, candidate: _Candidate, bonus: float = 0.0) -> tuple[float, ...]:
+        excess = max(np.log(candidate.cost + 1e-300) - np.log(self._most_cost + 1e-300), 0.0)
+        lost = len(candidate.score.lost) / candidate.score.runs
+        return lost, -candidate.proved, np.log(candidate.size) + self._settings.size_for_cost * excess - bonus
+
+    def _is_best(self, candidate: _Candidate) -> bool:
+        return all(self._rank(candidate) < self._rank(other) for other in self._candidates)
+
+    def _is_near(self, candidate: _Candidate) -> bool:
+        """Whether it is cheap enough to be worth a proof."""
+        return candidate.cost <= 1.1 * self._most_cost or len(self._candidates) >= self._settings.patience
+
+    def _is_sound(self, candidate: _Candidate) -> bool:
+        return not len(candidate.score.lost) and candidate.proved == 1
+
+    def _passes(self, candidate: _Candidate) -> bool:
+        return not len(candidate.score.lost) and candidate.cost <= self._most_cost
+
+    def _visits(self) -> Visits:
+        recent = [each.times(1 / len(self._recent)) for each in self._recent]
+        anywhere = probes(self._teacher, self._settings.visits // 2, self._random)
+        visits = merged(
+            [self._taught.times(_TEACHERS_WEIGHT), *recent, anywhere, *self._losses, *self._refuted]
         )
+        if self._opposite is None:
+            return visits
+        mirrored = Visits(2 * self._world.region.target - visits.states, visits.regret[:, self._opposite])
+        return merged([visits, mirrored]).times(0.5)
 
-    def _tuned(self, recognizer: Recognizer, lessons: Lessons) -> Flown:
-        """Regret says where the faces should go; paired runs say which pass to keep."""
-        world, visits = self.teacher.world, lessons.standing_visits
-        tried = [self._judge.flown(recognizer, _RUNS_A_PASS)]
-        for _ in range(self._budget.scaled(_TUNING_PASSES)):
-            visits.append(lessons.visits(recognizer))
-            least_gain = _WORTH_A_FACE_MOVE * min(flown.cost for flown in tried)
-            recognizer = with_least_regret(recognizer, merged(visits), world.action_names, least_gain)
-            tried.append(self._judge.flown(recognizer, _RUNS_A_PASS))
-        return self._judge.flown(min(tried, key=lambda flown: flown.rank).recognizer, _RUNS_A_ROUND)
+    def _annotated(self, recognizer: Recognizer) -> Recognizer:
+        best_of_size = {
+            len(each.recognizer.rules): each for each in sorted(self._candidates, key=self._rank)[::-1]
+        }
+        tolerance = self._drafter.tolerance
+        seen = measured_states(self._world, self._policy(recognizer), self._settings.seed)
+        fired = np.bincount(
+            recognizer.rules_of_boxes[recognizer.rule_of(seen)].ravel(), minlength=len(recognizer.rules)
+        )
+        recognizer.notes |= {
+            "tolerance": f"within {100 * tolerance:g}% of the cost to go under the teacher's best action",
+            "tolerance_share": tolerance,
+            "sizes": [
+                {
+                    "rules": size,
+                    "faces": each.recognizer.face_count,
+                    "cost": float(f"{each.cost:.6g}"),
+                    "held": 1 - len(each.score.lost) / each.score.runs,
+                }
+                for size, each in sorted(best_of_size.items())
+            ],
+            "fired": (fired / max(len(seen), 1)).round(6).tolist(),
+        }
+        return recognizer
 
-    def _without_slivers(self, best: Flown, random: np.random.Generator) -> Recognizer:
-        """Mend the list on dense probes of the region and its surroundings, unless it then flies worse."""
-        region, recognizer = self.teacher.world.region, best.recognizer
-        outward = (region.envelope / region.half_width) ** np.maximum(random.uniform(-1, 1, (_PROBES, 1)), 0)
-        sizes = np.minimum(outward * region.half_width, region.envelope)
-        states = region.target + sizes * random.uniform(-1, 1, sizes.shape)
-        probes = probes_at(self.teacher, states, _STEPS_AMONG_PROBES)
-        for _ in range(_MENDS):
-            room = self.most_rules - len(recognizer.rules) if self.most_rules else _PATCHES
-            recognizer = mended(self.teacher, recognizer, [probes], min(room, _PATCHES))
-        flown = self._judge.flown(recognizer, _RUNS_A_ROUND)
-        is_as_good = len(flown.lost) <= len(best.lost) and flown.cost <= (1 + _WORTH_MENDING) * best.cost
-        return recognizer if is_as_good else best.recognizer
+    def _policy(self, recognizer: Recognizer) -> Policy:
+        return rule_list_policy(recognizer, self._words.features, self._world.action_names)
 
-    @property
-    def _budget(self) -> Budget:
-        return Budget.of(self.teacher.world)
+    def _score(self, policy: Policy, runs: int) -> Score:
+        return score(self._world, policy, self._settings.seed, self._budget.runs(runs), self._budget.threads)
 
-    @property
-    def _judge(self) -> Judge:
-        return Judge(self.teacher.world, self.seed, self.most_rules)
-
-
-def _only_best(values: Floats) -> Flags:
-    return np.asarray(np.arange(values.shape[1]) == values.argmin(axis=1, keepdims=True))
-
-
-def _is_a_real_gain(latest: Flown, best: Flown) -> bool:
-    return latest.rank < best.rank and (best.is_lacking or latest.cost < (1 - _WORTH_A_ROUND) * best.cost)
+    def _visited(self, policy: Policy) -> Visits:
+        seed, runs = int(self._random.integers(2**62)), self._budget.runs(_VISITING_RUNS)
+        return visited(self._teacher, policy, seed, runs, self._settings.visits)

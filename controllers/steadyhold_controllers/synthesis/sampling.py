@@ -4,26 +4,29 @@ import numpy as np
 
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import OFF_SEEDS
-from steadyhold_controllers.teacher.look_ahead import Teacher
+from steadyhold_controllers.teacher.teachers import Teacher
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_sim.loop.batch import Batch
+from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.world import World
 
 _SMALLEST_SCALE = 0.05
-_SETTLED_RUNS, _MOST_SETTLED_STEPS = 16, 20_000
+_RUNS, _MOST_STEPS = 32, 20_000
 _SEARCHED_FOR_RARE_ACTIONS = 30
 _LEAST_OF_AN_ACTION = 2
 
 
 def draw_precedents(teacher: Teacher, count: int, seed: int) -> tuple[Floats, Integers]:
-    """A third from the teacher's own settled flight, the rest at every scale of the envelope; and their actions.
+    """A third each from the teacher's runs once settled, from their approach, and from every scale of the envelope.
 
     An action that is best only rarely is looked for among many more states, so that every class is present.
     """
     world, random = teacher.world, np.random.default_rng(seed)
-    settled = _settled_states(teacher, seed)
-    settled = settled[random.permutation(len(settled))[: count // 3]]
-    states = np.vstack([settled, scattered(world, count - len(settled), random)])
+    region, seen = world.region, measured_states(world, teacher.policy(), seed)
+    seen = seen[(np.abs(seen - region.target) <= region.envelope).all(axis=1)]
+    flown = [random.permutation(seen[region.contains(seen) == side])[: count // 3] for side in (True, False)]
+    states = np.unique(np.vstack(flown), axis=0)
+    states = np.vstack([random.permutation(states), scattered(world, count - len(states), random)])
     actions = teacher.best(states)
     counts = np.bincount(actions, minlength=len(world.commands))
     if (counts < _LEAST_OF_AN_ACTION).any():
@@ -43,12 +46,8 @@ def scattered(world: World, count: int, random: np.random.Generator) -> Floats:
     return region.target + scales * region.envelope * random.uniform(-1, 1, (count, len(region.target)))
 
 
-def _settled_states(teacher: Teacher, seed: int) -> Floats:
-    world, region = teacher.world, teacher.world.region
-    batch = Batch(world, teacher.policy(), OFF_SEEDS + seed, range(Budget.of(world).runs(_SETTLED_RUNS)))
-    settling = min(world.step_at(region.settle), world.steps // 2)
-    batch.advance(settling)
-    seen = batch.record(min(world.steps - settling, _MOST_SETTLED_STEPS)).measured.reshape(
-        -1, len(region.target)
-    )
-    return np.unique(seen[(np.abs(seen - region.target) <= region.envelope).all(axis=1)], axis=0)
+def measured_states(world: World, policy: Policy, seed: int) -> Floats:
+    """All that a few design runs measure."""
+    batch = Batch(world, policy, OFF_SEEDS + seed, range(Budget.of(world).runs(_RUNS)))
+    seen = batch.record(min(world.steps, _MOST_STEPS)).measured.reshape(-1, len(world.region.target))
+    return seen[np.isfinite(seen).all(axis=1)]

@@ -1,6 +1,6 @@
 """The cost to go, by dynamic programming on a grid over a few features."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +9,6 @@ import numpy as np
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.teacher.interpolation import Axes, interpolate
 from steadyhold_core.arrays import Floats
-from steadyhold_core.threads import one_blas_thread
 from steadyhold_sim.world import World
 
 MOST_GRID_FEATURES = 4
@@ -17,10 +16,11 @@ GRID_IN_ENVELOPES = 4 / 3
 OUTCOMES_AT_ONCE = 2**14
 
 _USUAL_NODES = {1: 201, 2: 101, 3: 41, 4: 19}
+_PENALTY_FROM, _CONSTRAINT_ROOM = 0.7, 0.3  # half-widths
+_PRICE_OF_BREAKING = 3.0  # times the dearest state
 _MOST_ROUNDS = 80
 _EVALUATIONS_A_ROUND = 30
-_CONVERGED = 2e-3  # of a step's cost
-_LANDINGS_SHARE = 0.1  # of the progress shown
+_CONVERGED = 1e-3  # of a step's cost
 
 
 @dataclass(frozen=True)
@@ -39,44 +39,49 @@ class GridValue:
         return Axes(self.nodes)
 
 
-def solve_grid(
-    world: World,
-    features: Sequence[int],
-    actions: Sequence[int],
-    discount: float,
-    count: int | None,
-    report: Callable[[float], None],
-) -> GridValue:
-    """Solve by modified policy iteration, with the other features at their targets and only these `actions`."""
-    features, commands = list(features), world.commands[list(actions)]
-    nodes = _nodes(world, features, count or _usual_nodes(world, len(features)))
-    columns = np.repeat(world.region.target[:, None], nodes.shape[1] ** len(features), axis=1)
-    columns[features] = np.reshape(np.meshgrid(*nodes, indexing="ij"), (len(features), -1))
-    state_cost = world.dt * world.cost.of_errors(world.region.errors(columns.T)).sum(axis=1)
-    action_cost = world.dt * world.cost.of_commands(commands)
-    landings = _landings(replace(world, commands=commands), columns, features, Axes(nodes), report)
-    blurs = _noise_averages(nodes, _step_noise(world)[features])
+class GridProblem:
+    """The least cost to go with the other features at rest, and only these `commands`."""
 
-    values, first_landings = np.zeros(len(state_cost)), len(actions) * np.arange(len(state_cost))
-    with one_blas_thread():
-        for done in range(_MOST_ROUNDS):
+    def __init__(
+        self, world: World, features: Sequence[int], commands: Floats, discount: float, count: int | None
+    ) -> None:
+        self._features, self._discount = list(features), discount
+        self._nodes = nodes = _nodes(world, self._features, count or _usual_nodes(world, len(features)))
+        columns = np.repeat(world.resting_state[:, None], nodes.shape[1] ** len(features), axis=1)
+        columns[self._features] = np.reshape(np.meshgrid(*nodes, indexing="ij"), (len(features), -1))
+        errors = world.region.judged_errors(columns.T)
+        self._state_cost = world.dt * world.cost.of_errors(errors).sum(axis=1)
+        self._action_cost = world.dt * world.cost.of_commands(commands)
+        self._unit = np.ptp(self._action_cost) + edge_step_cost(world)
+        # Both set in early, since rules follow the teacher only roughly.
+        self._outside = np.clip((np.abs(errors).max(axis=1) - _PENALTY_FROM) / (1 - _PENALTY_FROM), 0, 1)
+        self._breaking = np.clip(1 - world.margin(columns.T) / _CONSTRAINT_ROOM, 0, 4)
+        self._landings = _landings(replace(world, commands=commands), columns, self._features, Axes(nodes))
+        self._blurs = _noise_averages(nodes, _step_noise(world)[self._features])
+        self._values = np.zeros(len(errors))
+
+    def solved(self, urgency: float) -> GridValue:
+        """By modified policy iteration. A step outside the region is charged `urgency` times the dearest action."""
+        discount, landings, blurs, values = self._discount, self._landings, self._blurs, self._values
+        state_cost, action_cost = self._state_cost + urgency * self._unit * self._outside, self._action_cost
+        state_cost += _PRICE_OF_BREAKING * (state_cost.max() + self._unit) * self._breaking
+        first_landings = len(action_cost) * np.arange(len(state_cost))
+        for _ in range(_MOST_ROUNDS):
             table = _expected(values, blurs)
-            outcomes = action_cost + interpolate(discount * table, landings).reshape(-1, len(actions))
+            outcomes = action_cost + interpolate(discount * table, landings).reshape(-1, len(action_cost))
             best = outcomes.argmin(axis=1)
             # Only differences of value choose an action, and those settle long before the level does.
             change = state_cost + outcomes.take(first_landings + best) - values
-            if np.abs((change - np.median(change)) / (edge_step_cost(world) + state_cost)).max() < _CONVERGED:
+            if np.abs((change - np.median(change)) / (self._unit + state_cost)).max() < _CONVERGED:
                 break
-            report(_LANDINGS_SHARE + (1 - _LANDINGS_SHARE) * done / (done + 10))
             step_cost, points = state_cost + action_cost[best], landings.take(first_landings + best, axis=1)
             for _ in range(_EVALUATIONS_A_ROUND):
                 values = step_cost + discount * interpolate(_expected(values, blurs), points)
-    return GridValue(features, nodes, table - table.min())
+        self._values = values  # The next urgency starts from here.
+        return GridValue(self._features, self._nodes, table - table.min())
 
 
-def _landings(
-    world: World, columns: Floats, features: list[int], axes: Axes, report: Callable[[float], None]
-) -> Floats:
+def _landings(world: World, columns: Floats, features: list[int], axes: Axes) -> Floats:
     """Where on the grid each action leads, from one column after another."""
     actions = len(world.commands)
     landings, at_once = np.empty((len(features), actions * columns.shape[1])), OUTCOMES_AT_ONCE // actions
@@ -84,7 +89,6 @@ def _landings(
         # A step that blows up leaves the grid.
         after = np.fmin(world.step_under_each(columns[:, first : first + at_once]), np.inf)
         landings[:, actions * first : actions * (first + at_once)] = axes.positions(after, features)
-        report(_LANDINGS_SHARE * first / columns.shape[1])
     return landings
 
 
@@ -108,7 +112,7 @@ def _usual_nodes(world: World, features: int) -> int:
 def _nodes(world: World, features: list[int], count: int) -> Floats:
     """Nodes crowd toward the target, the more so the smaller the region is within the grid."""
     region = world.region
-    extent = GRID_IN_ENVELOPES * region.envelope[features, None]
+    extent = np.where(region.wraps, np.pi, GRID_IN_ENVELOPES * region.envelope)[features, None]
     stretch = np.clip(3.0 * np.log(extent / region.half_width[features, None]), 0.5, 7.0)
     spread = np.sinh(stretch * np.linspace(-1, 1, count)) / np.sinh(stretch)
     return np.asarray(region.target[features, None] + extent * spread)

@@ -97,13 +97,11 @@ class Recognizer:
         it learns no others.
         It may `set_aside` up to that share of the rows, where they go against all around them.
         """
-        table, names, labels, codes = as_training_table(states, actions, feature_names)
-        training = len(table) if training is None else whole("training", training, 1, len(table))
         if not (isinstance(set_aside, Real) and 0 <= set_aside <= _MOST_SET_ASIDE):
             raise InputError(
                 f"set_aside = {set_aside!r}. Give a share from 0 to {_MOST_SET_ASIDE}, such as 0.02."
             )
-        known = gather(table, codes, training, self._scale_for(len(names)), self.margin)
+        table, names, labels, known = self._gathered(states, actions, feature_names, training)
         known = _with_signals(known, () if signals is None else signals, names)
         notes: dict[str, Any] = {}
         if set_aside:
@@ -117,6 +115,22 @@ class Recognizer:
             known, law = law_on_given_signals(known, labels, self.seed)
         self._become(labels, names, known, law, notes)
         return self
+
+    def with_precedents(
+        self,
+        states: ArrayLike,
+        actions: ArrayLike,
+        *,
+        feature_names: Sequence[str] | None = None,
+        training: int | None = None,
+    ) -> Self:
+        """Give a recognizer with the precedents that `fit` would have, and one rule, for `with_boxes` to replace."""
+        _, names, labels, known = self._gathered(states, actions, feature_names, training)
+        other, upper = copy.copy(self), np.full((1, len(names)), np.inf)
+        other._become(
+            labels, names, known, Law.single(Boxes(-upper, upper, np.zeros(1, np.int64)), labels), {}
+        )
+        return other
 
     def with_rules(self, rules: Iterable[Rule]) -> Self:
         """Give a recognizer with the same precedents and signals and other rules, which need not be correct."""
@@ -355,6 +369,13 @@ class Recognizer:
         other = self._changed(labels, known, law)
         other.precedents = shrunk_to_fit(known, other.boxes)
         return other
+
+    def _gathered(
+        self, states: ArrayLike, actions: ArrayLike, feature_names: Sequence[str] | None, training: int | None
+    ) -> tuple[Floats, tuple[str, ...], tuple[Label, ...], Precedents]:
+        table, names, labels, codes = as_training_table(states, actions, feature_names)
+        training = len(table) if training is None else whole("training", training, 1, len(table))
+        return table, names, labels, gather(table, codes, training, self._scale_for(len(names)), self.margin)
 
     def _scale_for(self, features: int) -> Floats | None:
         if self.scale is not None and self.scale.shape not in {(), (features,)}:

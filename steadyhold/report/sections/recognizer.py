@@ -60,7 +60,7 @@ def section(study: Study, controller: RuleListController) -> Section | None:
     if model.overruled:
         facts["Rows of the log overruled by a majority"] = model.overruled
     part = Section(
-        "The recognizer", [_origin(study, model), Tabular.of_facts("size", "Size and correctness", facts)]
+        "The recognizer", [_origin(study), Tabular.of_facts("size", "Size and correctness", facts)]
     )
     part.findings.append(f"The recognizer has {counted(len(model.rules), 'rule')}. {model.correctness}")
     if model.overruled:
@@ -105,8 +105,8 @@ def flown_states(study: Study) -> tuple[Floats, Floats]:
     return true[flown], flights.measured[flown]
 
 
-def _origin(study: Study, model: Recognizer) -> str:
-    table, name, known = study.scenario.spec.synthesis.table, study.controller.name, model.precedents
+def _origin(study: Study) -> str:
+    table, name = study.scenario.spec.synthesis.table, study.controller.name
     if name != "avo":
         return (
             f"The recognizer was given ready-made ({name}). It holds its precedents, but does not say where they "
@@ -114,13 +114,9 @@ def _origin(study: Study, model: Recognizer) -> str:
         )
     if table:
         return f"The precedents are the distinct states of the log {table}, each with its commonest action there."
-    added = " The control precedents were added in synthesis, at states where the rules went wrong."
-    near = " A precedent admits the teacher's near-best actions as well as its best."
     return (
-        "The teacher, which looks ahead through the plant's model, labelled the precedents. A third of the "
-        "training states come from its own settled flight, and the rest from every scale of the envelope."
-        + added * (known.training_count < len(known))
-        + near * bool((known.sets.sum(axis=1) > 1).any())
+        "The teacher, which looks ahead through the plant's model, labelled the precedents. A third come from its "
+        "own runs inside the region, a third from their approach, and the rest from every scale of the envelope."
     )
 
 
@@ -129,23 +125,24 @@ def accuracy(study: Study, controller: Controller, in_flight: Floats, random: np
         return _held_out(controller.model, random)
     if study.job is None:
         return Note("Accuracy on fresh states is left out: the teacher that labels them needs the plant.")
-    scenario, rows = study.job.scenario, []
+    rows = []
     try:
         teacher, count = study.teacher, min(_SAMPLE, study.teacher_decisions() // 10)
         if count < _FEWEST_FRESH:
             raise InputError("The teacher would be too slow to label them.")
         for name, states in (
-            ("Drawn over the envelope", scattered(scenario.design_world, count, random)),
+            ("Drawn over the envelope", scattered(teacher.world, count, random)),
             ("Met in flight", in_flight[:count]),
         ):
             chosen, values = controller.actions_at(states), teacher.action_values(states)
             best = values.argmin(axis=1) == chosen
-            near = teacher.near_best(values)[np.arange(len(states)), chosen]
+            tolerance = getattr(controller.model, "notes", {}).get("tolerance_share", 0.0)
+            near = teacher.near_best(values, tolerance)[np.arange(len(states)), chosen]
             rows.append([name, len(states), Cell(best.mean(), SHARE), Cell(near.mean(), SHARE)])
     except (InputError, PlantError) as error:
         return Note(f"Accuracy on fresh states is left out. {error}")
     columns = ["Fresh states", "Count", "The teacher's best action", "Near-best"]
-    caption = "Near-best actions are those that the teacher values almost as highly."
+    caption = "Near-best actions are within the tolerance by which the precedents admit them."
     return Tabular("accuracy", "Accuracy on fresh states", columns, rows, caption)
 
 

@@ -7,10 +7,8 @@ import pytest
 import steadyhold as sh
 from benchmarks.proof import beyond_authority, extreme_flights, steps_outside, with_busiest_rule_reversed
 from steadyhold.design import coverage as proving
-from steadyhold.design import synthesize as design
 from steadyhold.design.catalog import controller_for
 from steadyhold_controllers.proof.search.claims import find_invariant_set
-from steadyhold_controllers.proof.search.hardening import with_proved_set
 from steadyhold_controllers.proof.trusted.certificate import controller_digest, scenario_digest
 from steadyhold_controllers.proof.trusted.checker import fault_in
 from steadyhold_controllers.proof.trusted.paving import UNPROVED
@@ -20,7 +18,7 @@ from steadyhold_scenarios import schema
 
 
 def test_a_million_extreme_steps_never_leave_the_spinners_proved_set(spinner, spinner_recognizer):
-    recognizer = with_proved_set(design.teacher(spinner), spinner_recognizer, np.random.default_rng(0))
+    recognizer = spinner_recognizer
     assert is_correct(recognizer)
     proof = sh.prove(spinner, recognizer, reach=False)
     assert proof.holds

@@ -1,0 +1,36 @@
+"""One kind of classical law on one world, for any positive values of its parameters."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from steadyhold_core.errors import InputError
+from steadyhold_sim.loop.policy import Policy
+from steadyhold_sim.world import World
+
+Values = dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Family(ABC):
+    kind: str
+    world: World
+    feature_names: tuple[str, ...]
+    input_names: tuple[str, ...]
+
+    @abstractmethod
+    def guesses(self) -> Iterator[Values]:
+        """Where tuning may start."""
+
+    @abstractmethod
+    def policy(self, values: Values) -> Policy: ...
+
+    def checked_policy(self, values: Values) -> Policy:
+        """`policy`, for parameters that may have been made for another scenario."""
+        wanted = next(self.guesses())
+        if set(values) != set(wanted):
+            raise InputError(
+                f"This {self.kind} law was made for another scenario. It sets {', '.join(values)}, "
+                f"where this one needs {', '.join(wanted)}."
+            )
+        return self.policy(values)

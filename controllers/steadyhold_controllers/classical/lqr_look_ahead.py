@@ -1,0 +1,180 @@
+"""The LQR look-ahead: take the action whose next state has the least quadratic value.
+
+On the linearized plant that is the least of one linear function of the errors for each action. So it is a fixed
+law, as cheap as the others, that suits any set of actions.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyhold_controllers.action_sets import full_scale, mirrored_actions
+from steadyhold_controllers.classical.family import Family
+from steadyhold_controllers.classical.riccati import regulator, scaled
+from steadyhold_core.arrays import Floats, Indices
+from steadyhold_core.errors import InputError
+from steadyhold_core.jit.arithmetic import greater, lesser, multiply_add
+from steadyhold_core.jit.kernels import each_lane, kernel
+from steadyhold_core.jit.views import on_stack
+from steadyhold_sim.loop.policy import Policy
+
+_TILE = 128
+_FAR = 3.0  # half-widths. Starts nearer than this need no limit.
+_MOST_THRESHOLDS = 8
+
+
+class _Scores(NamedTuple):
+    """An action's score is its offset plus its slopes times the errors, each cut off at its limit."""
+
+    aim: Floats
+    limits: Floats
+    slopes: Floats
+    offsets: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class QuadraticValue:
+    scores: _Scores
+    onward: Floats
+    """With the errors on both sides, it gives the part of the value that all actions share."""
+
+    def action_values(self, states: Floats) -> Floats:
+        aim, limits, slopes, offsets = self.scores
+        errors = np.clip(states - aim, -limits, limits)
+        return np.asarray(
+            ((errors @ self.onward) * errors).sum(axis=1)[:, None] + errors @ slopes.T + offsets
+        )
+
+    def policy(self) -> Policy:
+        return Policy(_least_score, self.scores)
+
+
+@dataclass(frozen=True, eq=False)
+class LookAheadFamily(Family):
+    """`Q` and `R` weigh errors in half-widths and inputs in their range. `price` weighs the actions' own cost, and so
+    makes a deadband, which `on` scales for each action and its opposite. An error counts up to its `limit` in
+    half-widths, which bounds the speed of a long approach. The logarithm of `aim` shifts the target, in tenths of a
+    half-width, as a dead time or lopsided actions call for.
+    """
+
+    def starting_parameters(self) -> dict[str, float]:
+        return next(self.guesses())
+
+    def guesses(self) -> Iterator[dict[str, float]]:
+        """Bryson's rule on the region and on the start box, with inputs from cheap to dear."""
+        region = self.world.region
+        reach = np.maximum(
+            (np.abs(region.start_centre - region.target) + region.start) / region.half_width, 1
+        )
+        for effort, weights, price, limit in product(
+            (1.0, 1e-2, 30.0, 1e3, 3e4, 1e6), (reach**0, (reach.min() / reach) ** 2), (0.1, 3.0), (2.0, 0.2)
+        ):
+            weights = np.where(region.is_free, 1e-4, weights)
+            limits = np.where(reach == reach.max(), limit * reach, 2 * reach.max())
+            features = {"Q": weights, "limit": limits, "aim": reach**0}
+            yield {
+                **{
+                    f"{name}.{role}": float(values[row])
+                    for role, values in features.items()
+                    for row, name in enumerate(self.feature_names)
+                    if role == "Q"
+                    or (role == "limit" and reach[row] > _FAR)
+                    or (role == "aim" and self._is_lopsided)
+                },
+                **{f"{name}.R": effort for name in self.input_names},
+                **dict.fromkeys(filter(None, self._thresholds), 1.0),
+                "price": price,
+            }
+
+    @property
+    def exists(self) -> bool:
+        """Whether the linearized plant can be steadied."""
+        with suppress(InputError):
+            return bool(self.value(self.starting_parameters()))
+        return False
+
+    def policy(self, values: dict[str, float]) -> Policy:
+        return self.value(values).policy()
+
+    def value(self, values: dict[str, float]) -> QuadraticValue:
+        def each(role: str, names: tuple[str, ...] = self.feature_names, default: float = 1.0) -> Floats:
+            return np.array([values.get(f"{name}.{role}", default) for name in names])
+
+        world, half_width, (a, b, moves, inputs) = self.world, self.world.region.half_width, self._model
+        try:
+            matrix, _ = regulator(a, b, each("Q"), each("R", self.input_names))
+        except (np.linalg.LinAlgError, ValueError) as error:
+            raise InputError(
+                f"No {self.kind} law for {world.plant.name}: near the target, its inputs cannot steady it."
+            ) from error
+        offsets = ((moves @ matrix) * moves).sum(axis=1) + inputs**2 @ each("R", self.input_names)
+        costs = world.cost.of_commands(world.commands)
+        offsets += values["price"] * costs * np.median(offsets) / (np.median(costs) or 1.0)
+        offsets *= [values.get(name, 1.0) for name in self._thresholds]
+        scores = _Scores(
+            world.resting_state + half_width * np.log(each("aim")) / 10,
+            half_width * each("limit", default=np.inf),
+            np.ascontiguousarray(2 * moves @ matrix @ a / half_width),
+            offsets,
+        )
+        return QuadraticValue(
+            scores, (a.T @ matrix @ a + np.diag(each("Q"))) / np.outer(half_width, half_width)
+        )
+
+    @cached_property
+    def _thresholds(self) -> list[str]:
+        """For each action, the parameter that scales its threshold. Where there would be many, they are left to R."""
+        sizes = np.abs(self._model[3]).round(6)
+        _, firsts, kinds = np.unique(sizes, axis=0, return_index=True, return_inverse=True)
+        if len(sizes) <= 3 or len(firsts) > _MOST_THRESHOLDS:
+            return [""] * len(sizes)
+        return [
+            f"{self.world.action_names[first]}.on" if sizes[first].any() else "" for first in firsts[kinds]
+        ]
+
+    @cached_property
+    def _is_lopsided(self) -> bool:
+        """Whether the best aim may be off the target."""
+        return mirrored_actions(self.world) is None
+
+    @cached_property
+    def _model(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """A and B; and for each action, where it takes the target, and its inputs."""
+        world, region = self.world, self.world.region
+        scale = full_scale(world.commands - world.rest)
+        after = world.step_under_each(world.resting_state[:, None]).T
+        moves = (after - world.resting_state) / region.half_width
+        a, b = scaled(*world.linearized(), region.half_width, scale * world.actuators.gain)
+        return a, b, np.nan_to_num(moves, nan=1e6), (world.commands - world.rest) / scale
+
+
+@partial(kernel, allocates=False)
+def _least_score(law: _Scores, _memory: Floats, measured: Floats, action: Indices) -> None:
+    errors, work = on_stack(len(law.aim), _TILE, np.float64), on_stack(3, _TILE, np.float64)
+    total, least, best = work[0], work[1], work[2]
+    for first in range(0, len(action), _TILE):
+        chosen = action[first : first + _TILE]
+        for feature in range(len(law.aim)):
+            values, aim, limit = measured[feature][first:], law.aim[feature], law.limits[feature]
+            for lane in each_lane(len(chosen)):
+                errors[feature, lane] = greater(lesser(values[lane] - aim, limit), -limit)
+        for lane in each_lane(len(chosen)):
+            least[lane], best[lane] = np.inf, 0.0
+        for candidate in range(len(law.offsets)):
+            offset = law.offsets[candidate]
+            for lane in each_lane(len(chosen)):
+                total[lane] = offset
+            for feature in range(len(law.aim)):
+                slope = law.slopes[candidate, feature]
+                for lane in each_lane(len(chosen)):
+                    total[lane] = multiply_add(slope, errors[feature, lane], total[lane])
+            for lane in each_lane(len(chosen)):
+                best[lane] = greater(float(candidate) if total[lane] < least[lane] else 0.0, best[lane]) + 0.0
+                least[lane] = lesser(total[lane], least[lane]) + 0.0
+        for lane in each_lane(len(chosen)):
+            chosen[lane] = np.int32(best[lane])

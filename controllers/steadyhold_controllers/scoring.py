@@ -1,0 +1,87 @@
+"""How a controller does on design runs, whose starts and noise are the same for all. Holding comes first."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from steadyhold_controllers.controller import OFF_SEEDS
+from steadyhold_core.arrays import Floats, Integers
+from steadyhold_core.threads import on_threads, stop_if_unwanted
+from steadyhold_sim.hardware.noise import run_keys
+from steadyhold_sim.loop.batch import LANES, Batch, fly, joined
+from steadyhold_sim.loop.policy import Policy
+from steadyhold_sim.metrics.tallied import Metrics
+from steadyhold_sim.world import World
+
+_SAFE_PEAK = 0.85  # half-widths. A few runs that keep within it make it likely that many are held.
+_FEWEST_STEPS_WATCHED = 400
+_PRICE_OF_LOSS = 10.0  # Losing 1% of the runs, or a peak 1% past that, is as bad as 10% more cost.
+
+
+@dataclass(frozen=True)
+class Score:
+    metrics: Metrics
+
+    @property
+    def runs(self) -> int:
+        return len(self.metrics["held"])
+
+    @property
+    def lost(self) -> Integers:
+        return np.flatnonzero(~self.metrics["held"])
+
+    @property
+    def cost(self) -> float:
+        return ranking_cost(self.metrics["cost"])
+
+    @property
+    def strain(self) -> float:
+        """How far the runs' peaks are past a safe one, as a mean logarithm. It also tells a near miss from a crash."""
+        peaks = np.nan_to_num(self.metrics["peak_error"], nan=1e9)
+        return float(np.log(np.maximum(peaks / _SAFE_PEAK, 1)).mean())
+
+    @property
+    def objective(self) -> float:
+        """What a search lowers."""
+        return float(np.log(self.cost + 1e-300) + _PRICE_OF_LOSS * (len(self.lost) / self.runs + self.strain))
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        """What a choice goes by. Lower is better."""
+        return len(self.lost), self.objective
+
+
+def score(world: World, policy: Policy, seed: int, runs: int, threads: int = 1) -> Score:
+    work = partial(fly, world, policy, OFF_SEEDS + seed, should_stop=stop_if_unwanted)
+    if threads == 1:
+        return Score(work(np.arange(runs)))
+    Batch(world, policy, seed, [0])  # Compile once, and not in each thread.
+    parts = np.array_split(np.arange(runs), max(runs // LANES, min(threads, runs)))
+    return Score(joined(list(on_threads(work, parts, threads))))
+
+
+def quick_score(world: World, policy: Policy, seed: int, runs: int) -> Score:
+    """For a search. The runs are cut short once settled, and their cost is carried on to the end at its last rate.
+
+    A quarter as many more start in corners of the start box, which few draws come near. They count for holding alone.
+    """
+    region, settle = world.region, world.first_judged_step(world.region.settle)
+    signs = np.random.default_rng(seed).choice([-1.0, 1.0], (runs // 4, len(region.start)))
+    corners = region.start_centre + region.start * signs
+    drawn = world.draw_starts(run_keys(OFF_SEEDS + seed, np.arange(runs)))
+    starts = np.vstack([drawn, corners[world.margin(corners) > 1]])
+    batch = Batch(world, policy, OFF_SEEDS + seed, range(len(starts)), starts)
+    watched = min(max(settle * 3 // 4, _FEWEST_STEPS_WATCHED), world.steps - settle)
+    batch.advance(settle)
+    early = batch.metrics()["cost"]
+    batch.advance(watched)
+    metrics = batch.metrics()
+    with np.errstate(invalid="ignore"):
+        carried = early + (metrics["cost"] - early) * (world.steps - settle) / max(watched, 1)
+    return Score(metrics | {"cost": np.fmin(carried[:runs], np.inf)})
+
+
+def ranking_cost(costs: Floats) -> float:
+    """The mean of `costs`, in which diverged runs rank by their number, above any finite cost."""
+    return float(np.minimum(costs, 1e30).mean())

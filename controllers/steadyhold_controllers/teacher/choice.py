@@ -1,0 +1,150 @@
+"""Finding the teacher: of the tuned LQR look-ahead and some grids, the one that holds most runs, and then costs least.
+
+All are judged on the whole loop, with its noise, delay, lag and dispersion.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyhold_controllers.action_sets import full_scale
+from steadyhold_controllers.budget import Budget
+from steadyhold_controllers.classical.lqr_look_ahead import QuadraticValue
+from steadyhold_controllers.classical.riccati import scaled
+from steadyhold_controllers.controller import OFF_SEEDS
+from steadyhold_controllers.scoring import Score, quick_score
+from steadyhold_controllers.teacher.grid_value import MOST_GRID_FEATURES, GridProblem, GridValue
+from steadyhold_controllers.teacher.teachers import GridTeacher, QuadraticTeacher, Teacher
+from steadyhold_core.arrays import Floats
+from steadyhold_core.progress import task
+from steadyhold_core.threads import one_blas_thread
+from steadyhold_sim.loop.batch import Batch
+from steadyhold_sim.loop.policy import Policy
+from steadyhold_sim.world import World
+
+TRIAL_RUNS = 64
+
+_FIRST_URGENCY, _URGENCY_FACTOR, _MOST_GRIDS = 3.0, 16.0, 7
+_SLIGHT_STRAIN = 0.01
+_WORTH_A_GRID = 0.005  # of the cost. The look-ahead is quicker to ask, and its rules are simpler.
+_ROOM, _MOST_WIDENING = 1.15, 3.0  # of the envelope
+_FEWEST_STEPS_AHEAD = 250
+_WEAK_COUPLING = 0.01
+
+
+@dataclass(frozen=True)
+class TeacherSettings:
+    discount: float | None = None
+    nodes: int | None = None
+    horizon: int | None = None
+
+    def discount_for(self, world: World) -> float:
+        """By default the teacher looks two settling times ahead."""
+        steps = max(2 * world.region.settle / world.dt, _FEWEST_STEPS_AHEAD)
+        return self.discount or min(1 - 1 / steps, 0.9995)
+
+
+class Choice(NamedTuple):
+    """What the search found. With no grids, the teacher is the look-ahead."""
+
+    envelope: Floats
+    grids: list[GridValue]
+    held: float = 0.0
+    """The share of its trial runs."""
+    saving: float = 0.0
+    """The share of the look-ahead's cost that it saves; 1 if that loses runs."""
+
+    def teacher(self, world: World, law: QuadraticValue | None, settings: TeacherSettings) -> Teacher:
+        world = _with_envelope(world, self.envelope)
+        if self.grids or law is None:
+            return GridTeacher(world, self.grids, settings.discount_for(world), settings.horizon)
+        return QuadraticTeacher(world, law)
+
+
+def choose_teacher(world: World, law: QuadraticValue | None, settings: TeacherSettings) -> Choice | None:
+    """`law` is the tuned look-ahead, if the plant has one. None if it has none, and is too large for grids."""
+    tried: list[tuple[Score, Choice]] = []
+
+    def attempt(envelope: Floats, grids: list[GridValue]) -> tuple[Score, Floats]:
+        """Its score, and the envelope that its runs pass through."""
+        policy = Choice(envelope, grids).teacher(world, law, settings).policy()
+        found = quick_score(world, policy, 0, Budget.of(world).runs(TRIAL_RUNS))
+        is_settled = world.region.is_envelope_stated or (grids and tried and not len(tried[0][0].lost))
+        wider = envelope if is_settled else _envelope(world, policy, envelope)
+        tried.append((found, Choice(envelope if grids else wider, grids, found.metrics["held"].mean())))
+        return found, wider
+
+    envelope = world.region.envelope if law is None else attempt(world.region.envelope, [])[1]
+    groups, problems = independent_groups(world), list[GridProblem]()
+    largest = max(len(features) for features, _ in groups)
+    # A grid of four features is slow and coarse, and is tried only if the look-ahead fails.
+    is_needed = not tried or not _is_safe(tried[0][0])
+    urgency, lost_at, held_at = 0.0, 0.0, np.inf
+    with task("Solving the teacher") as report, one_blas_thread():
+        for done in range(
+            _MOST_GRIDS if largest < MOST_GRID_FEATURES + (is_needed or bool(settings.nodes)) else 0
+        ):
+            wide, discount = _with_envelope(world, envelope), settings.discount_for(world)
+            problems = problems or [GridProblem(wide, *group, discount, settings.nodes) for group in groups]
+            found, wider = attempt(envelope, [problem.solved(urgency) for problem in problems])
+            if len(found.lost) and (wider > 1.05 * envelope).any():
+                envelope, problems = wider, []
+            # The least urgency that holds costs least: raise it until one does, and then bisect.
+            lost_at, held_at = (lost_at, urgency) if _is_safe(found) else (urgency, held_at)
+            if held_at <= 2 * max(lost_at, _FIRST_URGENCY) or not is_needed:
+                break
+            urgency = (
+                max(_URGENCY_FACTOR * urgency, _FIRST_URGENCY)
+                if held_at == np.inf
+                else np.sqrt(lost_at * held_at)
+            )
+            report((done + 1) / _MOST_GRIDS)
+    if not tried:
+        return None
+    (found, choice), (first, simplest) = min(tried, key=lambda pair: pair[0].rank), tried[0]
+    if not (is_needed or settings.nodes) and found.cost > (1 - _WORTH_A_GRID) * first.cost:
+        return simplest
+    return choice._replace(
+        saving=1.0 if law is None or len(first.lost) else 1 - found.cost / (first.cost or 1.0)
+    )
+
+
+def _is_safe(found: Score) -> bool:
+    return not len(found.lost) and found.strain < _SLIGHT_STRAIN
+
+
+def _with_envelope(world: World, envelope: Floats) -> World:
+    return replace(world, region=replace(world.region, envelope=envelope))
+
+
+def _envelope(world: World, policy: Policy, present: Floats) -> Floats:
+    """The box that the runs which arrive pass through. The others may need more room, but they may also run away."""
+    region, runs = world.region, Budget.of(world).runs(TRIAL_RUNS)
+    batch, farthest = Batch(world, policy, OFF_SEEDS, range(runs)), np.zeros((runs, len(present)))
+    while batch.step < world.first_judged_step(region.settle) and batch.is_flying:
+        errors = np.abs(region.errors(batch.record(64).features)) * region.half_width
+        farthest = np.fmax(farthest, np.fmax.reduce(errors, axis=1))
+    has_arrived = batch.metrics()["held"]
+    farthest[~has_arrived] = np.minimum(farthest[~has_arrived], _MOST_WIDENING / _ROOM * present)
+    is_counted = has_arrived | (has_arrived.mean() < 0.9)
+    return np.where(region.wraps, present, np.maximum(present, _ROOM * farthest[is_counted].max(axis=0)))
+
+
+def independent_groups(world: World) -> list[tuple[list[int], Floats]]:
+    """Features that move one another or share an input, each group with its own inputs' commands."""
+    count = len(world.region.target)
+    if count < MOST_GRID_FEATURES:
+        return [(list(range(count)), world.commands)]
+    a, b = scaled(*world.linearized(), world.region.half_width, full_scale(world.commands - world.rest))
+    moves, drives = np.abs(b) > _WEAK_COUPLING * np.abs(b).max(axis=0), np.abs(a - np.eye(count))
+    # A coupling is weak beside what else moves that feature.
+    drives = drives > _WEAK_COUPLING * np.maximum(drives.max(axis=1), np.abs(b).max(axis=1))[:, None]
+    linked = drives | drives.T | (moves @ moves.T) | np.eye(count, dtype=bool)
+    return [
+        (
+            np.flatnonzero(members).tolist(),
+            np.unique(np.where(moves[members].any(axis=0), world.commands, world.rest), axis=0),
+        )
+        for members in np.unique(np.linalg.matrix_power(linked, count), axis=0)
+    ]

@@ -1,0 +1,116 @@
+"""A teacher values each action in each state: its cost now, and the cost to go from where it leads."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from steadyhold_controllers.budget import Budget
+from steadyhold_controllers.classical.lqr_look_ahead import QuadraticValue
+from steadyhold_controllers.controller import batch_policy
+from steadyhold_controllers.teacher.grid_value import GRID_IN_ENVELOPES, OUTCOMES_AT_ONCE, GridValue
+from steadyhold_core.arrays import Flags, Floats, Integers
+from steadyhold_core.threads import on_threads
+from steadyhold_sim.loop.policy import Policy
+from steadyhold_sim.world import World
+
+_MOST_OUTCOMES_OF_TWO_STEPS = 400
+
+
+class Teacher(ABC):
+    """`world` has the envelope that its runs pass through."""
+
+    horizon = 0
+    """How many steps of the plant it simulates for a decision."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+
+    @abstractmethod
+    def action_values(self, states: Floats) -> Floats:
+        """The cost to go of each action (columns) from each state (rows)."""
+
+    def policy(self) -> Policy:
+        return batch_policy(self.best)
+
+    def best(self, states: Floats) -> Integers:
+        return np.asarray(self.action_values(states).argmin(axis=1))
+
+    def height(self, values: Floats) -> Floats:
+        """Each state's value above the least, plus a small floor: the scale of what can be lost there."""
+        least, floor = self._levels
+        return np.asarray(np.maximum(values.min(axis=1) - least, 0) + floor)
+
+    def near_best(self, values: Floats, tolerance: float) -> Flags:
+        """Which `action_values` exceed the best by no more than this share of the state's height."""
+        return np.asarray(self._shortfalls(values) <= tolerance)
+
+    def tolerance_admitting(self, values: Floats, share: float) -> float:
+        """The tolerance, to two digits, that admits this share of the actions that are not the best."""
+        others = np.sort(self._shortfalls(values), axis=1)[:, 1:]
+        return float(f"{np.quantile(others, share):.1e}") if share and others.size else 0.0
+
+    def _shortfalls(self, values: Floats) -> Floats:
+        regret = values - values.min(axis=1, keepdims=True)
+        return np.asarray(np.nan_to_num(regret / self.height(values)[:, None], posinf=1e30))
+
+    @cached_property
+    def _levels(self) -> tuple[float, float]:
+        """The value at the target, and how much more it typically is a quarter of the way to the region's edge."""
+        region = self.world.region
+        values = self.action_values(
+            np.vstack([region.target, region.spread(255, region.half_width / 4)])
+        ).min(axis=1)
+        return values.min(), np.median(values) - values.min() or 1.0
+
+
+class QuadraticTeacher(Teacher):
+    """The tuned LQR look-ahead."""
+
+    def __init__(self, world: World, value: QuadraticValue) -> None:
+        super().__init__(world)
+        self._value = value
+
+    def action_values(self, states: Floats) -> Floats:
+        return self._value.action_values(states)
+
+    def policy(self) -> Policy:
+        return self._value.policy()
+
+
+class GridTeacher(Teacher):
+    """It looks ahead through the plant, and ends on the sum of its grids.
+
+    With one grid, one step is optimal. With a grid for each group of features, a second sees what couples them.
+    """
+
+    def __init__(
+        self, world: World, grids: Sequence[GridValue], discount: float, horizon: int | None
+    ) -> None:
+        super().__init__(world)
+        self.grids, self._discount = grids, discount
+        is_coupled = len(grids) > 1 and len(world.commands) ** 2 <= _MOST_OUTCOMES_OF_TWO_STEPS
+        self.horizon = horizon or (2 if is_coupled else 1)
+        self._action_cost = world.dt * world.cost.of_commands(world.commands)
+
+    def action_values(self, states: Floats) -> Floats:
+        region, threads = self.world.region, Budget.of(self.world).threads
+        # Off the grid every action looks alike, so a far state is taken at the nearest place that has values.
+        reach = np.where(region.wraps, np.pi, (1 + GRID_IN_ENVELOPES) / 2 * region.envelope)
+        states = np.clip(states, region.target - reach, region.target + reach)
+        at_once = max(OUTCOMES_AT_ONCE // len(self._action_cost) ** self.horizon, 1)
+        parts = [states[first : first + at_once].T for first in range(0, len(states) or 1, at_once)]
+        return np.vstack(list(on_threads(lambda part: self._look_ahead(part, self.horizon), parts, threads)))
+
+    def _look_ahead(self, columns: Floats, steps: int) -> Floats:
+        world, states, actions = self.world, columns.shape[1], len(self._action_cost)
+        after = world.step_under_each(columns)
+        onward = (
+            self._look_ahead(after, steps - 1).min(axis=1)
+            if steps > 1
+            else sum(grid(after) for grid in self.grids)
+        )
+        now = world.dt * world.cost.of_errors(world.region.judged_errors(columns.T)).sum(axis=1)
+        onward = np.fmin(onward, np.inf).reshape(states, actions)  # A step that blows up is the worst.
+        return np.asarray(now[:, None] + self._action_cost + self._discount * onward)
