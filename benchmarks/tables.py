@@ -2,7 +2,7 @@
 
     uv run python benchmarks/tables.py FOLDER [--dtcontrol PYTHON] [--only NAME ...]
 
-FOLDER holds tables (*.csv, *.csv.gz). Spinner precedents and three generated tables are always added.
+FOLDER holds tables (*.csv, *.csv.gz). Spinner precedents and generated tables are always added.
 dtControl needs an environment of its own:
 
     uv venv dt && uv pip install --python dt dtcontrol psutil "pandas<2.2" "numpy<2"
@@ -19,6 +19,7 @@ import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ def spinner(seed):
 
 
 def sectors(count):
-    """Five classes with oblique borders in six continuous features: hard for boxes and trees alike."""
+    """Five classes with oblique borders in six continuous features: hard for a tree, and for boxes without signals."""
     random = np.random.default_rng(0)
     states = random.uniform(-1, 1, (count, 6))
     return states, (states @ random.normal(size=(6, 5))).argmax(axis=1)
@@ -54,6 +55,43 @@ def permissive_grid():
     states = np.stack(np.meshgrid(*[np.linspace(-1, 1, 8)] * 6), axis=-1).reshape(-1, 6)
     scores = states @ random.normal(size=(6, 16)) + np.sin(3 * states @ random.normal(size=(6, 16)))
     return np.repeat(states, 8, axis=0), np.argsort(scores, axis=1)[:, 8:].ravel()
+
+
+LAWS = {
+    "thresholds": lambda x: np.select([x[:, 3] > 0.213, x[:, 17] > -0.347, x[:, 40] > 0.129], [0, 1, 2], 3),
+    "slope": lambda x: x[:, :5] @ [1, -0.43, 2.17, 0.11, -0.77] > 0.3,
+    "band": lambda x: abs(x[:, 5] + 0.63 * x[:, 7] - 0.29 * x[:, 9]) < 0.4,
+    "disc": lambda x: x[:, 5] ** 2 + x[:, 7] ** 2 < 0.5,
+}
+"""Each is hidden among 50 columns of 2,000 rows."""
+
+
+def hidden_law_rows(names):
+    from sklearn.tree import DecisionTreeClassifier
+
+    random = np.random.default_rng(0)
+    states, fresh = random.uniform(-1, 1, (2000, 50)), random.uniform(-1, 1, (50_000, 50))
+    is_stray = random.random(len(states)) < 0.02
+    sh.Recognizer().fit(states[:100, :2], states[:100, 0] > states[:100, 1])  # Load the compiled code.
+    for name, (has_strays, set_aside) in product(names, [(False, 0), (True, 0), (True, 0.03)]):
+        actions, truth = LAWS[name](states).astype(int), LAWS[name](fresh)
+        if has_strays:
+            actions[is_stray] = (actions[is_stray] + 1) % (actions.max() + 1)
+        start = time.process_time()
+        rec = sh.Recognizer().fit(states, actions, set_aside=set_aside)
+        elapsed = time.process_time() - start
+        tree = DecisionTreeClassifier(random_state=0).fit(states, actions)
+        yield {
+            "Law": name,
+            "Wrong rows": is_stray.sum() if has_strays else 0,
+            "Set aside": len(rec.set_aside),
+            "Rules": len(rec.rules),
+            "Faces": rec.face_count,
+            "Right on fresh rows": f"{(rec.predict(fresh) == truth).mean():.2%}",
+            "Tree leaves": tree.get_n_leaves(),
+            "Tree's": f"{tree.score(fresh, truth):.2%}",
+            "Fit, CPU s": f"{elapsed:.1f}",
+        }
 
 
 def seconds(call, number=1, repeat=5, clock=time.perf_counter):
@@ -147,6 +185,7 @@ def compare(name, source, dtcontrol_python):
         "Correct": is_correct(rec),
         "Rules": len(rec.rules),
         "Faces": rec.face_count,
+        "Signals": len(rec.signals),
         "Tree leaves": tree.get_n_leaves(),
         "dtControl leaves": peer["leaves"] if peer else "",
         "Fit s": f"{fit_seconds:.2f}",
@@ -205,6 +244,7 @@ def main():
     ]
     if not options.only or "spinner" in options.only:
         print_rows(spinner_rows())
+    print_rows(hidden_law_rows([name for name in LAWS if not options.only or name in options.only]))
     print_rows(compare(*job) for job in jobs if not options.only or job[0] in options.only)
 
 

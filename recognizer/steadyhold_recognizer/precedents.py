@@ -90,6 +90,11 @@ class Precedents:
         """How many actions each state admits."""
         return np.take(self.sets.sum(axis=1), self.set_of)
 
+    def admitting(self, rows: Integers | slice = slice(None)) -> Integers:
+        """How many of these states admit each label."""
+        used, counts = np.unique(self.set_of[rows], return_counts=True)
+        return np.asarray(counts @ self.sets[used])
+
     def admit(self, actions: Integers) -> Flags:
         """Whether each state admits its one of `actions`."""
         return self.sets[self.set_of, actions]

@@ -167,6 +167,12 @@ def check_signals(given: Signals, names: Sequence[str]) -> tuple[Signal, ...]:
     return signals
 
 
+def weights_of(signals: Sequence[Signal], features: int) -> Floats | None:
+    """Give a row of coefficients for each signal, if all are linear."""
+    rows = [signal.coefficients for signal in signals if isinstance(signal, LinearSignal)]
+    return np.array(rows).reshape(len(rows), features) if len(rows) == len(signals) else None
+
+
 def extend(states: Floats, signals: Sequence[Signal]) -> Floats:
     return np.column_stack([states, *(signal.values(states) for signal in signals)]) if signals else states
 

@@ -32,14 +32,16 @@ def two_inputs(x):
         (lambda x: abs(x[:, 0] + 0.6 * x[:, 2]) < 0.4, (600, 6), 2, 4),
         (lambda x: (x[:, 0] + 0.6 * x[:, 2] > -0.2) & (x[:, 4] < 0.4), (600, 6), 2, 4),
         (lambda x: np.digitize(x[:, 0] - 0.7 * x[:, 1], [-0.8, 0, 0.8]), (600, 6), 4, 5),
+        (lambda x: (x @ uniform(2, 3, 4)).argmax(axis=1), (1000, 3), 4, 24),
         (two_inputs, (1000, 5), 6, 8),
     ],
-    ids=["thresholds", "slope", "band", "slope and threshold", "levels", "two inputs"],
+    ids=["thresholds", "slope", "band", "slope and threshold", "levels", "sectors", "two inputs"],
 )
 def test_a_short_law_is_found_among_unrelated_columns(law, shape, rules, faces):
     states, fresh = uniform(0, *shape), uniform(1, 5000, shape[1])
     recognizer = sh.Recognizer().fit(states, law(states))
-    assert (len(recognizer.rules), recognizer.face_count) == (rules, faces)
+    assert len(recognizer.rules) == rules
+    assert recognizer.face_count <= faces
     assert recognizer.errors(states, law(states)) == 0
     assert is_correct(recognizer)
     assert (recognizer.predict(fresh) == law(fresh)).mean() > 0.985

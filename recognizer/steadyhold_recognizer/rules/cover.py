@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyhold_core.arrays import Integers
-from steadyhold_recognizer.rules.field import CubeField, held, remove_found
+from steadyhold_recognizer.rules.field import CubeField, held, remove_found, touching
 from steadyhold_recognizer.rules.growth import draw_weights, grow
 
 _FIRST_SEEDS = 16
@@ -54,6 +54,27 @@ def cover(field: CubeField, random: np.random.Generator, report: Callable[[float
         remove_found(field, listed)
         taken.append((box, action, size))
         report(1 - field.remaining[1] / field.everything[1])
+    return BoxCover(*map(np.array, zip(*taken, strict=True)))
+
+
+def box_for_each_action(field: CubeField) -> BoxCover | None:
+    """Give a list that takes each action's cubes in one box, if there is one. On signals, growth may miss it."""
+    field.remaining[:] = field.everything
+    first, waiting = field.first[1], list(range(len(field.admits)))
+    taken: list[tuple[Integers, int, int]] = []
+    while field.remaining[1]:
+        cubes = first + np.flatnonzero(field.remaining[first:])
+        for action in waiting:
+            if len(own := cubes[field.admits[action, field.set_of[cubes]]]):
+                box = field.far[own].max(axis=0)
+                listed = touching(field, box, action)
+                if field.admits[action, field.set_of[field.found[:listed]]].all():
+                    break
+        else:
+            return None
+        remove_found(field, listed)
+        waiting.remove(action)
+        taken.append((box, action, len(own)))
     return BoxCover(*map(np.array, zip(*taken, strict=True)))
 
 

@@ -1,6 +1,7 @@
 """From precedents to rules: cover, shorten, widen."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from steadyhold_core.arrays import Floats
 from steadyhold_core.progress import task
 from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.boxes import Boxes, readable_face
-from steadyhold_recognizer.rules.cover import BoxCover, cover
+from steadyhold_recognizer.rules.cover import BoxCover, box_for_each_action, cover
 from steadyhold_recognizer.rules.field import CubeField, lay_out
 from steadyhold_recognizer.rules.poll import Poll
 from steadyhold_recognizer.rules.shorten import shorten
@@ -26,17 +27,28 @@ def fit_boxes(precedents: Precedents, seed: int) -> Boxes:
     return boxes if precedents.cell is None else _on_cell_borders(boxes, precedents.states, precedents.cell)
 
 
+class RoughList:
+    """A correct list that is not shortened, by which to compare choices quickly."""
+
+    def __init__(self, precedents: Precedents, seed: int) -> None:
+        self._field = lay_out(precedents)
+        self._cover = _first_cover(precedents, self._field, np.random.default_rng(seed), _unreported)
+        self.rules = len(self._cover.actions)
+
+    def boxes(self) -> Boxes:
+        """With many features, this is most of the work."""
+        return widen(self._field, self._cover, None, _unreported)
+
+
 def rough_boxes(precedents: Precedents, seed: int) -> Boxes:
-    """Give a correct list quickly, without shortening it."""
-    field = lay_out(precedents)
-    return widen(field, cover(field, np.random.default_rng(seed), _unreported), None, _unreported)
+    return RoughList(precedents, seed).boxes()
 
 
 def _short_and_wide(precedents: Precedents, seed: int) -> Boxes:
     random = np.random.default_rng(seed)
     with task("Fitting rules") as report:
         field = lay_out(precedents)
-        first = cover(field, random, lambda share: report(0.1 + 0.3 * share))
+        first = _first_cover(precedents, field, random, lambda share: report(0.1 + 0.3 * share))
         shortest = shorten(field, first, random, lambda share: report(0.4 + 0.5 * share))
         if not precedents.margin and len(shortest[0].boxes) <= _FEW_RULES:
             shortest = _with_fewest_faces(field, shortest[-_MOST_COMPARED:])
@@ -49,6 +61,13 @@ def _short_and_wide(precedents: Precedents, seed: int) -> Boxes:
         finalists = shortest[:: -math.ceil(len(shortest) / _FINALISTS)]
         lists = [widen(field, it, poll, _unreported) for it in finalists]
         return min(lists, key=lambda boxes: (len(boxes.actions), -poll.agreement(boxes)))
+
+
+def _first_cover(
+    precedents: Precedents, field: CubeField, random: np.random.Generator, report: Callable[[float], None]
+) -> BoxCover:
+    is_worth_trying = not precedents.margin and len(field.admits) <= _FEW_RULES
+    return (box_for_each_action(field) if is_worth_trying else None) or cover(field, random, report)
 
 
 def _with_fewest_faces(field: CubeField, covers: list[BoxCover]) -> list[BoxCover]:

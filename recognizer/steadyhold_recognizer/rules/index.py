@@ -18,6 +18,8 @@ _GRID_BUCKETS, _PAGE_BUCKETS, _PAGE_ROWS = 16384, 1024, 128
 _MAX_COPIES = 12
 """Forks copy the rules that they cut through. They stop when pages hold each rule this often on average."""
 
+LookUp = Callable[[Sequence[float]], int]
+
 _Part = tuple[Integers, Floats, Floats]
 """The rules that concern a part of the space, and their bounds, open where the part ends sooner."""
 
@@ -63,7 +65,7 @@ def _pages(features: Integers, cuts: list[Floats], lower: Floats, upper: Floats)
     )
 
 
-def single_look_up(boxes: Boxes) -> Callable[[Sequence[float]], int]:
+def single_look_up(boxes: Boxes) -> LookUp:
     """Give a function from one finite state to its rule. It takes less time than calling compiled code does.
 
     Its tables grow with the square of the number of rules.
@@ -82,6 +84,22 @@ def single_look_up(boxes: Boxes) -> Callable[[Sequence[float]], int]:
         for feature, cuts, masks in axes:
             matches &= masks[bisect_left(cuts, state[feature])]
         return count - matches.bit_length() if axes else 0
+
+    return rule_of
+
+
+def after_sums(weights: Floats, on_columns: LookUp, if_not_finite: LookUp) -> LookUp:
+    """Give a look-up of one state that first adds linear signals to it, term by term as they are defined."""
+    signals = [[(feature, weight) for feature, weight in enumerate(row) if weight] for row in weights.tolist()]
+
+    def rule_of(state: Sequence[float]) -> int:
+        columns = list(state)
+        for terms in signals:
+            total = 0.0
+            for feature, weight in terms:
+                total += weight * state[feature]
+            columns.append(total)
+        return on_columns(columns) if math.isfinite(sum(columns)) else if_not_finite(state)
 
     return rule_of
 

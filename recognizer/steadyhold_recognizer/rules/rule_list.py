@@ -20,7 +20,7 @@ from steadyhold_recognizer.rules import rule_list_file, wording
 from steadyhold_recognizer.rules.boxes import Boxes, Rule
 from steadyhold_recognizer.rules.explanation import Explanation
 from steadyhold_recognizer.rules.guards import shrunk_to_fit
-from steadyhold_recognizer.rules.index import build_index, single_look_up
+from steadyhold_recognizer.rules.index import LookUp, after_sums, build_index, single_look_up
 from steadyhold_recognizer.rules.input_lists import InputList, Law, law_of
 from steadyhold_recognizer.rules.learning.laws import law_on_given_signals, learnt_law
 from steadyhold_recognizer.rules.learning.strays import without_strays
@@ -28,7 +28,7 @@ from steadyhold_recognizer.rules.lookup import Index
 from steadyhold_recognizer.rules.prediction import look_up
 from steadyhold_recognizer.rules.radius import least_radius, state_radii
 from steadyhold_recognizer.rules.signal_radius import least_signal_radius, signal_radii
-from steadyhold_recognizer.signals import Signal, Signals, check_signals, extend
+from steadyhold_recognizer.signals import Signal, Signals, check_signals, extend, weights_of
 from steadyhold_recognizer.states import (
     Label,
     as_numbers,
@@ -385,10 +385,13 @@ class Recognizer:
         return None if self.scale is None else np.full(features, self.scale)
 
     def _look_up(self, states: ArrayLike, answers: NDArray[Any]) -> NDArray[Any]:
-        table = self.extended(states)
-        found, finite = look_up(self.index, table, answers)
+        table = as_states(states, self.feature_names)
+        if self._weights is None:
+            found, finite = look_up(self.index, extend(table, self.signals), answers)
+        else:
+            found, finite = look_up(self.index, table, answers, self._weights)
         if not finite:
-            require_finite(table, self.column_names)
+            require_finite(extend(table, self.signals), self.column_names)
         return found
 
     @cached_property
@@ -396,10 +399,18 @@ class Recognizer:
         return self.law.flattened()
 
     @cached_property
-    def _single_look_up(self) -> Callable[[Sequence[float]], int]:
-        if len(self.boxes.actions) <= _MAX_SINGLE_RULES and not self.signals:
-            return single_look_up(self.boxes)
-        return lambda state: int(self.rule_of([state])[0])
+    def _single_look_up(self) -> LookUp:
+        def slowly(state: Sequence[float]) -> int:
+            return int(self.rule_of([state])[0])
+
+        if len(self.boxes.actions) > _MAX_SINGLE_RULES or self._weights is None:
+            return slowly
+        quickly = single_look_up(self.boxes)
+        return after_sums(self._weights, quickly, slowly) if self.signals else quickly
+
+    @cached_property
+    def _weights(self) -> Floats | None:
+        return weights_of(self.signals, len(self.feature_names))
 
     @cached_property
     def _box_labels(self) -> NDArray[Any]:

@@ -13,7 +13,7 @@ from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_recognizer.rules.guards import go_wrong
 from steadyhold_recognizer.rules.radius import radii
-from steadyhold_recognizer.signals import LinearSignal, extend, extend_boxes
+from steadyhold_recognizer.signals import extend, extend_boxes, weights_of
 
 _OCTAVES = 64
 _BISECTIONS = 14
@@ -23,16 +23,16 @@ _THINNEST = 1e-10
 
 def signal_radii(boxes: Boxes, known: Precedents, states: Floats, set_of: Integers, sets: Flags) -> Floats:
     """Give each state's scaled distance to an action outside its set."""
-    if not _are_linear(known):
+    if (weights := weights_of(known.signals, len(known.scale))) is None:
         return _safe_radii(boxes, known, states, set_of, sets)
-    polyhedra = _Polyhedra(boxes, known)
+    polyhedra = _Polyhedra(boxes, weights, known.scale)
     return np.array(list(map(polyhedra.distance, extend(states, known.signals), sets[set_of])))
 
 
 def least_signal_radius(boxes: Boxes, known: Precedents) -> float:
-    if not _are_linear(known):
+    if (weights := weights_of(known.signals, len(known.scale))) is None:
         return float(_safe_radii(boxes, known, known.states, known.set_of, known.sets).min())
-    polyhedra, least = _Polyhedra(boxes, known), np.inf
+    polyhedra, least = _Polyhedra(boxes, weights, known.scale), np.inf
     # Taking the signals as free features is quick, and tells which precedents could be nearest.
     at_least = radii(boxes, known.extended, known.set_of, known.sets, polyhedra.scale, np.inf)
     at_least /= np.linalg.norm(polyhedra.normals, 2)
@@ -41,10 +41,6 @@ def least_signal_radius(boxes: Boxes, known: Precedents) -> float:
             break
         least = min(least, polyhedra.distance(known.extended[row], known.sets[known.set_of[row]]))
     return least
-
-
-def _are_linear(known: Precedents) -> bool:
-    return all(isinstance(signal, LinearSignal) for signal in known.signals)
 
 
 def _safe_radii(boxes: Boxes, known: Precedents, states: Floats, set_of: Integers, sets: Flags) -> Floats:
@@ -61,9 +57,8 @@ def _safe_radii(boxes: Boxes, known: Precedents, states: Floats, set_of: Integer
 
 
 class _Polyhedra:
-    def __init__(self, boxes: Boxes, known: Precedents) -> None:
-        weights = [signal.coefficients for signal in known.signals if isinstance(signal, LinearSignal)]
-        rows = np.vstack([np.eye(len(known.scale)), *weights]) * known.scale
+    def __init__(self, boxes: Boxes, weights: Floats, scale: Floats) -> None:
+        rows = np.vstack([np.eye(len(scale)), weights]) * scale
         self.boxes = boxes
         self.scale: Floats = np.hypot.reduce(np.abs(rows), axis=1)
         """How fast each column changes with scaled distance."""

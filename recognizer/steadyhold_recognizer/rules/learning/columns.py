@@ -9,7 +9,7 @@ from steadyhold_core.arrays import Integers
 from steadyhold_recognizer.grid import are_neighbours
 from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.boxes import Boxes
-from steadyhold_recognizer.rules.fitting import fit_boxes, rough_boxes
+from steadyhold_recognizer.rules.fitting import RoughList, fit_boxes, rough_boxes
 from steadyhold_recognizer.rules.learning.linear_signals import proposed_signals
 from steadyhold_recognizer.rules.learning.tree import pruned_tree
 from steadyhold_recognizer.signals import Signal
@@ -62,23 +62,34 @@ def learnt_list(known: Precedents, names: Sequence[str], seed: int) -> Fitted:
         return Fitted(fit_boxes(known, seed))
     rows = sample_of(known, seed)
     sample = known.among(rows)
-    plain = best = Fitted(rough_boxes(sample, seed))
-    chosen = None
-    for with_signals in False, True:
-        if best.rules <= 2:
-            break
-        extended = sample.but(signals=tuple(proposed_signals(known, rows, names) if with_signals else ()))
-        if (with_signals and not extended.signals) or not (columns := _that_matter(extended)):
-            continue
-        if (rough := on_columns(extended, columns, seed, is_rough=True)).is_clearly_shorter(best):
-            best, chosen = rough, columns
-    if chosen is None:
-        return Fitted(fit_boxes(known, seed))
-    short = on_columns(known.but(signals=best.signals), chosen, seed)
-    if MOST_SHORTENED * short.rules <= plain.rules:
-        return short
-    plain = Fitted(fit_boxes(known, seed))
-    return short if short.is_clearly_shorter(plain) else plain
+    rough = RoughList(sample, seed)
+    choice = _best_choice(known, sample, rows, names, seed) if rough.rules > 2 else None
+    if choice is not None:
+        columns, tried = choice
+        if MOST_SHORTENED * tried.rules <= rough.rules or tried.is_clearly_shorter(Fitted(rough.boxes())):
+            short = on_columns(known.but(signals=tried.signals), columns, seed)
+            if MOST_SHORTENED * short.rules <= rough.rules:
+                return short
+            plain = Fitted(fit_boxes(known, seed))
+            return short if short.is_clearly_shorter(plain) else plain
+    return Fitted(fit_boxes(known, seed))
+
+
+def _best_choice(
+    known: Precedents, sample: Precedents, rows: Integers, names: Sequence[str], seed: int
+) -> tuple[list[int], Fitted] | None:
+    """Give the columns that matter, with their rough list. Signals are among them if that is clearly shorter."""
+    choice = None
+    if columns := _that_matter(sample):
+        choice = columns, on_columns(sample, columns, seed, is_rough=True)
+    if choice and choice[1].rules <= 2:
+        return choice
+    extended = sample.but(signals=tuple(proposed_signals(known, rows, names)))
+    if extended.signals and (columns := _that_matter(extended)):
+        tried = on_columns(extended, columns, seed, is_rough=True)
+        if choice is None or tried.is_clearly_shorter(choice[1]):
+            return columns, tried
+    return choice
 
 
 def list_on_signals(known: Precedents, seed: int) -> Fitted:

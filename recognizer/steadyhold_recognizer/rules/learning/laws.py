@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from steadyhold_recognizer.precedents import Precedents
-from steadyhold_recognizer.rules.fitting import fit_boxes, rough_boxes
+from steadyhold_recognizer.rules.fitting import RoughList, fit_boxes
 from steadyhold_recognizer.rules.guards import shrunk_to_fit
 from steadyhold_recognizer.rules.input_lists import Law
 from steadyhold_recognizer.rules.learning.columns import (
@@ -38,7 +38,7 @@ def learnt_law(
     # Where a state admits several actions, two lists may each be right on its cube and be wrong together.
     if inputs is not None and (known.may_shrink or known.choices.max() == 1):
         sample = known.among(sample_of(known, seed))
-        together = len(rough_boxes(sample, seed).actions)
+        together = RoughList(sample, seed).rules
         if may_be_shorter_apart(sample, inputs, together, seed):
             apart = law_apart(known, inputs, names, seed)
         if apart and MOST_SHORTENED * apart[0].rule_count <= together:

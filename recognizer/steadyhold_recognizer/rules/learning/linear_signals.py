@@ -68,7 +68,7 @@ def numbered(signals: Sequence[Signal], names: Sequence[str]) -> tuple[Signal, .
 
 def _faces(known: Precedents, points: Floats, sampled: Integers) -> Iterator[_Direction]:
     """Give the sloping faces that part the commonest actions, pair by pair."""
-    common = np.argsort(-(np.bincount(known.set_of, minlength=len(known.sets)) @ known.sets), kind="stable")
+    common = np.argsort(-known.admitting(), kind="stable")
     admits = known.sets[:, common[:_MOST_ACTIONS]].T[:, known.set_of]
     effort, is_sampled = Effort(_STEPS + _STEPS_A_FEATURE * points.shape[1]), np.zeros(len(known), bool)
     is_sampled[sampled] = True

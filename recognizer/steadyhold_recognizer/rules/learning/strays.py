@@ -24,8 +24,7 @@ def without_strays(
         seen = known.but(signals=tuple(proposed_signals(known, sample_of(known, seed), names)))
     agreement = np.zeros(len(known))
     for leaf in pruned_tree(seen).leaves:
-        admissible = known.sets[known.set_of[leaf]]
-        is_right = admissible[:, (rows_at[leaf] @ admissible).argmax()]
+        is_right = known.sets[known.set_of[leaf], known.admitting(np.repeat(leaf, rows_at[leaf])).argmax()]
         agreement[leaf[~is_right]] = is_right.mean()
     suspects = np.flatnonzero(agreement)
     suspects = suspects[np.lexsort([-agreement[suspects], rows_at[suspects]])]

@@ -36,13 +36,13 @@ class PrunedTree(NamedTuple):
 
 def pruned_tree(known: Precedents) -> PrunedTree:
     """Grow on the features and signals, and prune by minimum description length."""
-    columns, admissible = np.ascontiguousarray(known.extended.T), known.admissible
-    labels = (admissible * admissible.sum(axis=0)).argmax(axis=1).astype(np.int16)
+    columns, admitting = np.ascontiguousarray(known.extended.T), known.admitting()
+    labels = (known.sets * admitting).argmax(axis=1).astype(np.int16)[known.set_of]
 
     def grown(order: Integers, depth: int, patience: int) -> PrunedTree:
         rows = order[0]
         leaf = PrunedTree([], [rows], 0.0)
-        if depth == _MOST_DEPTH or admissible[rows].all(axis=0).any():
+        if depth == _MOST_DEPTH or known.admitting(rows).max() == len(rows):
             return leaf
         price, counts = np.log(order.size) + 1, np.bincount(labels[rows])
         if _n_log_n(len(rows)) - _n_log_n(counts).sum() <= price:
