@@ -32,7 +32,7 @@ def two_inputs(x):
         (lambda x: abs(x[:, 0] + 0.6 * x[:, 2]) < 0.4, (600, 6), 2, 4),
         (lambda x: (x[:, 0] + 0.6 * x[:, 2] > -0.2) & (x[:, 4] < 0.4), (600, 6), 2, 4),
         (lambda x: np.digitize(x[:, 0] - 0.7 * x[:, 1], [-0.8, 0, 0.8]), (600, 6), 4, 5),
-        (lambda x: (x @ uniform(2, 3, 4)).argmax(axis=1), (1000, 3), 4, 24),
+        (lambda x: (x @ uniform(2, 3, 4)).argmax(axis=1), (2000, 3), 4, 24),
         (two_inputs, (1000, 5), 6, 8),
     ],
     ids=["thresholds", "slope", "band", "slope and threshold", "levels", "sectors", "two inputs"],

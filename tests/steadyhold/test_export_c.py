@@ -146,7 +146,10 @@ def test_c_computes_signals_and_levels_as_the_library_does(tmp_path, second, fla
     assert decisions(library.steadyhold_decide, probes) == expected
     by_numpy = [f"{int(u)}{int(v)}" for u, v in recognizer.extended(probes)[:, 3:] > 0.1]
     assert recognizer.predict(probes).tolist() == list(map(recognizer.decide, probes)) == by_numpy
-    for refusing, state in (recognizer.predict, [[1.7e308, 1.7e308, 0]]), (recognizer.decide, [1.7e308, 0, -1e308]):
+    for refusing, state in (
+        (recognizer.predict, [[1.7e308, 1.7e308, 0]]),
+        (recognizer.decide, [1.7e308, 0, -1e308]),
+    ):
         with pytest.raises(sh.InputError, match="a = inf"):
             refusing(state)
     assert decisions(library.steadyhold_decide, [[1.7e308, 1.7e308, 0]]) == [-1]

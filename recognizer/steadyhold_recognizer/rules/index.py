@@ -90,7 +90,9 @@ def single_look_up(boxes: Boxes) -> LookUp:
 
 def after_sums(weights: Floats, on_columns: LookUp, if_not_finite: LookUp) -> LookUp:
     """Give a look-up of one state that first adds linear signals to it, term by term as they are defined."""
-    signals = [[(feature, weight) for feature, weight in enumerate(row) if weight] for row in weights.tolist()]
+    signals = [
+        [(feature, weight) for feature, weight in enumerate(row) if weight] for row in weights.tolist()
+    ]
 
     def rule_of(state: Sequence[float]) -> int:
         columns = list(state)

@@ -12,6 +12,7 @@ from steadyhold_recognizer.rules.boxes import Boxes, Rule, check_rules
 from steadyhold_recognizer.signals import Signal
 from steadyhold_recognizer.states import Label, check_labels
 
+MAX_INPUTS = 30
 MAX_FLAT_BOXES = 20_000
 
 
@@ -116,8 +117,8 @@ def law_of(
 ) -> tuple[Law, tuple[Label, ...]]:
     """Give the law whose `table` is of labels, and `labels` followed by those that only the table has."""
     names, entries = [each.name for each in lists], np.array(table, dtype=object)
-    if not names or not all(names) or len(set(names)) < len(names):
-        raise InputError(f"The lists are named {names}. Give each its input's name.")
+    if not 0 < len(names) <= MAX_INPUTS or not all(names) or len(set(names)) < len(names):
+        raise InputError(f"The lists are named {names}. Give up to {MAX_INPUTS}, each with its input's name.")
     lists = [each._replace(levels=check_labels(each.levels)) for each in lists]
     for name, levels, _ in lists:
         if not 0 < len(levels) == len(set(levels)):

@@ -1,7 +1,7 @@
 """The recognizer: an ordered list of boxes, first match wins, with no error on its precedents."""
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from math import isfinite
 from numbers import Real

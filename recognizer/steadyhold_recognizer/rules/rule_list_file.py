@@ -15,7 +15,7 @@ from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.precedents import MAX_STATES, Precedents
 from steadyhold_recognizer.rules.boxes import Boxes, Rule
-from steadyhold_recognizer.rules.input_lists import InputList, Law, law_of
+from steadyhold_recognizer.rules.input_lists import MAX_INPUTS, InputList, Law, law_of
 from steadyhold_recognizer.signals import ExpressionSignal, LinearSignal, Signal, check_signals, parse_signal
 from steadyhold_recognizer.states import Label, check_labels, name_features, require_finite
 
@@ -64,7 +64,7 @@ class _Document(_Record):
     scale_given: bool
     seed: int
     signals: list[_SignalRecord] = []
-    inputs: list[_InputRecord] = []
+    inputs: list[_InputRecord] = Field([], max_length=MAX_INPUTS)
     table: list[bool | Label] = []
     rules: list[_RuleRecord]
     notes: dict[str, JsonValue] = {}

@@ -13,7 +13,7 @@ from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_recognizer.rules.fitting import rough_boxes
 from steadyhold_recognizer.rules.index import build_index
-from steadyhold_recognizer.rules.input_lists import InputList, Law
+from steadyhold_recognizer.rules.input_lists import MAX_INPUTS, InputList, Law
 from steadyhold_recognizer.rules.learning.columns import Fitted, learnt_list
 from steadyhold_recognizer.rules.prediction import look_up
 from steadyhold_recognizer.signals import Signal, extend
@@ -32,7 +32,7 @@ def inputs_of(labels: Sequence[Label], names: Sequence[str] | None) -> Inputs | 
     if not all(isinstance(label, str) and label[:1] + label[-1:] == "()" for label in labels):
         return None
     parts = [str(label)[1:-1].split(", ") for label in labels]
-    if len(set(map(len, parts))) > 1 or len(parts[0]) < 2:
+    if len(set(map(len, parts))) > 1 or not 2 <= len(parts[0]) <= MAX_INPUTS:
         return None
     levels = [tuple(dict.fromkeys(column)) for column in zip(*parts, strict=True)]
     names = [f"u{place}" for place in range(len(levels))] if names is None else list(map(str, names))

@@ -8,6 +8,7 @@ from steadyhold_recognizer.rules.guards import shrunk_to_fit
 from steadyhold_recognizer.rules.input_lists import Law
 from steadyhold_recognizer.rules.learning.columns import (
     MOST_SHORTENED,
+    is_symbolic,
     learnt_list,
     list_on_signals,
     sample_of,
@@ -39,7 +40,10 @@ def learnt_law(
     if inputs is not None and (known.may_shrink or known.choices.max() == 1):
         sample = known.among(sample_of(known, seed))
         together = RoughList(sample, seed).rules
-        if may_be_shorter_apart(sample, inputs, together, seed):
+        # Rough lists have no signals, so they judge only where a trial in full would be slow or learn none.
+        if (sample is known and not is_symbolic(known)) or may_be_shorter_apart(
+            sample, inputs, together, seed
+        ):
             apart = law_apart(known, inputs, names, seed)
         if apart and MOST_SHORTENED * apart[0].rule_count <= together:
             return _settled(known, *apart, names)

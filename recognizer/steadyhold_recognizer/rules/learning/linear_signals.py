@@ -21,6 +21,7 @@ _NEAREST = 3000
 """A border is placed finely by so many precedents, those nearest to it."""
 _PARALLEL = 0.95
 """Borders whose sums are correlated so well may share a signal."""
+_NEARLY_EXACT, _MOST_TERMS_TO_BE_EXACT = 0.06, 3
 _MOST_DIGITS = 6
 _LARGEST_VALUE = 1e100
 
@@ -122,17 +123,24 @@ def _join(directions: list[_Direction], new: _Direction, points: Floats, sampled
 
 
 def _sharpened(direction: _Direction, points: Floats) -> _Direction:
-    """Turn a direction so that it parts all its borders exactly, if its terms can: by logistic regression."""
-    used, borders = np.flatnonzero(direction.weights), direction.borders
+    """Turn a direction, by logistic regression, so that it parts all its borders exactly if it can.
+
+    It takes a few more terms if that leaves no error, but no more than there were: an error costs a rule.
+    """
+    borders, features, errors = direction.borders, points.shape[1], _errors(*direction, points)
     offsets = np.repeat(np.eye(len(borders)), [len(border.rows) for border in borders], axis=0)
     rows, is_above = map(np.concatenate, zip(*borders, strict=True))
-    start = np.append(direction.weights[used], np.ones(len(borders))) * 1e-9
-    fit = Parting(np.hstack([points[rows][:, used], offsets]), is_above, Effort(0)).fitted(start[None], 0.0)
-    weights = np.zeros_like(direction.weights)
-    weights[used] = fit.weights[0, : len(used)]
-    if _errors(weights, borders, points) > _errors(*direction, points):
-        return direction
-    return _Direction(weights / np.linalg.norm(weights), borders)
+    parting = Parting(np.hstack([points[rows], offsets]), is_above, Effort(0))
+    fit = parting.fitted(np.append(direction.weights, np.ones(len(borders)))[None] * 1e-9, 0.0)
+    if (left := _errors(fit.weights[0, :features], borders, points)) <= errors:
+        direction, errors = _Direction(fit.weights[0, :features], borders), left
+    spare = min(errors, _MOST_TERMS_TO_BE_EXACT, features - int(np.count_nonzero(direction.weights)))
+    for _ in range(spare if errors < _NEARLY_EXACT * len(rows) else 0):
+        fit = parting.with_a_term_more(fit)
+        if not _errors(fit.weights[0, :features], borders, points):
+            direction = _Direction(fit.weights[0, :features], borders)
+            break
+    return direction._replace(weights=direction.weights / np.linalg.norm(direction.weights))
 
 
 def _errors(weights: Floats, borders: list[_Border], values: Floats) -> int:

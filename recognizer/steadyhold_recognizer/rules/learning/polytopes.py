@@ -90,6 +90,19 @@ class Parting:
                 break
         return Polytope(weights, flips, loss)
 
+    def with_a_term_more(self, polytope: Polytope) -> Polytope:
+        """Add the term that the score test favours, and fit again."""
+        sides, chance, _ = self._likelihood(polytope.weights, polytope.flips)
+        slopes, residuals = self._standardized(sides, chance, polytope.flips)
+        design = (slopes[:, :, None] * self.points[:, None]).reshape(len(slopes), -1)
+        is_used = polytope.weights.ravel() != 0
+        basis = np.linalg.qr(design[:, is_used])[0]
+        design -= basis @ (basis.T @ design)
+        scores = (residuals @ design) ** 2 / (np.einsum("ij,ij->j", design, design) + _RIDGE)
+        weights = polytope.weights.copy()
+        weights.flat[np.where(is_used, -1, scores).argmax()] = 1e-9
+        return self.fitted(weights, polytope.flips)
+
     def _with_a_threshold(self, weights: Floats) -> Floats | None:
         """Add a face at the best threshold among the points that the others hold, if one pays."""
         held = self._holds(weights)
@@ -110,18 +123,8 @@ class Parting:
         return None if start is None else self._thinned(self._grown(self.fitted(start, _FIRST_FLIPS)))
 
     def _grown(self, polytope: Polytope) -> Polytope:
-        """Add the term that the score test favours, while that pays."""
         while self.errors(polytope) and not polytope.weights.all() and self.effort.steps > 0:
-            sides, chance, _ = self._likelihood(polytope.weights, polytope.flips)
-            slopes, residuals = self._standardized(sides, chance, polytope.flips)
-            design = (slopes[:, :, None] * self.points[:, None]).reshape(len(slopes), -1)
-            is_used = polytope.weights.ravel() != 0
-            basis = np.linalg.qr(design[:, is_used])[0]
-            design -= basis @ (basis.T @ design)
-            scores = (residuals @ design) ** 2 / (np.einsum("ij,ij->j", design, design) + _RIDGE)
-            weights = polytope.weights.copy()
-            weights.flat[np.where(is_used, -1, scores).argmax()] = 1e-9
-            if self.length(more := self.fitted(weights, polytope.flips)) >= self.length(polytope):
+            if self.length(more := self.with_a_term_more(polytope)) >= self.length(polytope):
                 break
             polytope = more
         return polytope
