@@ -11,7 +11,6 @@ from typing import Any
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.files import user_path
 from steadyhold_scenarios.references import with_files_renamed
-from steadyhold_scenarios.user_code import names_python_file
 
 Document = dict[str, Any]
 
@@ -55,7 +54,14 @@ def read_document(path: Path) -> Document:
 
 def read_with_bases(path: Path, children: tuple[Path, ...] = ()) -> tuple[Document, tuple[Path, ...]]:
     """Read a scenario over its `base`, and give the files read. Those it names become relative to its folder."""
-    document, chain = _parse(path), (*children, path.resolve())
+    return over_base(_parse(path), path, children)
+
+
+def over_base(
+    document: Document, path: Path, children: tuple[Path, ...] = ()
+) -> tuple[Document, tuple[Path, ...]]:
+    """As `read_with_bases`, for a `document` that is taken to be at `path`."""
+    chain = (*children, path.resolve())
     base = document.pop("base", None)
     if base is None:
         return document, chain
@@ -132,7 +138,7 @@ def _make_way(document: Document, new_keys: Collection[str]) -> None:
         document.pop("actions", None)
     elif "actions" in new_keys and isinstance(inputs := document.pop("inputs", None), dict):
         plant, actuators = document.get("plant"), document.get("actuators", {})
-        is_users = isinstance(plant, dict) and names_python_file(str(plant.get("model")))
+        is_users = isinstance(plant, dict) and plant.get("model") not in ("spinner", "attitude", "pointing")
         if is_users and isinstance(actuators, dict):
             document["actuators"] = {"names": list(inputs)} | actuators
 

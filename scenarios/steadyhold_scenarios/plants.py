@@ -1,26 +1,28 @@
-"""The `[plant]` table: a built-in model with its parameters checked, or a function in a user's file."""
+"""The `[plant]` table: a built-in model with its parameters checked, matrices, or a user's function."""
 
 import keyword
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import Field
 
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.files import file_digest
 from steadyhold_scenarios.checking import bad_value, validated
 from steadyhold_scenarios.imports import Imports
-from steadyhold_scenarios.schema import Positive, Size, StrictTable
-from steadyhold_scenarios.user_code import UserCode, names_python_file
+from steadyhold_scenarios.loader import as_toml_value
+from steadyhold_scenarios.schema import Parameter, Positive, Size, Spec, StrictTable
+from steadyhold_scenarios.user_code import GivenFunction, UserCode, given_function, names_python_file
 from steadyhold_sim.angles import TURN
 from steadyhold_sim.goal import Region
-from steadyhold_sim.plants.attitude import ATTITUDE
+from steadyhold_sim.plants.attitude import ATTITUDE, ATTITUDE_IN_ANY_AXES
+from steadyhold_sim.plants.linear import linear_plant
 from steadyhold_sim.plants.plant import Parameters, Plant, same
 from steadyhold_sim.plants.pointing import POINTING
-from steadyhold_sim.plants.spinner import SPINNER
+from steadyhold_sim.plants.spinner import SPINNER, SPINNER_IN_ANY_AXES
 from steadyhold_sim.plants.user import probe, user_plant
 
 
@@ -30,14 +32,24 @@ class Body(StrictTable):
 
 
 class RigidBody(Body):
-    inertia: Annotated[list[Positive], Field(min_length=3, max_length=3)]
+    inertia: Parameter
     sink: Size = 0.0
     drag: Size = 0.0
 
     _ROUNDING: ClassVar[float] = 1 + 1e-12  # A flat plate is just on the limit.
 
     def check(self) -> None:
-        least, middle, greatest = sorted(self.inertia)
+        inertia = np.array(self.inertia)
+        if (
+            inertia.shape not in ((3,), (3, 3))
+            or np.abs(inertia - inertia.T).max() > 1e-9 * np.abs(inertia).max()
+        ):
+            raise bad_value(
+                "plant.inertia", self.inertia, "should be three moments, or a symmetric 3 × 3 matrix."
+            )
+        least, middle, greatest = np.sort(inertia) if inertia.ndim == 1 else np.linalg.eigvalsh(inertia)
+        if least <= 0:
+            raise bad_value("plant.inertia", self.inertia, "should have principal moments greater than 0.")
         if greatest > (least + middle) * self._ROUNDING:
             raise bad_value(
                 "plant.inertia",
@@ -65,6 +77,47 @@ class Telescope(Body):
             )
 
 
+class Matrices(StrictTable):
+    A: Parameter
+    B: Parameter
+    sample_time: Size = 0.0
+
+
+class Linear:
+    """Stands where a user's code would, for the plant `linear`, which is all in its parameters."""
+
+    sha256 = None
+
+    @staticmethod
+    def check(spec: Spec, features: Sequence[str], inputs: Sequence[str]) -> None:
+        stated = validated(Matrices, as_toml_value(spec.plant.model_extra), ("plant",))
+        for key, matrix, columns in (("A", stated.A, features), ("B", stated.B, inputs)):
+            if np.shape(matrix) != (len(features), len(columns)):
+                raise bad_value(
+                    f"plant.{key}",
+                    matrix,
+                    f"should be a list of {len(features)} rows, one for each entry of region.target. Each is a list "
+                    f"of {len(columns)}, for {', '.join(columns)}.",
+                )
+        if stated.sample_time and not math.isclose(stated.sample_time, spec.dt):
+            raise bad_value(
+                "dt",
+                spec.dt,
+                f"is not the {stated.sample_time:g} s at which the plant is sampled. Make them equal.",
+            )
+
+    @staticmethod
+    def plant(spec: Spec, parameters: Parameters, features: tuple[str, ...]) -> Plant:
+        stated: dict[Any, list[Any]] = {key: [parameters[key]] for key in "AB"}
+        for event in spec.events:
+            stated.get(event.parameter, []).append(event.value)
+        in_a, in_b = (np.any(stated[key], axis=0) for key in "AB")
+        return linear_plant(features, in_a, in_b, bool(parameters.get("sample_time")))
+
+
+PlantCode = UserCode | GivenFunction | Linear
+
+
 @dataclass(frozen=True)
 class BuiltIn:
     plant: Plant
@@ -87,14 +140,18 @@ BUILT_IN = {
 }
 
 
-def built_in(model: str) -> BuiltIn | None:
-    """The built-in plant of this name; None for a user's file."""
-    if names_python_file(model):
+_IN_ANY_AXES = {"spinner": SPINNER_IN_ANY_AXES, "attitude": ATTITUDE_IN_ANY_AXES}
+
+
+def built_in(model: str, parameters: Parameters) -> BuiltIn | None:
+    """The built-in craft of this name; None for any other plant."""
+    if model == "linear" or names_python_file(model) or given_function(model):
         return None
     if model not in BUILT_IN:
-        raise bad_value(
-            "plant.model", model, f"is no built-in plant, nor a .py file. {suggest(model, BUILT_IN)}"
-        )
+        hint = suggest(model, [*BUILT_IN, "linear"])
+        raise bad_value("plant.model", model, f"is no built-in plant, nor a .py file. {hint}")
+    if model in _IN_ANY_AXES and np.ndim(parameters.get("inertia", 0.0)) == 2:
+        return replace(BUILT_IN[model], plant=_IN_ANY_AXES[model])
     return BUILT_IN[model]
 
 
@@ -105,19 +162,28 @@ def checked_parameters(model: BuiltIn | None, given: Parameters) -> Parameters:
             if not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_"):
                 raise bad_value(f"plant.{name}", value, "cannot be read as p.NAME in Python. Rename it.")
         return dict(given)
-    body = validated(
-        model.body, {name: _retyped(value, tuple, list) for name, value in given.items()}, ("plant",)
-    )
+    body = validated(model.body, as_toml_value(given), ("plant",))
     body.check()
-    return {name: _retyped(value, list, tuple) for name, value in body}
+    return dict(body)
 
 
 def load_user_plant(
-    code: UserCode, parameters: Parameters, features: Sequence[str], region: Region, commands: Floats
+    code: UserCode | GivenFunction,
+    label: str,
+    parameters: Parameters,
+    features: Sequence[str],
+    region: Region,
+    commands: Floats,
 ) -> Plant:
+    """`label` is the scenario's name for it. A record of a function may be flown again from a file."""
+    if isinstance(code, GivenFunction):
+        plant = Plant(code.label, code.label, code.function, tuple(features), is_map=code.is_map)
+        _try_out(plant, code, parameters, region.target, commands[0])
+        return user_plant(plant, code.function, parameters, region, commands)
     imports = Imports(code.path)
-    function = code.load("derivative", imports)
-    plant = Plant(code.label, code.label, imports.serving(function), tuple(features))
+    name, function = code.load_named(("derivative", "step"), imports)
+    is_map = given[1] if (given := given_function(label)) else name == "step"
+    plant = Plant(code.label, code.label, imports.serving(function), tuple(features), is_map=is_map)
     with imports.watching():
         _try_out(plant, code, parameters, region.target, commands[0])
         plant = user_plant(plant, function, parameters, region, commands)
@@ -138,6 +204,9 @@ def check_wraps(
         turned = states + TURN * (np.arange(len(features)) == column)
         inputs = np.resize(commands, (len(states), commands.shape[1]))
         here, there = (probe(plant, each, inputs, parameters).rates for each in (states, turned))
+        if plant.is_map:  # It may wrap the angle itself.
+            here, there = here - states, there - turned
+            there[:, column] -= TURN * np.round((there - here)[:, column] / TURN)
         sizes = np.nan_to_num(np.abs(here)).max(axis=0)
         if (np.abs(here - there) > 1e-3 * sizes).any():
             raise bad_value(
@@ -148,7 +217,9 @@ def check_wraps(
             )
 
 
-def _try_out(plant: Plant, code: UserCode, parameters: Parameters, target: Floats, command: Floats) -> None:
+def _try_out(
+    plant: Plant, code: UserCode | GivenFunction, parameters: Parameters, target: Floats, command: Floats
+) -> None:
     """Call the function once, so that a slip shows before anything is compiled."""
     features = plant.states
     try:
@@ -168,9 +239,5 @@ def _try_out(plant: Plant, code: UserCode, parameters: Parameters, target: Float
     if np.shape(slope) != (len(features),):
         raise InputError(
             f"{code.label} returned {slope.tolist()}. Return a tuple of {len(features)}: "
-            f"the rates of change of {', '.join(features)}."
+            f"the {'next values' if plant.is_map else 'rates of change'} of {', '.join(features)}."
         )
-
-
-def _retyped(value: Any, old: type, new: type) -> Any:
-    return new(value) if isinstance(value, old) else value

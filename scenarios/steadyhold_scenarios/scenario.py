@@ -26,15 +26,24 @@ from steadyhold_scenarios.loader import (
     Document,
     as_toml_value,
     locate,
+    over_base,
     overridden,
     read_with_bases,
     shipped_names,
 )
-from steadyhold_scenarios.plants import built_in, check_wraps, checked_parameters, load_user_plant
+from steadyhold_scenarios.plants import (
+    Linear,
+    PlantCode,
+    built_in,
+    check_wraps,
+    checked_parameters,
+    load_user_plant,
+)
 from steadyhold_scenarios.references import shareable, with_files_renamed
 from steadyhold_scenarios.requirements import read_requirements
 from steadyhold_scenarios.schema import VERSION, Event, Spec
-from steadyhold_scenarios.user_code import UserCode, split_reference
+from steadyhold_scenarios.systems import with_plant_stated
+from steadyhold_scenarios.user_code import UserCode, given_function, split_reference
 from steadyhold_sim.effects import Effect
 from steadyhold_sim.goal import Cost, default_cost
 from steadyhold_sim.hardware.actuators import idle_action
@@ -61,14 +70,16 @@ class Scenario:
         source: str,
         folder: Path | None,
         overrides: Mapping[str, Any] | None = None,
-        code: UserCode | None = None,
+        code: PlantCode | None = None,
         read_from: Sequence[Path] = (),
     ) -> None:
         self._read_from = tuple(read_from)
-        self.document, self.source, self.folder, self.code = document, source, folder, code
-        self.overrides = dict(overrides or {})
+        self.source, self.folder = source, folder
         self.name = Path(source).name.removesuffix(".toml")
         with self.naming_file():
+            document, function = with_plant_stated(document)
+            self.document, self.code = document, function or code
+            self.overrides = _as_stated(overrides or {}, document)
             if isinstance(version := document.get("version"), int) and version != VERSION:
                 raise bad_value(
                     "version", version, f"is not {VERSION}, which this Steadyhold reads. Upgrade it."
@@ -82,7 +93,9 @@ class Scenario:
             self.steps = step_at(spec.duration, spec.dt)
             self._read_plant()
             self._read_tables()
-        if self.built_in is None and code is None and folder is not None:
+        if spec.plant.model == "linear":
+            self.code = Linear()
+        elif self.built_in is None and self.code is None and folder and not given_function(spec.plant.model):
             self.code = UserCode.read(spec.plant.model, folder)
 
     def __repr__(self) -> str:
@@ -207,8 +220,11 @@ class Scenario:
         commands = _commands(self._stated_actions)
         if self.built_in is not None:
             plant = self.built_in.plant
+        elif isinstance(self.code, Linear):
+            plant = Linear.plant(self.spec, self.parameters, self.feature_names)
         elif self.code is not None:
-            plant = load_user_plant(self.code, self.parameters, self.feature_names, self.region, commands)
+            stated = self.spec.plant.model, self.parameters, self.feature_names
+            plant = load_user_plant(self.code, *stated, self.region, commands)
         else:
             raise InputError(
                 f"This run flew the plant {self.spec.plant.model}, and opening a run never executes code. "
@@ -250,7 +266,7 @@ class Scenario:
 
     def _read_plant(self) -> None:
         spec = self.spec
-        self.built_in = model = built_in(spec.plant.model)
+        self.built_in = model = built_in(spec.plant.model, spec.plant.model_extra or {})
         self.parameters = checked_parameters(model, spec.plant.model_extra or {})
         if bool(spec.actions) == bool(spec.inputs):
             problem = "both are given" if spec.actions else "actions is missing"
@@ -266,6 +282,8 @@ class Scenario:
         self.input_names = sections.names(
             "actuators.names", spec.actuators.names, usual_inputs, "value of an action"
         )
+        if spec.plant.model == "linear":
+            Linear.check(spec, self.feature_names, self.input_names)
         self.feature_units = tuple(
             spec.features.units or (model.units if model else [""] * len(usual_features))
         )
@@ -315,9 +333,27 @@ def _commands(actions: Mapping[str, Floats]) -> Floats:
     return np.array(list(actions.values()))
 
 
-def scenario(source: Scenario | PathLike, overrides: Mapping[str, Any] | None = None) -> Scenario:
-    """Load a TOML file by path, or else a shipped scenario by name, and set the dotted keys in `overrides`."""
-    if not isinstance(source, Scenario):
+def _as_stated(overrides: Mapping[str, Any], document: Document) -> dict[str, Any]:
+    """With what the document states in place of a plant that was given as an object."""
+    stated = dict(overrides)
+    if "plant" in stated:
+        stated["plant"] = document.get("plant")
+    if "plant.model" in stated:
+        stated["plant.model"] = document["plant"]["model"]
+    return stated
+
+
+def scenario(
+    source: Scenario | PathLike | Mapping[str, Any], overrides: Mapping[str, Any] | None = None
+) -> Scenario:
+    """Load a TOML file by path, a shipped scenario by name or a dict, and set the dotted keys in `overrides`.
+
+    A dict has a file's keys. Its `plant.model` may also be a function, or a system of python-control or SciPy.
+    """
+    if isinstance(source, Mapping):
+        document, files = over_base(as_toml_value(source), Path("scenario"))
+        source = Scenario(document, "scenario", Path.cwd(), read_from=files[1:])
+    elif not isinstance(source, Scenario):
         path = locate(os.fspath(source))
         document, files = read_with_bases(path)
         name = path.stem if path.parent == SHIPPED else os.fspath(source)

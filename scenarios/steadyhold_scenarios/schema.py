@@ -42,6 +42,17 @@ def _levels(value: Any) -> tuple[float, ...] | dict[str, float]:
     return tuple(map(float, items))
 
 
+def _parameter(value: Any) -> Any:
+    numbers: Any = _numbers(math.isfinite, "finite").func
+    if not (isinstance(value, list) and value and all(isinstance(row, list) for row in value)):
+        return numbers(value)
+    if len(set(map(len, value))) > 1:
+        raise ValueError("should have as many numbers in each row")
+    return tuple(map(numbers, value))
+
+
+Parameter = Annotated[float | tuple[Any, ...], PlainValidator(_parameter)]
+"""A number, a list of them, or a matrix as a list of rows."""
 Levels = Annotated[tuple[float, ...] | dict[str, float], PlainValidator(_levels)]
 
 # One number for all features (or inputs), or a list with one for each.
@@ -68,7 +79,7 @@ class PlantTable(StrictTable):
     """Every key but `model` is a parameter of the plant."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Numbers] = Field(init=False)
+    __pydantic_extra__: dict[str, Parameter] = Field(init=False)
     model: Name
 
 
@@ -143,7 +154,7 @@ class Event(StrictTable):
     feature: Name | None = None
     parameter: Name | None = None
     action: Name | None = None
-    value: Numbers | None = None
+    value: Parameter | None = None
     factor: Size | None = None
 
 

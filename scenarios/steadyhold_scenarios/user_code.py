@@ -1,13 +1,14 @@
-"""A function in a user's Python file, named as `file.py` or `file.py:function`."""
+"""A user's function: in a Python file, named as `file.py` or `file.py:function`, or given as an object."""
 
 import hashlib
+import re
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.files import user_path
@@ -20,6 +21,34 @@ sys.modules[_MODULE] = ModuleType(_MODULE)
 
 def names_python_file(reference: str) -> bool:
     return split_reference(reference)[0].endswith(".py")
+
+
+@dataclass(frozen=True)
+class GivenFunction:
+    """A plant's function that came as an object. A document holds only its label."""
+
+    function: Callable[..., Any]
+    name: str
+    is_map: bool
+    sha256: ClassVar[None] = None
+
+    @classmethod
+    def of(cls, function: Callable[..., Any], is_map: bool = False) -> "GivenFunction":
+        name = re.sub(r"\W", "", getattr(function, "__name__", type(function).__name__))[:100]
+        return cls(function, name, is_map or name == "step")
+
+    @property
+    def label(self) -> str:
+        return f"<{'step' if self.is_map else 'function'} {self.name}>"
+
+    def locate(self, _error: BaseException) -> str:
+        return self.label
+
+
+def given_function(label: str) -> tuple[str, bool] | None:
+    """If `label` is that of a `GivenFunction`, its name and whether it is a map."""
+    found = re.fullmatch(r"<(step|function) (\w*)>", label)
+    return (found[2], found[1] == "step") if found else None
 
 
 @dataclass(frozen=True)
@@ -48,7 +77,10 @@ class UserCode:
         return hashlib.sha256(self.source.replace(b"\r\n", b"\n")).hexdigest()
 
     def load(self, usual_name: str, imports: Imports) -> Callable[..., Any]:
-        """Run the file afresh and return the function: the named one, else `usual_name`, else the only one."""
+        return self.load_named((usual_name,), imports)[1]
+
+    def load_named(self, usual_names: Sequence[str], imports: Imports) -> tuple[str, Callable[..., Any]]:
+        """Run the file afresh and find the function: the named one, else the first usual one, else the only one."""
         module = ModuleType(_MODULE)
         module.__file__ = str(self.path.resolve())
         try:
@@ -62,16 +94,15 @@ class UserCode:
             for name, value in vars(module).items()
             if callable(value) and getattr(value, "__module__", None) == module.__name__
         ]
-        name = self.function or (
-            defined[0] if len(defined) == 1 and usual_name not in vars(module) else usual_name
-        )
+        usual = (name for name in usual_names if callable(vars(module).get(name)))
+        name = self.function or next(usual, defined[0] if len(defined) == 1 else usual_names[0])
         function = getattr(module, name, None)
         if not callable(function):
             hint = suggest(name, defined) if defined else ""
             raise InputError(
                 f"{self.path} has no function {name}. Name one as {self.path.name}:FUNCTION. {hint}"
             )
-        return function  # type: ignore[no-any-return]
+        return name, function
 
     def locate(self, error: BaseException) -> str:
         """The file, with the last line of it that `error` passed through."""

@@ -70,7 +70,7 @@ def _feature_rates(plant: Plant, parameters: Parameters, features: Floats, appli
     except Exception:  # If a run gets here, it reports that with its step.
         return np.full(len(features), np.nan)
     if plant.features is same:
-        return slope
+        return slope - state if plant.is_map else slope
     instant = _PROBE / (np.abs(slope).max() or 1.0)
     ahead, behind = (np.array(plant.features(state + time * slope)) for time in (instant, -instant))
     return np.asarray((ahead - behind) / (2 * instant))

@@ -1,5 +1,7 @@
 """Making a record's scenario and controller again, and finding where a second flight parts from it."""
 
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,9 +14,10 @@ from steadyhold.runs.results import SimulationResult
 from steadyhold.runs.trajectory import Trajectory
 from steadyhold_controllers.controller import Controller
 from steadyhold_core.errors import InputError
-from steadyhold_core.files import PathLike
+from steadyhold_scenarios.plants import PlantCode
 from steadyhold_scenarios.scenario import Scenario
-from steadyhold_scenarios.user_code import UserCode, split_reference
+from steadyhold_scenarios.systems import with_plant_stated
+from steadyhold_scenarios.user_code import UserCode, given_function, split_reference
 
 _ORDER_IN_A_STEP = ("state", "features", "measured", "action", "applied")
 _SEEN_BETWEEN_DECISIONS = ("held", "settling_time", "peak_error")
@@ -40,13 +43,18 @@ class Difference:
 
 
 def revive(
-    run: SimulationResult, code: Sequence[PathLike] = (), controller: Any = None
+    run: SimulationResult, code: Sequence[Any] = (), controller: Any = None
 ) -> tuple[Scenario, Controller]:
     """The run's scenario and controller, ready to fly. Of a user's code, only the files in `code` are run."""
     scenario, record = run.scenario, run.controller
-    files = [UserCode.read(str(path), Path()) for path in code]
+    files = [UserCode.read(str(path), Path()) for path in code if isinstance(path, str | os.PathLike)]
     if scenario.built_in is None and scenario.code is None:
-        plant = _named_file(scenario.spec.plant.model, run.plant_sha256, files)
+        label = scenario.spec.plant.model
+        plant = (
+            _given_again(scenario, code, files)
+            if given_function(label)
+            else _named_file(label, run.plant_sha256, files)
+        )
         scenario = Scenario(scenario.document, scenario.source, None, scenario.overrides, plant)
     if controller is not None:
         return scenario, controller_for(scenario, controller)
@@ -113,6 +121,25 @@ def _integrated_otherwise(first: Difference, run: Trajectory, again: Trajectory)
 
 def _unlike(one: Any, other: Any) -> Any:
     return (one != other) & ((one == one) | (other == other))  # NaN is like NaN.
+
+
+def _given_again(scenario: Scenario, code: Sequence[Any], files: Sequence[UserCode]) -> PlantCode:
+    """A function has no file to be known by, so only the flight can tell whether it is the same."""
+    label = scenario.spec.plant.model
+    name, is_map = given_function(label) or ("", False)
+    for given in filter(callable, code):
+        function = with_plant_stated(
+            scenario.document | {"plant": scenario.document["plant"] | {"model": given}}
+        )[1]
+        if function is not None:
+            return replace(function, is_map=is_map)
+    for file in files:
+        if re.search(rf"^(def )?{name}\b".encode(), file.source, re.MULTILINE):
+            return replace(file, function=name)
+    raise InputError(
+        f"This run flew {label}, which was given in Python, and a record holds no code. Check it with "
+        f"run.check(code={name}), or name a file that defines {name} with --code."
+    )
 
 
 def _named_file(reference: str, sha256: str | None, files: Sequence[UserCode]) -> UserCode:

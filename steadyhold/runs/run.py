@@ -1,7 +1,6 @@
 """Flying one run, storing it, and flying it again."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,12 +27,15 @@ class Run(Trajectory):
         place = {"index": self.index, "start": None if self.start is None else self.start.tolist()}
         self._write(path, RUN_FORMAT, place, {name: getattr(self, name) for name in ARRAYS})
 
-    def check(self, code: PathLike | Sequence[PathLike] = (), controller: Any = None) -> Difference | None:
+    def check(self, code: Any = (), controller: Any = None) -> Difference | None:
         """Fly the run again. Gives None if it is the same bit for bit, or else the first difference.
 
-        `code` names the user's files that it flew; `controller` gives one that was a Python object.
+        `code` names the user's files that it flew, or is its plant's function. `controller` gives one that was a
+        Python object.
         """
-        flown = revive(self, [code] if isinstance(code, str | os.PathLike) else code, controller)
+        flown = revive(
+            self, [code] if callable(code) or isinstance(code, str | os.PathLike) else code, controller
+        )
         return first_difference(self, simulate(*flown, self.seed, run=self.index, start=self.start))
 
 

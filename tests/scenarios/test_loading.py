@@ -37,7 +37,7 @@ def test_each_shipped_scenario_says_what_to_expect(name):
         ("settle=5", "It belongs under [region]"),
         ("region.dt=5", "Put dt at the top of the file"),
         ("plant.inertia=[10, 14, 30]", "describes no real body.\nA principal moment cannot exceed"),
-        ("plant.inertia=[10, 14]", "plant.inertia = [10.0, 14.0] list should have at least 3"),
+        ("plant.inertia=[10, 14]", "plant.inertia = [10.0, 14.0] should be three moments"),
         ("plant.sink=-1", "plant.sink = -1.0 should be greater than or equal to 0"),
         ("plant.model=spiner", "Did you mean 'spinner'?"),
         ("dt=-0.25", "dt = -0.25 should be greater than 0"),

@@ -35,7 +35,9 @@ def test_whole_numbers_have_pythons_values_in_compiled_code(equations):
 
 
 def test_a_product_too_large_for_machine_code_runs_in_python(equations):
-    scenario = equations("-1e6 * MU / cube(R) * x[0], 0", f"{ORBIT}\ndef cube(r): return r * r * r")
+    scenario = equations(
+        "-1e6 * MU / cube(R) * x[0], 0 if x[1] < 9 else 1", f"{ORBIT}\ndef cube(r): return r * r * r"
+    )
     with pytest.warns(UncompiledPlantWarning, match="write them as floats"):
         assert not scenario.world.is_compiled
     assert decay_of(scenario) == pytest.approx(1e6 * 398_600_441_800_000 / 6_878_137**3, rel=1e-5)
@@ -121,9 +123,7 @@ def test_a_module_that_the_program_has_changed_is_taken_as_it_is(equations, tmp_
 def test_machine_code_that_is_not_the_plants_is_never_flown(equations, monkeypatch):
     right, wrong = (equations(f"-{value} * x[0], 0").world for value in (1.0, 3.0))
     monkeypatch.setattr(compiling, "_made", {})
-    swapped = right.plant.snapshot._replace(
-        function=wrong.plant.snapshot.function, key=wrong.plant.snapshot.key
-    )
+    swapped = wrong.plant.snapshot._replace(probes=right.plant.snapshot.probes)
     object.__setattr__(right.plant, "snapshot", swapped)
     with pytest.warns(UncompiledPlantWarning, match="where Python gives"):
         assert right.step_from(np.array([[1.0], [0.0]]), np.zeros((1, 1)))[0, 0] == pytest.approx(

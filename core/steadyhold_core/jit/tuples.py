@@ -4,7 +4,7 @@ Compiled, a tuple lives in registers, so a loop over lanes that calls a plant ve
 """
 
 from collections.abc import Iterator
-from itertools import count, islice
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -22,10 +22,12 @@ def column(array: Floats, lane: int, like: Any) -> Any:
     """Read one lane of `array` as a tuple nested, and named, like `like`."""
     if type(like) is tuple:
         return tuple(array[:, lane].tolist())
-    values = iter(array[:, lane].tolist())
-    return like._make(
-        tuple(islice(values, len(item))) if type(item) is tuple else next(values) for item in like
-    )
+    return like._make(nested(iter(array[:, lane].tolist()), like))
+
+
+def nested(values: Iterator[Any], like: Vector) -> Vector:
+    """The next `values`, in tuples as those of `like` are."""
+    return tuple([nested(values, item) if type(item) is tuple else next(values) for item in like])
 
 
 def set_column(array: Floats, lane: int, values: Vector) -> None:

@@ -13,12 +13,14 @@ from steadyhold_core.jit.announcing import without_compiler_warnings
 from steadyhold_core.jit.kernels import inline, kernel, python_of
 from steadyhold_core.jit.packing import Packed, Pointer, type_of
 from steadyhold_core.jit.tuples import as_floats, column, set_column
+from steadyhold_sim.integration.maps import map_on_arrays, map_steps
 from steadyhold_sim.integration.motion import Motion, PlantCall
 from steadyhold_sim.integration.on_arrays import ArrayRates, advance_on_arrays
 from steadyhold_sim.integration.rk4 import Steps, Variant, advance, rk4_steps
 from steadyhold_sim.integration.sliding import Evaluate
 from steadyhold_sim.plants.batching import NotOnArraysError, array_rates
 from steadyhold_sim.plants.plant import Parameters, Plant, Vector, flattened, named
+from steadyhold_sim.plants.tracing import function_of
 
 Advance = Callable[[Steps, Motion, Motion, Indices], int]
 """As `rk4.advance` is."""
@@ -44,7 +46,10 @@ class Dynamics:
             else:
                 set_column(point.features, 0, features_of(state))
 
-        self.python_steps, self.python_evaluate = rk4_steps(rates, features_of, like, variant), evaluate
+        self.python_evaluate = evaluate
+        self.python_steps = (
+            map_steps(rates, like, variant) if plant.is_map else rk4_steps(rates, features_of, like, variant)
+        )
 
     @property
     def steps(self) -> Steps:
@@ -70,12 +75,12 @@ class BatchedDynamics(Dynamics):
         variant: Variant,
     ) -> None:
         super().__init__(rates, plant, like, variant)
-        self._on_arrays = on_arrays
+        self._on_arrays, self._advance = on_arrays, map_on_arrays if plant.is_map else advance_on_arrays
 
     def advance_for(self, lanes: int) -> Advance:
         if lanes == 1:  # Numbers are quicker than arrays of one.
             return super().advance_for(lanes)
-        return lambda _steps, motion, _spare, _places: advance_on_arrays(self._on_arrays, motion)
+        return lambda _steps, motion, _spare, _places: self._advance(self._on_arrays, motion)
 
 
 class CompiledDynamics(Dynamics):
@@ -132,9 +137,14 @@ def _users_dynamics(plant: Plant, like: Vector, variant: Variant, layout: str) -
     def on_arrays(state: Vector, command: Vector, p: Any) -> Any:
         return function(np.array(state), np.array(command), p)
 
-    # Tuples are many times faster; arrays serve a function that does array arithmetic, such as `A @ state`.
-    for form, called in enumerate((function, on_arrays)):
-        compiled = CompiledDynamics(called, plant, like, variant, f"{plant.snapshot.key} {layout} {form}")
+    # Tuples are many times faster; arrays serve a function that does array arithmetic and cannot be written out.
+    forms = [
+        (called, f"{plant.snapshot.key} {layout} {form}") for form, called in enumerate((function, on_arrays))
+    ]
+    if (equations := plant.snapshot.equations) is not None:
+        forms.insert(0, (inline(function_of(equations)), f"{equations} {layout}"))
+    for called, key in forms:
+        compiled = CompiledDynamics(called, plant, like, variant, key)
         try:
             with without_compiler_warnings():
                 reason = _disagreement(compiled, plant)

@@ -9,7 +9,7 @@ import numpy as np
 from steadyhold_core.arrays import Flags, Floats, aligned
 from steadyhold_core.jit.packing import Packed
 from steadyhold_sim.goal import Region
-from steadyhold_sim.integration import rk4, rosenbrock
+from steadyhold_sim.integration import maps, rk4, rosenbrock
 from steadyhold_sim.integration.dynamics import (
     BatchedDynamics,
     CompiledDynamics,
@@ -76,6 +76,8 @@ class Integrator:
     @cached_property
     def substeps(self) -> int:
         """The RK4 steps a period that take least time on typical states. Accuracy does not depend on them."""
+        if self.plant.is_map:
+            return 1
         count, slow_period = _PILOT[self.is_compiled]
         features = self.region.typical(count)
         commands = np.resize(self.commands, (count, len(self.commands.T)))
@@ -175,6 +177,9 @@ class Integration:
     def finish(self) -> list[Fault]:
         """Move the lanes that RK4 rejected. Few plants need this, so it is compiled only when one does."""
         motion, evaluate, lane = self.motion, self.integrator.dynamics.evaluate, 0
+        if self.integrator.plant.is_map:
+            maps.fail_rejected(motion)
+            lane = len(motion.alive)
         while lane < len(motion.alive):
             if self.integrator.is_compiled:
                 lane = rosenbrock.advance_rejected(evaluate, self.packed, self._room, lane)

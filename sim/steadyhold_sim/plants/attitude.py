@@ -1,5 +1,6 @@
 """The spinner's body on three axes, with its attitude as a quaternion."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,21 @@ from steadyhold_sim.plants.plant import Plant, Vector
 @inline
 def derivative(state: Vector, torque: Vector, p: Any) -> Vector:
     """The state is a scalar-first Hamilton quaternion, from body to inertial axes, and the body rates (rad/s)."""
-    qw, qx, qy, qz, wx, wy, wz = state
-    ax, ay, az = spinner.derivative((wx, wy, wz), torque, p)
+    omega = state[4], state[5], state[6]
+    return _motion(state, spinner.derivative(omega, torque, p), spinner.gyroscopic(omega, p.inertia), p)
+
+
+@inline
+def derivative_in_any_axes(state: Vector, torque: Vector, p: Any) -> Vector:
+    omega = state[4], state[5], state[6]
+    coupling = spinner.gyroscopic_in_any_axes(omega, p.inertia)
+    return _motion(state, spinner.derivative_in_any_axes(omega, torque, p), coupling, p)
+
+
+@inline
+def _motion(state: Vector, acceleration: Vector, coupling: Vector, p: Any) -> Vector:
+    (qw, qx, qy, qz, wx, wy, wz), (ax, ay, az), (gx, gy, gz) = state, acceleration, coupling
     # The sink moves H through the body. H is fixed in space, so it is the body that turns, at α H × ω.
-    gx, gy, gz = spinner.gyroscopic((wx, wy, wz), p.inertia)
     rx, ry, rz = wx + p.sink * gx, wy + p.sink * gy, wz + p.sink * gz
     return (
         -0.5 * (qx * rx + qy * ry + qz * rz),
@@ -54,3 +66,4 @@ ATTITUDE = Plant(
     features,
     state_of,
 )
+ATTITUDE_IN_ANY_AXES = replace(ATTITUDE, key=f"{ATTITUDE.key} in any axes", derivative=derivative_in_any_axes)

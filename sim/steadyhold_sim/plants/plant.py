@@ -13,8 +13,10 @@ import numpy as np
 from steadyhold_core.arrays import Flags, Floats
 from steadyhold_core.jit.kernels import inline
 from steadyhold_core.jit.tuples import Vector as Vector
+from steadyhold_core.jit.tuples import nested
 
-Parameters = Mapping[str, float | tuple[float, ...]]
+Parameters = Mapping[str, float | tuple[Any, ...]]
+"""Each is a number, a tuple of numbers, or a matrix as a tuple of rows."""
 
 
 @inline
@@ -39,6 +41,8 @@ class Snapshot(NamedTuple):
     function: Callable[..., Any]
     key: str
     probes: Probes
+    equations: str | None = None
+    """The source of the function written out as plain arithmetic, if it can be."""
 
 
 @dataclass(frozen=True)
@@ -60,13 +64,15 @@ class Plant:
     snapshot: Snapshot | None = None
     """Of a user's plant, as are the `files` that it drew on."""
     files: tuple[Path, ...] = ()
+    is_map: bool = False
+    """If so, its function gives the state a period later, and not a rate."""
 
     def describe(self, state: Floats, command: Floats) -> str:
         values = ", ".join(f"{name} = {value:.9g}" for name, value in zip(self.states, state, strict=True))
         return f"the state ({values}) with the input ({', '.join(f'{value:.6g}' for value in command)})"
 
     def slope(self, state: Floats, command: Floats, parameters: Parameters) -> Floats:
-        """Evaluate the derivative once, uncompiled."""
+        """Evaluate the function once, uncompiled."""
         with np.errstate(all="ignore"):
             return np.array(self.derivative(state, command, named(parameters)), dtype=float)
 
@@ -77,16 +83,13 @@ def named(parameters: Parameters) -> Vector:
 
 
 def flattened(parameters: Parameters) -> Floats:
-    return np.concatenate([np.empty(0), *(np.atleast_1d(value) for value in parameters.values())])
+    return np.concatenate([np.empty(0), *(np.ravel(value) for value in parameters.values())])
 
 
 def unflattened(values: Floats, like: Parameters) -> Parameters:
     """From numbers, or from rows with a value for each lane."""
     numbers = iter(values.tolist() if values.ndim == 1 else values)
-    return {
-        name: tuple(next(numbers) for _ in value) if isinstance(value, tuple) else next(numbers)
-        for name, value in like.items()
-    }
+    return dict(zip(like, nested(numbers, tuple(like.values())), strict=True))
 
 
 def is_undefined(error: Exception) -> bool:

@@ -58,5 +58,6 @@ def lean(pose: Floats) -> float:
 
 
 def _momentum_direction(parameters: Parameters, rates: Floats) -> Floats:
-    momentum = rates * np.array(parameters["inertia"])
+    inertia = np.array(parameters["inertia"])
+    momentum = rates @ inertia if inertia.ndim == 2 else rates * inertia
     return np.asarray(momentum / np.maximum(np.linalg.norm(momentum, axis=1, keepdims=True), 1e-300))

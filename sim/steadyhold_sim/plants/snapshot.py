@@ -8,7 +8,7 @@ import hashlib
 import inspect
 import os
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
@@ -30,15 +30,22 @@ def snapshot_of(function: Callable[..., Any]) -> tuple[Callable[..., Any], str]:
     return copy, digest.hexdigest()
 
 
+def copy_with(function: Callable[..., Any], stand_ins: Mapping[int, Any]) -> Any:
+    """A copy in which each thing that it names, if its id is among `stand_ins`, is replaced."""
+    return _Copier(getattr(function, "__globals__", None), stand_ins).copy(function, ())
+
+
 class _Copier:
-    def __init__(self, home: dict[str, Any] | None) -> None:
-        self._home = home
+    def __init__(self, home: dict[str, Any] | None, stand_ins: Mapping[int, Any] | None = None) -> None:
+        self._home, self._stand_ins = home, stand_ins or {}
         self.contents: list[Any] = []
         """All that went into the copies, in order."""
         self._copies: dict[Any, Any] = {}
 
     def copy(self, value: Any, names: tuple[str, ...]) -> Any:
         """`names` are those that the function in hand uses. Of a module, only they are kept."""
+        if id(value) in self._stand_ins:
+            return self._stand_ins[id(value)]
         is_function = is_kernel(value) or self._is_users_function(value)
         value = python_of(value)
         place = value if is_function else (id(value), names)

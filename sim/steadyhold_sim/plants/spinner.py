@@ -1,5 +1,6 @@
 """A rigid body with an energy sink, seen through its body rates."""
 
+from dataclasses import replace
 from typing import Any
 
 from steadyhold_core.jit.disk_cache import source_digest
@@ -37,4 +38,36 @@ def derivative(omega: Vector, torque: Vector, p: Any) -> Vector:
     )
 
 
+@inline
+def _symmetric_product(diagonal: Vector, off: Vector, v: Vector) -> Vector:
+    (xx, yy, zz), (yz, xz, xy), (x, y, z) = diagonal, off, v
+    return xx * x + xy * y + xz * z, xy * x + yy * y + yz * z, xz * x + yz * y + zz * z
+
+
+@inline
+def gyroscopic_in_any_axes(omega: Vector, inertia: Any) -> Vector:
+    (xx, xy, xz), (_, yy, yz), (_, _, zz) = inertia
+    return cross(_symmetric_product((xx, yy, zz), (yz, xz, xy), omega), omega)
+
+
+@inline
+def derivative_in_any_axes(omega: Vector, torque: Vector, p: Any) -> Vector:
+    """As `derivative`, where `p.inertia` is a matrix. Only its upper triangle is read, so dispersed it is symmetric."""
+    (xx, xy, xz), (_, yy, yz), (_, _, zz) = p.inertia
+    momentum = _symmetric_product((xx, yy, zz), (yz, xz, xy), omega)
+    coupling = cross(momentum, omega)
+    sink = cross(momentum, coupling)
+    net = (
+        coupling[0] + p.sink * sink[0] - p.drag * omega[0] + torque[0],
+        coupling[1] + p.sink * sink[1] - p.drag * omega[1] + torque[1],
+        coupling[2] + p.sink * sink[2] - p.drag * omega[2] + torque[2],
+    )
+    cofactors = yy * zz - yz * yz, xx * zz - xz * xz, xx * yy - xy * xy
+    off = xy * xz - xx * yz, xy * yz - yy * xz, xz * yz - zz * xy
+    x, y, z = _symmetric_product(cofactors, off, net)
+    scale = 1.0 / (xx * cofactors[0] + xy * off[2] + xz * off[1])
+    return scale * x, scale * y, scale * z
+
+
 SPINNER = Plant("spinner", source_digest(__name__), derivative, states=("wx", "wy", "wz"))
+SPINNER_IN_ANY_AXES = replace(SPINNER, key=f"{SPINNER.key} in any axes", derivative=derivative_in_any_axes)

@@ -12,6 +12,7 @@ from steadyhold_core.errors import PlantError
 from steadyhold_sim.goal import Region
 from steadyhold_sim.plants.plant import Parameters, Plant, Probes, Snapshot, is_undefined
 from steadyhold_sim.plants.snapshot import snapshot_of
+from steadyhold_sim.plants.tracing import written_out
 
 _PROBES = 96
 
@@ -38,8 +39,14 @@ def user_plant(
             "depend on its arguments alone. Make what it remembers a state, and put noise under [disturbance]."
         )
     copy, code_key = snapshot_of(function)
-    key = hashlib.sha256(f"{plant.key} {code_key}".encode() + probes.rates.tobytes()).hexdigest()
-    return replace(plant, key=key, snapshot=Snapshot(copy, code_key, probes))
+    key = hashlib.sha256(
+        f"{plant.key} {code_key} {plant.is_map}".encode() + probes.rates.tobytes()
+    ).hexdigest()
+    try:
+        equations = written_out(function, states.shape[1], inputs.shape[1], parameters)
+    except Exception:  # It branches, or calls what takes only numbers.
+        equations = None
+    return replace(plant, key=key, snapshot=Snapshot(copy, code_key, probes, equations))
 
 
 def probe(plant: Plant, states: Floats, commands: Floats, parameters: Parameters) -> Probes:

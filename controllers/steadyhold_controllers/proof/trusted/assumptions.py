@@ -40,7 +40,7 @@ def assumptions(scenario: ScenarioLike, spreads: Mapping[str, Any]) -> list[str]
         )
 
     def numbers(values: Any) -> str:
-        return ", ".join(f"{value:g}" for value in np.atleast_1d(values))
+        return ", ".join(f"{value:g}" for value in np.ravel(values))
 
     parameters = "; ".join(
         f"{name} = {numbers(value)}"

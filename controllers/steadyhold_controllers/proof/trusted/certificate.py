@@ -109,7 +109,9 @@ def scenario_digest(world: World) -> str:
         (sensors.noise.uniform, sensors.bias, sensors.quantum),
     )
     stated = [np.asarray(part).tolist() for group in numbers for part in group]
-    return _digest([stated, [f"{rate:.6g}" for rate in np.ravel(slopes)]])
+    return _digest(
+        [stated, [f"{rate:.6g}" for rate in np.ravel(slopes)], *(["map"] if world.plant.is_map else [])]
+    )
 
 
 def _digest(values: Any) -> str:

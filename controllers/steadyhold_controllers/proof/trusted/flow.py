@@ -67,6 +67,8 @@ def enclose_flows(world: World, lower: Floats, upper: Floats, commands: Floats) 
 
 def enclosure_steps(world: World) -> int:
     """How many steps a period is enclosed in. Too few would only make the enclosure wide."""
+    if world.plant.is_map:
+        return 1
     region = world.region
     faces = region.start_centre + np.vstack([np.diag(region.start), -np.diag(region.start)])
     fastest = max(
@@ -133,6 +135,9 @@ def _enclose(world: World, substeps: int, rates: Rates, lower: Floats, upper: Fl
     state, step = variables(lower, upper), as_interval(world.dt) / substeps
     slowest, fastest = np.zeros_like(lower), np.zeros_like(lower)
     for _ in range(substeps):
+        if world.plant.is_map:  # It goes straight to the next state. Adding zero gives a constant its lanes.
+            state = [after + 0.0 * x for after, x in zip(rates(state), state, strict=True)]
+            continue
         state, (least, most) = _substep(rates, state, step, lower.shape)
         slowest, fastest = np.minimum(slowest, least), np.maximum(fastest, most)
     middle, radius = middle_and_radius(lower, upper)
