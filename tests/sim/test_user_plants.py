@@ -62,7 +62,9 @@ def test_a_long_formula_over_a_parameter_is_compiled(plant):
     assert_allclose(sh.propagate(scenario, [4.0, 0.0], ["coast"], 1.0)[-1], [4.0, 126.0])
 
 
-UNCOMPILABLE = "from fractions import Fraction\ndef derivative(x, u, p):\n    half = float(Fraction(x[0]) * 0 + Fraction(1, 2))\n"
+UNCOMPILABLE = (
+    "from fractions import Fraction\ndef derivative(x, u, p):\n    half = 0.5 + 0 * Fraction(x[0])\n"
+)
 
 
 def test_a_function_that_numba_cannot_compile_runs_as_it_is_and_says_so(plant):
