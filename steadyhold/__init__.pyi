@@ -6,7 +6,8 @@ from steadyhold.design.companion_fits import companion as companion
 from steadyhold.design.synthesize import precedents as precedents
 from steadyhold.design.trial import synthesize as synthesize
 from steadyhold.design.tune import tune as tune
-from steadyhold.export_c import to_c as to_c
+from steadyhold.export.c_source import to_c as to_c
+from steadyhold.export.c_source import write_c as write_c
 from steadyhold.gym import ScenarioEnv as ScenarioEnv
 from steadyhold.gym import ScenarioVectorEnv as ScenarioVectorEnv
 from steadyhold.gym import play_episodes as play_episodes

@@ -21,7 +21,7 @@ Settings = Annotated[
 ControllerName = Annotated[
     str | None,
     typer.Option(
-        "--controller", metavar="NAME|FILE", help="A name from `steadyhold list`, a .json or a .py file."
+        "--controller", metavar="NAME|FILE", help="A name from `steadyhold list`, or a .json, .py or .c file."
     ),
 ]
 RunIndex = Annotated[int, typer.Option("--run", min=0, help="Which run of the seed's campaign to fly.")]

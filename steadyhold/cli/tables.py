@@ -20,7 +20,6 @@ from steadyhold.cli.fitted import (
 )
 from steadyhold.cli.options import check_output
 from steadyhold_core.errors import InputError
-from steadyhold_core.files import write_text
 
 if TYPE_CHECKING:
     from steadyhold_recognizer.rules.rule_list import Recognizer
@@ -198,23 +197,29 @@ def export(
     controller: ControllerFile,
     out: Annotated[Path, typer.Option(metavar="FILE.c", help="Where to write the C source.")],
     prefix: Annotated[str, typer.Option(help="The start of every C name.")] = "steadyhold",
+    number: Annotated[
+        str, typer.Option(metavar="double|float|int32", help="What the C computes in.")
+    ] = "double",
     as_json: AsJson = False,
 ) -> None:
-    """Write a controller as one C99 file with no dependencies."""
-    from steadyhold.export_c import to_c
+    """Write a controller as C99 with no dependencies, and beside it a header and a self-test."""
+    from steadyhold.export.c_source import write_c
 
     check_output(out, controller)
     recognizer = _load_rules(controller)
-    write_text(out, to_c(recognizer, prefix))
+    files = write_c(recognizer, out, prefix=prefix, number=number)
     result = {
         "out": str(out),
+        "files": list(map(str, files)),
+        "number": number,
         "function": f"{prefix}_decide",
         "features": recognizer.feature_names,
         "actions": recognizer.labels,
         "rules": len(recognizer.rules),
         "faces": recognizer.face_count,
     }
-    emit(result, "Wrote {function} to {out}: {rules:,} rules, {faces:,} faces".format_map(result), as_json)
+    lines = ["Wrote {function} to {out}: {rules:,} rules, {faces:,} faces, in {number}".format_map(result)]
+    emit(result, "\n".join(lines + [f"Wrote {file}" for file in files[1:]]), as_json)
 
 
 def _load_rules(path: Path) -> "Recognizer":

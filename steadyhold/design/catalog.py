@@ -11,6 +11,7 @@ from steadyhold.design import peers
 from steadyhold.design.alarms import fault_alarm
 from steadyhold.design.companion_fits import companion
 from steadyhold.design.synthesize import synthesize, teacher, tuned_law
+from steadyhold.export.c_controller import CFileController
 from steadyhold_controllers import stored
 from steadyhold_controllers.controller import Controller, NoControl, PolicyController
 from steadyhold_controllers.kinds.alarm_controller import AlarmController
@@ -57,7 +58,7 @@ class PythonFileController(Controller):
 KINDS: tuple[type[Controller], ...] = (
     *(Controller, PolicyController, RuleListController, SwitchingController, AlarmController),
     *(PartitionsController, PotentialController, PolynomialController, CompanionController),
-    *(PythonFileController, PredictorController, FunctionController),
+    *(CFileController, PythonFileController, PredictorController, FunctionController),
 )
 """A model is flown by the first that takes it."""
 
@@ -90,11 +91,11 @@ CONTROLLERS = {
 
 
 def controller_for(scenario: Scenario, given: Any = None) -> Controller:
-    """`given` is a name, a .json or .py file, a classifier or a callable; None is the scenario's own choice."""
+    """`given` is a name, a .json, .py or .c file, a classifier or a callable; None is the scenario's own choice."""
     folder = Path()
     if given is None:
         given, folder = scenario.spec.controller, scenario.folder or folder
-        if scenario.folder is None and names_python_file(given):
+        if scenario.folder is None and _names_code(given):
             raise InputError(
                 f"This scenario came from a run, and may not execute {given}. Name the controller."
             )
@@ -103,11 +104,15 @@ def controller_for(scenario: Scenario, given: Any = None) -> Controller:
     name = os.fspath(given)
     if name in CONTROLLERS:
         return bind(scenario, name, CONTROLLERS[name].make(scenario))
-    if names_python_file(name):
+    if _names_code(name):
         return bind(scenario, name, UserCode.read(name, folder))
     if not (Path(name).suffix or (folder / name).exists()):
         raise InputError(f"{name}: no such controller or file. {suggest(name, CONTROLLERS)}")
     return bind(scenario, name, stored.load(folder / user_path(name)))
+
+
+def _names_code(name: str) -> bool:
+    return names_python_file(name) or name.endswith(".c")
 
 
 def bind(scenario: Scenario, name: str, model: Any) -> Controller:
