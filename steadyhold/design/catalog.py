@@ -83,6 +83,7 @@ CONTROLLERS = {
     "template": Entry("a polynomial law of a few terms", partial(companion, kind="template")),
     "alarm": Entry("the rule list, and a second that takes over on a thruster's fault", fault_alarm),
     "tree": Entry("scikit-learn's tree on the same precedents (extra)", partial(peers.scikit_learn, "tree")),
+    "viper": Entry("its tree, trained by imitation on the states that it visits (extra)", peers.viper),
     "nearest": Entry(
         "scikit-learn's nearest neighbour on them (extra)", partial(peers.scikit_learn, "nearest")
     ),
