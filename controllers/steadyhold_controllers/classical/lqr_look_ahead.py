@@ -71,11 +71,13 @@ class LookAheadFamily(Family):
         reach = np.maximum(
             (np.abs(region.start_centre - region.target) + region.start) / region.half_width, 1
         )
+        authority = np.abs(self._model[1]).max(axis=1)
+        is_indirect = authority < authority.max() / 2  # As a position is, beside its rate.
         for effort, weights, price, limit in product(
             (1.0, 1e-2, 30.0, 1e3, 3e4, 1e6), (reach**0, (reach.min() / reach) ** 2), (0.1, 3.0), (2.0, 0.2)
         ):
             weights = np.where(region.is_free, 1e-4, weights)
-            limits = np.where(reach == reach.max(), limit * reach, 2 * reach.max())
+            limits = np.where(is_indirect, limit * reach, 2 * reach.max())
             features = {"Q": weights, "limit": limits, "aim": reach**0}
             yield {
                 **{

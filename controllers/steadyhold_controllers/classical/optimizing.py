@@ -15,7 +15,8 @@ from steadyhold_core.progress import task
 from steadyhold_core.threads import on_threads, one_blas_thread
 from steadyhold_sim.loop.batch import Batch
 
-_FINAL_RUNS = 256
+_FINAL_RUNS = 512
+_RUGGED, _LONGEST = 0.03, 3
 _FLAT = 5e-4  # The search ends when the better half of three generations differs by less.
 _WIDEST_LOG_FACTOR = 12.0
 
@@ -44,16 +45,17 @@ def tuned_parameters(family: Family, runs: int, tries_a_parameter: int) -> Value
         start = guesses[np.argmin(objectives(0, guesses))]
         search, finalists, spreads = CMA(np.zeros(max(len(start), 2)), sigma=0.7, seed=0), [], list[float]()
         generations = max(budget.scaled(tries_a_parameter * len(start)) // search.population_size, 1)
-        for generation in range(generations):
+        for generation in range(_LONGEST * generations):
             # New starts and noise in each generation, shared within it: nothing can be fitted to the noise.
             points = [search.ask() for _ in range(search.population_size)]
             found = np.minimum(objectives(generation, map(parameters, points)), 1e30)
             search.tell(list(zip(points, found.tolist(), strict=True)))
             finalists.append((parameters(points[found.argmin()]), parameters(search.mean)))
             spreads.append(float(np.median(found) - found.min()))
-            report(generation / generations)
-            if len(spreads) >= 3 and max(spreads[-3:]) < _FLAT:
+            report(generation / (generation + generations / 2))
+            # The search goes on past its usual length only while it is still far from settled.
+            if len(spreads) >= 3 and max(spreads[-3:]) < (_FLAT if generation < generations else _RUGGED):
                 break
         last = [start, *(values for pair in finalists[:-13:-3] for values in pair)]
-        final = list(on_threads(partial(rank, generations, _FINAL_RUNS), last, budget.threads))
+        final = list(on_threads(partial(rank, generation + 1, _FINAL_RUNS), last, budget.threads))
     return last[final.index(min(final))]

@@ -15,6 +15,7 @@ import numpy as np
 from steadyhold_controllers.action_sets import mirrored_actions
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.classifier_policies import rule_list_policy
+from steadyhold_controllers.controller import OFF_SEEDS
 from steadyhold_controllers.scoring import Score, score
 from steadyhold_controllers.synthesis.drafting import Drafter, Sample, Vocabulary
 from steadyhold_controllers.synthesis.list_fitting import Draft
@@ -22,10 +23,12 @@ from steadyhold_controllers.synthesis.sampling import measured_states
 from steadyhold_controllers.synthesis.settings import SynthesisSettings
 from steadyhold_controllers.synthesis.visits import Visits, lost_among, merged, probes, visited
 from steadyhold_controllers.teacher.teachers import Teacher
+from steadyhold_core.arrays import Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.progress import task
 from steadyhold_core.threads import on_threads, one_blas_thread
 from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_sim.loop.batch import fly
 from steadyhold_sim.loop.policy import Policy
 
 Verifier = Callable[[Recognizer], tuple[float, Visits | None]]
@@ -33,7 +36,8 @@ Verifier = Callable[[Recognizer], tuple[float, Visits | None]]
 
 _PAIRED_RUNS, _VISITING_RUNS = 256, 48
 _WIDER_SHARES = (0.5, 0.7)  # of `admitted`, if no correct list is as short as `most_rules`
-_FAR_OFF, _WORTH_GOING_ON = 1.05, 0.04
+_FAR_OFF, _WORTH_GOING_ON = 1.05, 0.08
+_FAR_BEHIND = 1.5
 _TEACHERS_WEIGHT, _WEIGHT_OF_LOSSES = 0.25, 0.02
 
 
@@ -52,6 +56,8 @@ class _Candidate:
     cost: float
     """On the paired runs."""
     proved: float = 0.0
+    unexcused: tuple[int, ...] = ()
+    """Some of its lost runs, which the teacher holds. No list can learn to hold the others."""
 
 
 def synthesize_rules(
@@ -90,6 +96,7 @@ class _Synthesis:
         self._teacher, self._world, self._words = teacher, teacher.world, words
         self._settings, self._verifier, self._budget = settings, verifier, Budget.of(teacher.world)
         self._random, self._opposite = np.random.default_rng(settings.seed), mirrored_actions(teacher.world)
+        self._count = settings.visits // (1 if self._opposite is None else 2)
         self._drafter = Drafter(teacher, words, sample, settings)
         self._most_cost = goal.factor * self._score(goal.rival, _PAIRED_RUNS).cost
         self._taught = self._visited(teacher.policy())
@@ -136,8 +143,8 @@ class _Synthesis:
             return list(on_threads(lambda job: work(job[0], visits, price, job[1]), jobs))
 
         fresh = sorted(each(drafter.first, self._signal_options), key=rated) if afresh else []
-        # Once the lists have been flown, it is plain which signals serve.
-        self._signal_options = [fresh[0].signals] if fresh and drafts else self._signal_options
+        if fresh:  # Signals that are far behind are not tried again.
+            self._signal_options = [each.signals for each in fresh if rated(each) < _FAR_BEHIND * rated(fresh[0])]
         most = self._settings.most_rules or np.inf
         finished = each(drafter.next, (drafts + fresh)[:2])
         return min(finished, key=lambda draft: (max(draft.rule_count, most), rated(draft)))
@@ -150,8 +157,10 @@ class _Synthesis:
         candidate = _Candidate(recognizer, draft.size, found, found.cost, proved=1.0)
         if self._is_best(candidate) and not len(found.lost):
             candidate = replace(candidate, score=self._score(policy, settings.runs))
-        if len(lost := candidate.score.lost[:_PAIRED_RUNS].tolist()):
-            states = lost_among(self._teacher, policy, settings.seed, lost, settings.visits // 2)
+        if len(candidate.score.lost):
+            candidate = replace(candidate, unexcused=self._held_by_teacher(candidate.score.lost[:_PAIRED_RUNS]))
+        if lost := candidate.unexcused:
+            states = lost_among(self._teacher, policy, settings.seed, lost, self._count // 2)
             self._losses.append(states.times(_WEIGHT_OF_LOSSES))
         if self._verifier and not lost and self._is_best(candidate) and self._is_near(candidate):
             proved, refuted = self._verifier(recognizer)
@@ -166,6 +175,10 @@ class _Synthesis:
         self._candidates.append(candidate)
         return candidate
 
+    def _held_by_teacher(self, runs: Integers) -> tuple[int, ...]:
+        metrics = fly(self._world, self._teacher.policy(), OFF_SEEDS + self._settings.seed, runs)
+        return tuple(runs[metrics["held"]].tolist())
+
     def _rank(self, candidate: _Candidate, bonus: float = 0.0) -> tuple[float, ...]:
         excess = max(np.log(candidate.cost + 1e-300) - np.log(self._most_cost + 1e-300), 0.0)
         lost = len(candidate.score.lost) / candidate.score.runs
@@ -179,14 +192,14 @@ class _Synthesis:
         return candidate.cost <= 1.1 * self._most_cost or len(self._candidates) >= self._settings.patience
 
     def _is_sound(self, candidate: _Candidate) -> bool:
-        return not len(candidate.score.lost) and candidate.proved == 1
+        return not candidate.unexcused and candidate.proved == 1
 
     def _passes(self, candidate: _Candidate) -> bool:
-        return not len(candidate.score.lost) and candidate.cost <= self._most_cost
+        return not candidate.unexcused and candidate.cost <= self._most_cost
 
     def _visits(self) -> Visits:
         recent = [each.times(1 / len(self._recent)) for each in self._recent]
-        anywhere = probes(self._teacher, self._settings.visits // 2, self._random)
+        anywhere = probes(self._teacher, self._count // 2, self._random)
         visits = merged(
             [self._taught.times(_TEACHERS_WEIGHT), *recent, anywhere, *self._losses, *self._refuted]
         )
@@ -228,4 +241,4 @@ class _Synthesis:
 
     def _visited(self, policy: Policy) -> Visits:
         seed, runs = int(self._random.integers(2**62)), self._budget.runs(_VISITING_RUNS)
-        return visited(self._teacher, policy, seed, runs, self._settings.visits)
+        return visited(self._teacher, policy, seed, runs, self._count)

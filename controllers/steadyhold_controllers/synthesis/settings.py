@@ -14,7 +14,7 @@ class SynthesisSettings:
     learn_signals: bool = True
 
     rounds: int = 16
-    patience: int = 4
+    patience: int = 3
     """It stops when a list passes and so many rounds find no better one."""
     proofs: int = 8
     """The most lists that are given to a verifier."""
