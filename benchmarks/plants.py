@@ -24,9 +24,22 @@ from steadyhold.design.synthesize import synthesize
 from steadyhold_controllers.classical.switching_law import LAWS
 
 FOLDER = Path(__file__).with_suffix("")
-TEXTBOOK = "boost balance engine swingup cruise heater maglev cartpole tora docking hover birotor".split()
+TEXTBOOK = [
+    "boost",
+    "balance",
+    "engine",
+    "swingup",
+    "cruise",
+    "heater",
+    "maglev",
+    "cartpole",
+    "tora",
+    "docking",
+    "hover",
+    "birotor",
+]
 SPACECRAFT = ["spinner", "pointing", "attitude"]
-OTHERS = "tanks chemostat glucose ship crane fishery generator building".split()
+OTHERS = ["tanks", "chemostat", "glucose", "ship", "crane", "fishery", "generator", "building"]
 CONSTRAINTS = {
     "cruise": {"holds": "gap >= 10 + 1.4 * speed"},
     "docking": {"holds": "sqrt(vx**2 + vy**2) <= 0.2 + 0.002054 * sqrt(x**2 + y**2)"},
@@ -119,7 +132,15 @@ def holding(title, cases):
     for name, stated, seed in cases:
         recognizer, seconds, _ = synthesized(*stated, seed)
         held, cost = flown(sh.scenario(*stated), recognizer)
-        row(name, seed, size(recognizer), held, f"{cost:.4g}", f"{seconds:.0f}", " ".join(recognizer.notes["obstacles"]))
+        row(
+            name,
+            seed,
+            size(recognizer),
+            held,
+            f"{cost:.4g}",
+            f"{seconds:.0f}",
+            " ".join(recognizer.notes["obstacles"]),
+        )
 
 
 def seeds(names):

@@ -10,9 +10,9 @@ from steadyhold.design.cache import Arrays, design_key, kept_arrays
 from steadyhold.design.logs import table_digest
 from steadyhold.design.synthesize import precedents, teacher
 from steadyhold_controllers.budget import Budget
+from steadyhold_controllers.controller import batch_policy
 from steadyhold_controllers.scoring import score
 from steadyhold_controllers.synthesis.visits import merged, visited
-from steadyhold_controllers.controller import batch_policy
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.names import action_indices
 from steadyhold_scenarios.scenario import Scenario

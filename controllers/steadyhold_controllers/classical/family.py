@@ -18,6 +18,10 @@ class Family(ABC):
     feature_names: tuple[str, ...]
     input_names: tuple[str, ...]
 
+    @property
+    def tuning_world(self) -> World:
+        return self.world
+
     @abstractmethod
     def guesses(self) -> Iterator[Values]:
         """Where tuning may start."""

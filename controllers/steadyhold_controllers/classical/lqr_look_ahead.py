@@ -6,7 +6,7 @@ law, as cheap as the others, that suits any set of actions.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple
@@ -22,8 +22,10 @@ from steadyhold_core.jit.arithmetic import greater, lesser, multiply_add
 from steadyhold_core.jit.kernels import each_lane, kernel
 from steadyhold_core.jit.views import on_stack
 from steadyhold_sim.loop.policy import Policy
+from steadyhold_sim.world import World
 
 _TILE = 128
+_LEAST_NOISE, _IN_SETTLE = 0.015, 0.95  # of a half-width, and of the time
 _FAR = 3.0  # half-widths. Starts nearer than this need no limit.
 _MOST_THRESHOLDS = 8
 
@@ -92,6 +94,15 @@ class LookAheadFamily(Family):
                 **dict.fromkeys(filter(None, self._thresholds), 1.0),
                 "price": price,
             }
+
+    @cached_property
+    def tuning_world(self) -> World:
+        """Rules follow this law only roughly, so it must hold with some noise, and with time to spare."""
+        world, region, noise = self.world, self.world.region, self.world.sensors.noise
+        if len(noise.uniform) == len(region.half_width):
+            noise = noise._replace(uniform=np.maximum(noise.uniform, _LEAST_NOISE * region.half_width))
+        early = replace(region, settle=_IN_SETTLE * region.settle)
+        return replace(world, region=early, sensors=replace(world.sensors, noise=noise))
 
     @property
     def exists(self) -> bool:

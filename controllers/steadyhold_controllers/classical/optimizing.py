@@ -24,7 +24,7 @@ _WIDEST_LOG_FACTOR = 12.0
 def tuned_parameters(family: Family, runs: int, tries_a_parameter: int) -> Values:
     from cmaes import CMA
 
-    world, guesses, budget = family.world, list(family.guesses()), Budget.of(family.world)
+    world, guesses, budget = family.tuning_world, list(family.guesses()), Budget.of(family.world)
     # A law that cannot be made at all should say why; and it is compiled here, not in each thread.
     Batch(world, family.policy(guesses[0]), 0, [0])
 
@@ -56,6 +56,13 @@ def tuned_parameters(family: Family, runs: int, tries_a_parameter: int) -> Value
             # The search goes on past its usual length only while it is still far from settled.
             if len(spreads) >= 3 and max(spreads[-3:]) < (_FLAT if generation < generations else _RUGGED):
                 break
-        last = [start, *(values for pair in finalists[:-13:-3] for values in pair)]
-        final = list(on_threads(partial(rank, generation + 1, _FINAL_RUNS), last, budget.threads))
-    return last[final.index(min(final))]
+        tried: list[tuple[tuple[float, float], Values]] = []
+        # The cheapest laws may be at the edge of holding. Then earlier ones get their turn.
+        for pairs in (finalists[:-13:-3], finalists[-13::-4]):
+            last = [start, *(values for pair in pairs for values in pair)]
+            ranks = on_threads(partial(rank, generation + 1, _FINAL_RUNS), last, budget.threads)
+            tried += zip(ranks, last, strict=True)
+            (lost, _), best = min(tried, key=lambda pair: pair[0])
+            if not lost:
+                break
+    return best

@@ -37,7 +37,7 @@ Verifier = Callable[[Recognizer], tuple[float, Visits | None]]
 _PAIRED_RUNS, _VISITING_RUNS = 256, 48
 _WIDER_SHARES = (0.5, 0.7)  # of `admitted`, if no correct list is as short as `most_rules`
 _FAR_OFF, _WORTH_GOING_ON = 1.05, 0.08
-_FAR_BEHIND = 1.5
+_FAR_BEHIND, _LEAST_PRICE = 1.5, 1 / 20
 _TEACHERS_WEIGHT, _WEIGHT_OF_LOSSES = 0.25, 0.02
 
 
@@ -128,7 +128,7 @@ class _Synthesis:
             is_long_enough = self._passes(candidate) or draft.rule_count == settings.most_rules
             if is_long_enough != (step > 1):  # It has turned, so the right price is near.
                 step = step**-0.7
-            price *= step
+            price = max(price * step, settings.rule_price * _LEAST_PRICE)
             report((done + 1) / settings.rounds)
         return self._annotated(min(self._candidates, key=self._rank).recognizer) if self._candidates else None
 
@@ -144,7 +144,9 @@ class _Synthesis:
 
         fresh = sorted(each(drafter.first, self._signal_options), key=rated) if afresh else []
         if fresh:  # Signals that are far behind are not tried again.
-            self._signal_options = [each.signals for each in fresh if rated(each) < _FAR_BEHIND * rated(fresh[0])]
+            self._signal_options = [
+                each.signals for each in fresh if rated(each) < _FAR_BEHIND * rated(fresh[0])
+            ]
         most = self._settings.most_rules or np.inf
         finished = each(drafter.next, (drafts + fresh)[:2])
         return min(finished, key=lambda draft: (max(draft.rule_count, most), rated(draft)))
@@ -158,7 +160,9 @@ class _Synthesis:
         if self._is_best(candidate) and not len(found.lost):
             candidate = replace(candidate, score=self._score(policy, settings.runs))
         if len(candidate.score.lost):
-            candidate = replace(candidate, unexcused=self._held_by_teacher(candidate.score.lost[:_PAIRED_RUNS]))
+            candidate = replace(
+                candidate, unexcused=self._held_by_teacher(candidate.score.lost[:_PAIRED_RUNS])
+            )
         if lost := candidate.unexcused:
             states = lost_among(self._teacher, policy, settings.seed, lost, self._count // 2)
             self._losses.append(states.times(_WEIGHT_OF_LOSSES))
