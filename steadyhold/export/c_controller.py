@@ -77,7 +77,7 @@ def _compiled(code: UserCode) -> tuple[ctypes.CDLL, str]:
             "-O2",
             "-shared",
             "-fPIC",
-            "-I",
+            "-iquote",
             code.path.parent,
             "-o",
             out,
