@@ -10,10 +10,12 @@ from steadyhold.export.c_source import to_c as to_c
 from steadyhold.export.c_source import write_c as write_c
 from steadyhold.gym import ScenarioEnv as ScenarioEnv
 from steadyhold.gym import ScenarioVectorEnv as ScenarioVectorEnv
+from steadyhold.gym import distill as distill
 from steadyhold.gym import play_episodes as play_episodes
 from steadyhold.proofs import check_certificate as check_certificate
 from steadyhold.proofs import prove as prove
 from steadyhold.proofs import synthesize_proved as synthesize_proved
+from steadyhold.python_control import to_control as to_control
 from steadyhold.report import Report as Report
 from steadyhold.report import write_report as write_report
 from steadyhold.report.recognizer_plots import plot_decisions as plot_decisions

@@ -11,6 +11,7 @@ import numpy as np
 from steadyhold_controllers.bound_rules import BoundRules
 from steadyhold_controllers.controller import batch_policy
 from steadyhold_core.arrays import Floats, Indices, Integers
+from steadyhold_core.errors import InputError
 from steadyhold_core.jit.kernels import each_lane, inline, kernel
 from steadyhold_core.programs import Program, program_of, run_program
 from steadyhold_recognizer.names import Actions, action_index, action_indices, feature_columns, model_features
@@ -25,8 +26,25 @@ def classifier_policy(model: Any, features: Sequence[str], actions: Actions) -> 
     return batch_policy(chooser(model, features, actions))
 
 
+def is_agent(model: Any) -> bool:
+    """Whether it is like a model of Stable-Baselines3, whose actions are places, whatever their values."""
+    return all(hasattr(model, name) for name in ("predict", "observation_space", "action_space"))
+
+
+def agents_actions(agent: Any, observations: Any) -> Integers:
+    return np.asarray(agent.predict(observations, deterministic=True)[0])
+
+
 def chooser(model: Any, features: Sequence[str], actions: Actions) -> Callable[[Floats], Any]:
     """Turn a model with `predict` into a function from rows of `features` to places among `actions`."""
+    if is_agent(model):
+        shape, count = model.observation_space.shape, getattr(model.action_space, "n", "continuous")
+        if (shape, count) != ((len(features),), len(actions)):
+            raise InputError(
+                f"The agent has observations of the shape {shape} and {count} actions, and here are "
+                f"{len(features)} features and {len(actions)} actions. Train it on this scenario's environment."
+            )
+        return lambda states: agents_actions(model, states) if len(states) else np.empty(0, np.int64)
     own = model_features(model, features)
     columns = feature_columns(own, features)
     labels = list(getattr(model, "labels", getattr(model, "classes_", ())))

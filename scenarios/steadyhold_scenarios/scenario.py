@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyhold_core import notebook
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.files import PathLike, user_path
@@ -101,6 +102,28 @@ class Scenario:
     def __repr__(self) -> str:
         choices = f"{len(self.input_names)} inputs" if self._ranges else f"{len(self.actions)} actions"
         return f"<Scenario {self.name}: {len(self.feature_names)} features, {choices}>"
+
+    def _repr_html_(self) -> str:
+        region, heads = (
+            self.region,
+            ("Feature", "Unit", "Target", "Stable within", "Starts about", "Starts within"),
+        )
+        widths = np.where(region.is_free, np.inf, region.half_width)
+        columns = (
+            self.feature_names,
+            self.feature_units,
+            region.target,
+            widths,
+            region.start_centre,
+            region.start,
+        )
+        caption = f"{self.title}: {self.spec.plant.model}, for {self.duration:g} s in steps of {self.dt:g} s"
+        choices = self.spec.inputs or self.spec.actions
+        return notebook.table(caption, heads, zip(*columns, strict=True)) + notebook.table(
+            "Inputs" if self.spec.inputs else f"Actions, as {', '.join(self.input_names)}",
+            (),
+            choices.items(),
+        )
 
     @property
     def title(self) -> str:

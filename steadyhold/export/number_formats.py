@@ -41,7 +41,7 @@ class NumberFormat:
     def face(self, value: float, step: float) -> int:
         """The rank of the greatest stored number that is at most `value`, so that comparing with it is exact."""
         if self.is_fixed:
-            return math.floor(np.clip(value / step, -MOST_COUNTS - 1, MOST_COUNTS))
+            return math.floor(min(max(value / step, -MOST_COUNTS - 1), MOST_COUNTS))
         with np.errstate(over="ignore"):
             nearest = self.dtype(value)
         return int(self.ranks(nearest)) - int(float(nearest) > value)

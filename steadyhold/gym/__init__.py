@@ -5,12 +5,13 @@ try:
 except ImportError as error:
     raise ImportError("Environments need Gymnasium: pip install 'steadyhold[gymnasium]'.") from error
 
+from steadyhold.gym.distilling import distill
 from steadyhold.gym.environment import ScenarioEnv
 from steadyhold.gym.outside import Episodes, play_episodes
 from steadyhold.gym.vector import ScenarioVectorEnv
 from steadyhold_scenarios.loader import shipped_names, shipped_path
 
-__all__ = ["Episodes", "ScenarioEnv", "ScenarioVectorEnv", "play_episodes"]
+__all__ = ["Episodes", "ScenarioEnv", "ScenarioVectorEnv", "distill", "play_episodes"]
 
 
 def _register(name: str, **arguments: str) -> None:

@@ -8,7 +8,8 @@ import gymnasium
 import numpy as np
 
 from steadyhold.design.synthesize import checked_seed
-from steadyhold.gym.stepping import EpisodeBatch, check_options, refuse_rendering, spaces_of
+from steadyhold.gym.frames import RENDER_MODES, Camera
+from steadyhold.gym.stepping import EpisodeBatch, check_options, spaces_of
 from steadyhold.runs.preflight import checked_vector
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
@@ -25,20 +26,24 @@ class ScenarioEnv(gymnasium.Env[Floats, Any]):
     `info` holds the run's `metrics`.
     """
 
+    metadata = {"render_modes": RENDER_MODES}  # noqa: RUF012
+
     def __init__(
         self,
         scenario: Scenario | PathLike,
         overrides: Mapping[str, Any] | None = None,
         render_mode: str | None = None,
     ) -> None:
-        refuse_rendering(render_mode)
         self.scenario = load_scenario(scenario, overrides)
+        self.render_mode, self._camera = render_mode, Camera(self.scenario, render_mode)
+        self.metadata = self.metadata | {"render_fps": min(max(round(1 / self.scenario.dt), 10), 60)}
         self.action_names = tuple(self.scenario.actions)
         self._bounds, self.action_space = spaces_of(self.scenario)
         self.observation_space = self._bounds
         self._seed: int | None = None
         self._run = -1
         self._episodes: EpisodeBatch | None = None
+        self._is_over = False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -53,11 +58,13 @@ class ScenarioEnv(gymnasium.Env[Floats, Any]):
         start = options.get("start")
         starts = None if start is None else checked_vector("start", start, self.scenario.feature_names)[None]
         self._episodes = EpisodeBatch(self.scenario.world, self._bounds, self._seed, [self._run], starts)
-        return self._episodes.observations()[0], {"seed": self._seed, "run": self._run}
+        self._is_over = False
+        self._camera.note(observations := self._episodes.observations())
+        return observations[0], {"seed": self._seed, "run": self._run}
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         episodes = self._episodes
-        if episodes is None:
+        if episodes is None or self._is_over:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
         action = action[()] if isinstance(action, np.ndarray) else action
         if not (isinstance(action, Integral) and 0 <= int(action) < len(self.action_names)):
@@ -66,8 +73,14 @@ class ScenarioEnv(gymnasium.Env[Floats, Any]):
                 "a place in action_names."
             )
         ((observation,), (reward,), (terminated,), (truncated,)), ended = episodes.take_step(int(action))
+        self._camera.note(observation[None])
         info = {}
         if len(ended):
             info["metrics"] = {name: values[0].item() for name, values in episodes.metrics().items()}
-            self._episodes = None
+            self._is_over = True
         return observation, float(reward), bool(terminated), bool(truncated), info
+
+    def render(self) -> Any:
+        if self._episodes is None:
+            raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
+        return self._camera.frame(self._episodes, 0) if self.render_mode else None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from steadyhold.design.synthesize import checked_seed
 from steadyhold.gym.environment import ScenarioEnv
-from steadyhold_controllers.classifier_policies import chooser
+from steadyhold_controllers.classifier_policies import agents_actions, chooser, is_agent
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.progress import task
@@ -29,6 +30,8 @@ class Episodes:
     """The action taken there."""
     returns: Floats
     """Each episode's sum of rewards."""
+    lengths: Integers
+    """Each episode's count of steps."""
 
 
 def play_episodes(
@@ -41,7 +44,8 @@ def play_episodes(
 ) -> Episodes:
     """Play an environment with discrete actions, or the one with this id. Episode k is reset with `seed + k`.
 
-    `controller` is a recognizer, or a function from the flattened observation to an action's number or name.
+    `controller` is a recognizer, a model of Stable-Baselines3, or a function from the flattened observation to an
+    action's number or name.
     `max_episode_steps` cuts each episode short. Where neither it nor the environment states a limit, an episode
     that goes on for `MOST_UNLIMITED_STEPS` is an error.
     """
@@ -49,12 +53,12 @@ def play_episodes(
     whole("episodes", episodes, 1)
     if max_episode_steps is not None:
         whole("max_episode_steps", max_episode_steps, 1)
-    states, actions, returns = [], [], np.zeros(episodes)
+    states, actions, returns, lengths = [], [], np.zeros(episodes), np.zeros(episodes, np.int64)
     with ExitStack() as opened, task("Playing episodes") as report:
         env = (
             opened.enter_context(gymnasium.make(environment)) if isinstance(environment, str) else environment
         )
-        decide, is_limited = _player(controller, env), max_episode_steps is not None or _has_limit(env)
+        decide, is_limited = player(controller, env), max_episode_steps is not None or _has_limit(env)
         for episode in range(episodes):
             observation, _ = env.reset(seed=seed + episode)
             if hasattr(controller, "reset"):
@@ -71,8 +75,9 @@ def play_episodes(
                         f"Episode {episode} has not ended after {step:,} steps, and the environment has no "
                         "step limit. Give play_episodes one, as max_episode_steps."
                     )
+            lengths[episode] = step
             report((episode + 1) / episodes)
-    return Episodes(np.array(states), np.array(actions), returns)
+    return Episodes(np.array(states), np.array(actions), returns, lengths)
 
 
 def _has_limit(env: gymnasium.Env[Any, Any]) -> bool:
@@ -81,14 +86,17 @@ def _has_limit(env: gymnasium.Env[Any, Any]) -> bool:
     return isinstance(env, gymnasium.Wrapper) and _has_limit(env.env)
 
 
-def _player(controller: Any, env: gymnasium.Env[Any, Any]) -> Callable[[Floats], int]:
+def player(controller: Any, env: gymnasium.Env[Any, Any]) -> Callable[[Floats], int]:
     space, decide = env.action_space, getattr(controller, "decide", controller)
     if not isinstance(space, gymnasium.spaces.Discrete):
         raise InputError(
             f"The environment's actions are {space}, and a recognizer chooses among a few. Wrap it in "
             "gymnasium.wrappers.TransformAction, with a Discrete action space."
         )
-    first, (features, actions) = int(space.start), _names(env, space)
+    first, (features, actions) = int(space.start), names_in(env)
+    if is_agent(controller):
+        unflatten = partial(gymnasium.spaces.unflatten, env.observation_space)
+        return lambda state: int(agents_actions(controller, unflatten(state)).item())
     is_named = any(hasattr(env.unwrapped, names) for names in ("feature_names", "action_names"))
     if is_named and hasattr(controller, "predict"):
         choose = chooser(controller, features, actions)
@@ -106,8 +114,9 @@ def _player(controller: Any, env: gymnasium.Env[Any, Any]) -> Callable[[Floats],
     return act
 
 
-def _names(env: gymnasium.Env[Any, Any], space: Any) -> tuple[Sequence[str], Actions]:
+def names_in(env: gymnasium.Env[Any, Any]) -> tuple[Sequence[str], Actions]:
     """The features and actions as the environment names them, unless a wrapper has changed their number."""
+    space: Any = env.action_space
     inner, width = env.unwrapped, gymnasium.spaces.flatdim(env.observation_space)
     features: Sequence[str] = getattr(inner, "feature_names", ())
     actions: Actions = getattr(inner, "action_names", ())

@@ -127,11 +127,3 @@ def check_options(options: Mapping[str, Any] | None, *known: str) -> None:
     for name in options or ():
         if name not in known:
             raise InputError(f"reset has no option {name!r}. {suggest(name, known)}")
-
-
-def refuse_rendering(render_mode: str | None) -> None:
-    if render_mode is not None:
-        raise InputError(
-            f"render_mode = {render_mode!r}, but this environment draws nothing. To watch an agent, "
-            "record it as a controller with `simulate`, and open that run with `steadyhold view`."
-        )

@@ -1,6 +1,7 @@
 """Many copies of a scenario as one Gymnasium vector environment."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -10,7 +11,8 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from steadyhold.design.synthesize import checked_seed
-from steadyhold.gym.stepping import EpisodeBatch, check_options, refuse_rendering, spaces_of
+from steadyhold.gym.frames import RENDER_MODES, Camera
+from steadyhold.gym.stepping import EpisodeBatch, check_options, spaces_of
 from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
@@ -47,10 +49,14 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
     ) -> None:
-        refuse_rendering(render_mode)
         num_envs = whole("num_envs", num_envs, 1, MOST_COPIES)
         self.scenario, self.num_envs = load_scenario(scenario, overrides), num_envs
-        self.metadata = {"render_modes": [], "autoreset_mode": AutoresetMode.NEXT_STEP}
+        self.metadata = {
+            "render_modes": RENDER_MODES,
+            "render_fps": 30,
+            "autoreset_mode": AutoresetMode.NEXT_STEP,
+        }
+        self.render_mode, self._camera = render_mode, Camera(self.scenario, render_mode)
         self.action_names = tuple(self.scenario.actions)
         self._bounds, self.single_action_space = spaces_of(self.scenario)
         self.single_observation_space = self._bounds
@@ -83,7 +89,8 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
             self._episodes.take_over(copies, fresh)
         self._next_run[copies] += self._stride[copies]
         self._spare, self._ended = None, self._ended[~np.isin(self._ended, copies)]
-        return self._episodes.observations(), self._for_all_copies({"run": fresh.runs[copies]}, copies)
+        self._camera.note(observations := self._episodes.observations(), replacing=True)
+        return observations, self._for_all_copies({"run": fresh.runs[copies]}, copies)
 
     def step(self, actions: Any) -> tuple[Floats, Floats, Flags, Flags, dict[str, Any]]:
         episodes, restarting = self._episodes, self._ended
@@ -102,7 +109,15 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         if self._step_limit is not None:
             outcome.truncated[episodes.lanes.tally.clock >= self._step_limit] = True
             self._ended = np.flatnonzero(outcome.terminated | outcome.truncated)
+        self._camera.note(outcome.observations)
         return *outcome, info
+
+    def render(self) -> Any:
+        """A frame for each copy."""
+        if self._episodes is None:
+            raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
+        frame = partial(self._camera.frame, self._episodes)
+        return tuple(map(frame, range(self.num_envs))) if self.render_mode else None
 
     def _reseed(self, copies: Integers, seed: Any) -> None:
         if isinstance(seed, list | tuple) or np.ndim(seed) == 1:

@@ -11,6 +11,7 @@ from steadyhold.runs.cluster import on_cluster
 from steadyhold.runs.journal import Journal
 from steadyhold.runs.results import CAMPAIGN_FORMAT, ControllerRecord, SimulationResult
 from steadyhold.runs.workers import Job, in_this_process
+from steadyhold_core import notebook
 from steadyhold_core.arrays import Flags, Integers
 from steadyhold_core.confidence import clopper_pearson
 from steadyhold_core.files import PathLike
@@ -32,6 +33,19 @@ class Campaign(SimulationResult):
 
     def __repr__(self) -> str:
         return f"<Campaign of {self.scenario.name}: {self.passing.sum()} of {self.runs} runs passed>"
+
+    def _repr_html_(self) -> str:
+        known = {name: values[np.isfinite(values)].astype(float) for name, values in self.metrics.items()}
+        rows = [(name, each.mean(), each.min(), each.max()) for name, each in known.items() if len(each)]
+        return notebook.table(
+            f"{repr(self)[1:-1]}. {self.judgement.result}", ("Metric", "Mean", "Least", "Most"), rows
+        )
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with a row for each run: whether it passed, and its metrics."""
+        return notebook.data_frame(
+            [("run", np.arange(self.runs)), ("passed", self.passing), *self.metrics.items()]
+        )
 
     @property
     def runs(self) -> int:

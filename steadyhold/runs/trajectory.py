@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steadyhold.runs.results import SimulationResult
+from steadyhold_core import notebook
 from steadyhold_core.arrays import Floats, Indices
 from steadyhold_scenarios.events import describe
 from steadyhold_scenarios.judgement import reaches_settle
@@ -33,6 +35,33 @@ class Trajectory(SimulationResult):
 
     def __repr__(self) -> str:
         return f"<Run of {self.scenario.name} under {self.controller.name}: {self.outcome}>"
+
+    def _repr_html_(self) -> str:
+        scenario, region = self.scenario, self.scenario.region
+        bands = np.column_stack([region.target - region.half_width, region.target + region.half_width])
+        rows = [
+            (name, notebook.strip(values, None if is_free else tuple(band)), values.min(), values.max())
+            for name, values, band, is_free in zip(
+                scenario.feature_names, self.features.T, bands, region.is_free, strict=True
+            )
+        ]
+        for name, values in zip(scenario.input_names, self.applied.T if self.steps else (), strict=False):
+            rows.append((name, notebook.strip(values), values.min(), values.max()))
+        return notebook.table(repr(self)[1:-1], ("", f"0 to {self.time[-1]:g} s", "Least", "Most"), rows)
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with a row for each step, indexed by the time at which it starts."""
+        scenario = self.scenario
+        groups = (
+            ("", scenario.feature_names, self.features[:-1]),
+            ("measured ", scenario.feature_names, self.measured),
+            ("", scenario.input_names, self.commanded),
+            ("applied ", scenario.input_names, self.applied),
+        )
+        columns = [
+            (kind + name, values[:, k]) for kind, names, values in groups for k, name in enumerate(names)
+        ]
+        return notebook.data_frame([("time", self.time[:-1]), *columns, ("action", self.action)])
 
     @property
     def steps(self) -> int:

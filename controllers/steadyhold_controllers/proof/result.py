@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from steadyhold_controllers.proof.search.claims import region_box, start_box
 from steadyhold_controllers.proof.trusted.certificate import Certificate
 from steadyhold_controllers.scenario_like import ScenarioLike
+from steadyhold_core import notebook
 from steadyhold_core.arrays import Flags, Floats
 from steadyhold_core.confidence import percent_at_least, round_up
 from steadyhold_core.errors import InputError
@@ -126,6 +127,10 @@ class Proof:
 
     def __repr__(self) -> str:
         return f"<Proof for {self.scenario.name} under {self.controller}. {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        caption, *lines = str(self).splitlines()
+        return notebook.table(caption, (), ([line] for line in lines))
 
     def __str__(self) -> str:
         lines = [f"{self.scenario.name} under {self.controller}", self.verdict]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from steadyhold_core import notebook
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
@@ -143,6 +144,13 @@ class Recognizer:
         Signals with no face are dropped, and guard cubes that a face cuts are shrunk. A wrong precedent is an error.
         """
         return self._rebuilt(Law.single(boxes, self.labels), self.labels, signals)
+
+    def with_any_boxes(self, boxes: Boxes, signals: Signals = ()) -> Self:
+        """As `with_boxes`, for rules that may err on the precedents. `correctness` says how often."""
+        known = _with_signals(self.precedents, signals, self.feature_names)
+        law = Law.single(boxes, self.labels)
+        law, used = law.with_rules(law.rules, known.extended_range).without_idle(known.signals)
+        return self._changed(self.labels, known.but(signals=used), law)
 
     def with_lists(self, lists: Sequence[InputList], table: ArrayLike, signals: Signals = ()) -> Self:
         """As `with_boxes`, with a list for each input. `table[i][j]` is the label for their levels i and j.
@@ -320,6 +328,15 @@ class Recognizer:
         shares, whole = (self.fired, "precedents") if in_use is None else (in_use, "decisions")
         signals = [wording.signal_line(signal, self.feature_names) for signal in self.signals]
         return "\n".join(signals + wording.rule_lines(self.describe(), shares, whole))
+
+    def _repr_html_(self) -> str | None:
+        if "law" not in vars(self):
+            return None
+        signals = [("", wording.signal_line(signal, self.feature_names), "") for signal in self.signals]
+        rules = zip(
+            range(1, len(self.rules) + 1), self.describe(), map("{:.1%}".format, self.fired), strict=True
+        )
+        return notebook.table(self.correctness, ("", "Rule", "Of the precedents"), [*signals, *rules])
 
     def __repr__(self) -> str:
         if "law" not in vars(self):
