@@ -53,12 +53,12 @@ class Flows(NamedTuple):
 def enclose_flows(world: World, lower: Floats, upper: Floats, commands: Floats) -> Flows:
     """Enclose a period from each box under its command (all in rows), for every disturbance and dispersion."""
     parts, substeps, few = [], enclosure_steps(world), slice(None, None, 1 + len(lower) // _STATES_COMPARED)
-    _compare_with_numbers(world, (lower[few] + upper[few]) / 2, commands[few])
+    compare_with_numbers(world, (lower[few] + upper[few]) / 2, commands[few])
     for first in range(0, len(lower), _LANES_AT_ONCE):
         lanes = slice(first, first + _LANES_AT_ONCE)
         with np.errstate(all="ignore"):
             parts.append(
-                _enclose(
+                enclose(
                     world, substeps, _rates_under(world, commands[lanes].T), lower[lanes].T, upper[lanes].T
                 )
             )
@@ -89,14 +89,14 @@ def _fastest_rate(world: World, state: Floats, command: Floats) -> float:
         return 0.0
 
 
-def _compare_with_numbers(world: World, states: Floats, commands: Floats) -> None:
+def compare_with_numbers(world: World, states: Floats, commands: Floats) -> None:
     """Refuse a function that is another one on intervals, as `except:`, `isinstance` or randomness can make it."""
     with np.errstate(all="ignore"):
         state, inputs = ([exactly(row) for row in table.T] for table in (states, commands))
         rates = _rates(world, inputs, named(world.parameters), state)
     pairs = zip(states.copy(), commands.copy(), strict=True)
     numbers = np.array([world.plant.slope(*pair, world.parameters) for pair in pairs])
-    lower, upper = (_rows(rates, part, numbers.T.shape).T for part in ("lower", "upper"))
+    lower, upper = (rows_of(rates, part, numbers.T.shape).T for part in ("lower", "upper"))
     if ((numbers < lower) | (numbers > upper)).any():
         raise NotOnIntervalsError("it gives other results there than on numbers, or draws random ones")
 
@@ -112,13 +112,20 @@ def _rates(world: World, inputs: Sequence[Interval], p: Vector, state: Sequence[
 
 
 def _rates_under(world: World, commands: Floats) -> Rates:
-    actuators, spreads = world.actuators, iter(world.dispersion)
-    inputs = [
-        exactly(command) * gain * (1 + between(-error, error)) + between(-push, push)
-        for command, gain, error, push in zip(
-            commands, actuators.gain, actuators.thrust_error, world.disturbance.uniform, strict=True
-        )
-    ]
+    pushes = world.disturbance.uniform
+    inputs = [u + between(-push, push) for u, push in zip(demands(world, commands), pushes, strict=True)]
+    return partial(plant_rates(world), inputs)
+
+
+def demands(world: World, commands: Floats) -> list[Interval]:
+    """What the actuators make of the (inputs, lanes) commands, in the end."""
+    parts = zip(commands, world.actuators.gain, world.actuators.thrust_error, strict=True)
+    return [exactly(command) * gain * (1 + between(-error, error)) for command, gain, error in parts]
+
+
+def plant_rates(world: World) -> Callable[[Sequence[Interval], Sequence[Interval]], list[Interval]]:
+    """The features' rates of change, given the inputs and the features, for every dispersion."""
+    spreads = iter(world.dispersion)
 
     def dispersed(value: Any) -> Any:
         if isinstance(value, tuple):
@@ -126,12 +133,11 @@ def _rates_under(world: World, commands: Floats) -> Rates:
         spread = next(spreads)
         return value * (1 + between(-spread, spread)) if spread else value
 
-    return partial(
-        _rates, world, inputs, named({name: dispersed(value) for name, value in world.parameters.items()})
-    )
+    p = named({name: dispersed(value) for name, value in world.parameters.items()})
+    return lambda inputs, state: _rates(world, inputs, p, state)
 
 
-def _enclose(world: World, substeps: int, rates: Rates, lower: Floats, upper: Floats) -> Flows:
+def enclose(world: World, substeps: int, rates: Rates, lower: Floats, upper: Floats) -> Flows:
     state, step = variables(lower, upper), as_interval(world.dt) / substeps
     slowest, fastest = np.zeros_like(lower), np.zeros_like(lower)
     for _ in range(substeps):
@@ -141,12 +147,12 @@ def _enclose(world: World, substeps: int, rates: Rates, lower: Floats, upper: Fl
         state, (least, most) = _substep(rates, state, step, lower.shape)
         slowest, fastest = np.minimum(slowest, least), np.maximum(fastest, most)
     middle, radius = middle_and_radius(lower, upper)
-    centre, error, size = (_rows(state, part, lower.shape) for part in ("centre", "error", "size"))
+    centre, error, size = (rows_of(state, part, lower.shape) for part in ("centre", "error", "size"))
     slopes = np.array([np.broadcast_to(x.slopes, lower.shape) / radius for x in state])
     # To stray beyond both ends a feature must go out and come back, each at no more than its greatest speed.
     bulge = np.where(slowest * fastest == 0, 0.0, world.dt * fastest * slowest / (slowest - fastest))
     room = ROUNDING * (size + abs(middle) + radius + bulge)
-    found = np.isfinite(room + _rows(state, "lower", lower.shape)).all(axis=0)
+    found = np.isfinite(room + rows_of(state, "lower", lower.shape)).all(axis=0)
     return Flows(
         middle.T,
         np.where(found, centre, 0.0).T,
@@ -171,7 +177,7 @@ def _substep(
 
     offsets = times_matrix([x - exactly(z) for x, z in zip(state, middle, strict=True)])
     first = [exactly(f.centre) + x + between(-r, r) for f, x, r in zip(on_tube, offsets, rest, strict=True)]
-    least, most = _rows(on_tube, "lower", shape), _rows(on_tube, "upper", shape)
+    least, most = rows_of(on_tube, "lower", shape), rows_of(on_tube, "upper", shape)
     series = [between(-speed, speed) for speed in np.maximum(-least, most)]
     for order in (5, 4, 3, 2):
         series = [v + step / order * w for v, w in zip(first, times_matrix(series), strict=True)]
@@ -182,12 +188,12 @@ def _tube(
     rates: Rates, state: list[Interval], step: Interval, shape: tuple[int, ...]
 ) -> tuple[Floats, Floats, list[Interval]]:
     """A box that holds the substep strictly inside it (NaN if none is found), and the plant's function on it."""
-    lower, upper, until = _rows(state, "lower", shape), _rows(state, "upper", shape), between(0.0, step.upper)
+    lower, upper, until = rows_of(state, "lower", shape), rows_of(state, "upper", shape), between(0.0, step.upper)
     start = [between(x.lower, x.upper) for x in state]
     for _ in range(_TUBE_TRIES):
         on_tube = rates(variables(lower, upper))
         swept = [x + until * between(f.lower, f.upper) for x, f in zip(start, on_tube, strict=True)]
-        least, most = _rows(swept, "lower", shape), _rows(swept, "upper", shape)
+        least, most = rows_of(swept, "lower", shape), rows_of(swept, "upper", shape)
         holds = ((lower < least) & (most < upper)).all(axis=0)
         if (holds | np.isnan(least + most).any(axis=0)).all():
             break
@@ -196,5 +202,5 @@ def _tube(
     return np.where(holds, lower, np.nan), np.where(holds, upper, np.nan), on_tube
 
 
-def _rows(values: Sequence[Interval], part: str, shape: tuple[int, ...]) -> Floats:
+def rows_of(values: Sequence[Interval], part: str, shape: tuple[int, ...]) -> Floats:
     return np.array([np.broadcast_to(getattr(value, part), shape[1:]) for value in values])

@@ -13,6 +13,7 @@ from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.trusted.intervals import (
     ROUNDING,
     UNDERFLOW,
+    Interval,
     as_interval,
     variables,
     weighted_sum,
@@ -104,19 +105,22 @@ def reader_for(world: World, rules: DecisionList, domain: Floats) -> Reader:
     return Reader(rules, len(world.commands), tables)
 
 
+def signal_values(rules: DecisionList, features: list[Interval]) -> list[Interval]:
+    own = [features[column] for column in rules.columns]
+    return [
+        weighted_sum(np.array(signal.coefficients), own)
+        if isinstance(signal, LinearSignal)
+        else as_interval(signal.expression.evaluate(own))
+        for signal in rules.signals
+    ]
+
+
 def _with_signals(rules: DecisionList, boxes: Floats) -> Floats:
     """Add columns that hold each signal strictly inside them; infinite, where it may not be a finite number."""
     if not rules.signals:
         return boxes
     with np.errstate(all="ignore"):
-        own = list(rules.columns)
-        features = variables(boxes[:, 0, own].T, boxes[:, 1, own].T)
-        found = [
-            weighted_sum(np.array(signal.coefficients), features)
-            if isinstance(signal, LinearSignal)
-            else as_interval(signal.expression.evaluate(features))
-            for signal in rules.signals
-        ]
+        found = signal_values(rules, variables(boxes[:, 0].T, boxes[:, 1].T))
         bounds = np.transpose([np.broadcast_arrays(x.lower, x.upper, boxes[:, 0, 0])[:2] for x in found])
         bounds += _OUTWARD * (ROUNDING * abs(bounds) + UNDERFLOW)
     bounds = np.where(np.isfinite(bounds).all(axis=1, keepdims=True), bounds, _OUTWARD * np.inf)

@@ -1,0 +1,99 @@
+"""The directions in which to bound a polytope, so that the loop can keep it.
+
+A bound on c·z holds next period if there is one on (c A)·z now, where A is the linear loop that the rules are most
+like. So the normals are c, c A, c A², … for each feature and signal c, thinned out where they barely turn.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyhold_controllers.bound_rules import DecisionList
+from steadyhold_controllers.proof.trusted.affine_loop import affine_loop, period_maps
+from steadyhold_controllers.proof.trusted.memory import Memory, memory_of
+from steadyhold_controllers.proof.trusted.polytopes import with_box
+from steadyhold_core.arrays import Floats
+from steadyhold_sim.world import World
+
+_RUNS, _STEPS = 200, 60
+_LONGEST_CHAIN = 1500
+_FADED = 0.02
+_FINEST_TURN = 0.04  # rad
+
+
+class Likeness(NamedTuple):
+    """The linear loop that the rules are most like over some states, and a root of those states' covariance."""
+
+    matrix: Floats
+    spread: Floats
+    faces: Floats
+    """What the rules test, and with a delay what the input added in each earlier period."""
+
+    @property
+    def decay(self) -> float:
+        """Of its slowest motion, in a period."""
+        return float(np.clip(1 - np.abs(np.linalg.eigvals(self.matrix)).max(), 1e-3, 0.2))
+
+
+def likeness(world: World, rules: DecisionList, box: Floats, kick: float) -> Likeness:
+    """From runs of the linearized plant that begin in a box of features, and are jostled by `kick` half-widths."""
+    memory, random, region = memory_of(world), np.random.default_rng(0), world.region
+    centre = memory.at_rest(world.resting_state)
+    near = centre + np.outer([-1, 1], 0.02 * memory.scale)
+    matrix, moves = _linearized(world, rules, memory, near)
+    states, seen, taken = memory.at_rest(random.uniform(*box, (_RUNS, len(region.target)))) - centre, [], []
+    most = 3 * np.maximum(np.abs(states).max(axis=0), memory.scale)
+    for _ in range(_STEPS):
+        readings = (states + centre) @ memory.sensed.T + world.sensors.bias
+        seen.append(states)
+        taken.append(moves[rules.actions[rules.admitting(readings).argmax(axis=1)]])
+        states = states @ matrix.T + taken[-1]
+        states[:, : memory.moving] += kick * memory.scale[: memory.moving] * random.normal(size=(_RUNS, memory.moving))
+        states = np.clip(states, -most, most)
+    visited = np.vstack(seen)
+    faces = affine_loop(world, rules, memory, near, ()).faces
+    faces = faces[: len(faces) // 2]
+    faces = faces / np.maximum(np.linalg.norm(faces * memory.scale, axis=1, keepdims=True), 1e-100)
+    columns = np.column_stack([visited @ faces.T, np.ones(len(visited))])
+    gains = np.linalg.lstsq(columns, np.vstack(taken), rcond=1e-9)[0][:-1]
+    moments = visited.T @ visited / len(visited) + np.diag(1e-2 * memory.scale) ** 2
+    features = len(region.target)
+    added = memory.shift - np.kron(np.eye(len(memory.shift) // features), matrix[:features, :features]) @ np.eye(memory.size)[memory.moving :]
+    return Likeness(matrix + gains.T @ faces, np.linalg.cholesky(moments), np.vstack([faces, added]))
+
+
+def _linearized(world: World, rules: DecisionList, memory: Memory, near: Floats) -> tuple[Floats, Floats]:
+    """The matrix of a period, and how far each action moves the middle of the box `near`."""
+    with np.errstate(all="ignore"):
+        maps = period_maps(world, memory, np.tile(near, (len(world.commands), 1, 1)), world.commands)
+    centre = near.mean(axis=0)
+    return maps.slopes.mean(axis=0), maps.centre + np.einsum("pij,pj->pi", maps.slopes, centre - maps.middle) - centre
+
+
+def normals_for(likenesses: list[Likeness], most: int) -> Floats:
+    """Up to `most` pairs beside those of the box, shared among the likenesses."""
+    found = np.vstack([likenesses[0].faces, *(_chained(each, most // len(likenesses)) for each in likenesses)])
+    return with_box(np.vstack([found, -found]))
+
+
+def _chained(like: Likeness, most: int) -> Floats:
+    size = len(like.matrix)
+    rows, chain = np.vstack([np.eye(size), like.faces]), []
+    rows = rows / np.maximum(np.linalg.norm(rows @ like.spread, axis=1, keepdims=True), 1e-100)
+    first = len(rows)
+    while len(rows) and len(chain) < _LONGEST_CHAIN:
+        chain.append(rows)
+        rows = rows @ like.matrix
+        lengths = np.linalg.norm(rows @ like.spread, axis=1)
+        rows = rows[(lengths > _FADED) & (lengths < 1e3)]
+    rows = np.vstack(chain)
+    rows /= np.maximum(np.linalg.norm(rows @ like.spread, axis=1, keepdims=True), 1e-100)
+    seen, turn = rows @ like.spread, _FINEST_TURN
+    while True:
+        kept, is_new = [], np.abs(seen @ seen[:first].T).max(axis=1) < np.cos(turn)
+        while is_new.any() and len(kept) <= most:
+            kept.append(is_new.argmax())
+            is_new &= np.abs(seen @ seen[kept[-1]]) < np.cos(turn)
+        if len(kept) <= most:
+            return np.asarray(rows[kept])
+        turn *= 1.2

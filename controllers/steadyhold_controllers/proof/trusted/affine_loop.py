@@ -1,0 +1,175 @@
+"""The closed loop on a box of its states, as polyhedra with an affine map and a bounded rest for each."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyhold_controllers.bound_rules import DecisionList
+from steadyhold_controllers.proof.trusted.flow import (
+    compare_with_numbers,
+    demands,
+    enclose,
+    enclosure_steps,
+    plant_rates,
+    rows_of,
+)
+from steadyhold_controllers.proof.trusted.intervals import (
+    ROUNDING,
+    UNDERFLOW,
+    Interval,
+    exactly,
+    middle_and_radius,
+    variables,
+)
+from steadyhold_controllers.proof.trusted.memory import Memory
+from steadyhold_controllers.proof.trusted.pieces import signal_values
+from steadyhold_core.arrays import Floats, Integers
+from steadyhold_sim.world import World
+
+MOST_PIECES = 2000
+
+
+class NoEnclosureError(ArithmeticError):
+    """Its message says why."""
+
+
+class Maps(NamedTuple):
+    """In rows: z goes to `centre + slopes @ (z - middle) + pushes @ d ± error`, for some d within ±1.
+
+    On the way each feature strays at most `bulge` beyond its values at the two ends.
+    """
+
+    middle: Floats
+    centre: Floats
+    slopes: Floats
+    pushes: Floats
+    error: Floats
+    bulge: Floats
+
+
+class AffineLoop(NamedTuple):
+    """Whatever the sensors' error, a state z is in the box of a piece that has the action it gets.
+
+    For that piece `faces @ z <= limits`, too. Boxes are indexed [piece, lower or upper, entry].
+    """
+
+    faces: Floats
+    limits: Floats
+    boxes: Floats
+    actions: Integers
+    maps: Maps
+
+
+def affine_loop(
+    world: World, rules: DecisionList, memory: Memory, domain: Floats, slices: Sequence[int]
+) -> AffineLoop:
+    """The domain is cut into so many equal `slices` along each feature, which makes the rest smaller."""
+    with np.errstate(all="ignore"):
+        faces, limits, actions = _polyhedra(world, rules, memory, domain)
+        counts = [*slices, *[1] * (memory.size - len(slices))]
+        if len(actions) * math.prod(counts) > MOST_PIECES:
+            raise NoEnclosureError(f"the rules cut the states into over {MOST_PIECES} pieces")
+        sides = [pairwise(np.linspace(*ends, count + 1)) for ends, count in zip(domain.T, counts, strict=True)]
+        blocks = np.array(list(product(*sides))).transpose(0, 2, 1)
+        given, places = np.unique(actions, return_inverse=True)
+        commands = world.commands[given].repeat(len(blocks), axis=0)
+        maps = period_maps(world, memory, np.tile(blocks, (len(given), 1, 1)), commands)
+    if not np.isfinite(maps.error).all():
+        raise NoEnclosureError("a period of the plant could not be enclosed")
+    polyhedron, block = np.indices((len(actions), len(blocks))).reshape(2, -1)
+    maps = Maps(*(part[places[polyhedron] * len(blocks) + block] for part in maps))
+    return AffineLoop(faces, limits[polyhedron], blocks[block], actions[polyhedron], maps)
+
+
+def _polyhedra(
+    world: World, rules: DecisionList, memory: Memory, domain: Floats
+) -> tuple[Floats, Floats, Integers]:
+    """Each column that the rules test is affine in the reading, but for a bounded rest."""
+    (middle, radius), sensors, sensed = middle_and_radius(*domain), world.sensors, memory.sensed
+    size = np.abs(sensed) @ (abs(middle) + radius) + abs(sensors.bias) + sensors.error_bound
+    noise = sensors.error_bound + ROUNDING * size + UNDERFLOW
+    centre, reach = sensed @ middle + sensors.bias, np.abs(sensed) @ radius + 2 * noise
+    centre, reach = middle_and_radius(*(ends := np.array([centre - reach, centre + reach])))
+    read = variables(*ends[..., None])
+    columns = [*read, *signal_values(rules, read)]
+    lower, upper, at, error, sizes = (
+        rows_of(columns, part, (0, 1))[:, 0] for part in ("lower", "upper", "centre", "error", "size")
+    )
+    if not np.isfinite(upper - lower + sizes).all():
+        raise NoEnclosureError("a signal may have no value")
+    weights = np.array([np.broadcast_to(x.slopes[:, 0], reach.shape) / reach for x in columns])
+    # Each column is within `room` of `weights @ sensed @ z + offset`.
+    offset = at + weights @ (sensors.bias - centre)
+    room = error + np.abs(weights) @ noise + ROUNDING * (sizes + np.abs(weights) @ size) + UNDERFLOW
+    tested = (np.isfinite(rules.lower) | np.isfinite(rules.upper)).any(axis=0)
+    boxes, actions = _disjoint(rules, np.array([lower - room, upper + room]))
+    faces = (weights @ sensed)[tested]
+    limits = [(boxes[:, 1] - offset + room)[:, tested], (offset - boxes[:, 0] + room)[:, tested]]
+    return np.vstack([faces, -faces]), np.hstack(limits), actions
+
+
+def _disjoint(rules: DecisionList, whole: Floats) -> tuple[Floats, Integers]:
+    """The parts of a box of columns that each rule decides. All are open below, as rules are."""
+    left, boxes, actions = [whole], [], []
+    for lower, upper, action in zip(rules.lower, rules.upper, rules.actions, strict=True):
+        undecided = []
+        for box in left:
+            if not (np.maximum(box[0], lower) < np.minimum(box[1], upper)).all():
+                undecided.append(box)
+                continue
+            for side, faces in enumerate((lower, upper)):
+                for column in np.flatnonzero((box[0] < faces) & (faces < box[1])):
+                    undecided.append(box.copy())
+                    undecided[-1][1 - side, column] = box[side, column] = faces[column]
+            boxes.append(box)
+            actions.append(action)
+        left = undecided
+        if len(left) + len(boxes) > MOST_PIECES:
+            raise NoEnclosureError(f"the rules cut the states into over {MOST_PIECES} pieces")
+    return np.array(boxes), np.array(actions)  # The last rule has no faces, so nothing is left.
+
+
+def period_maps(world: World, memory: Memory, boxes: Floats, commands: Floats) -> Maps:
+    """The disturbance is enclosed as a state that holds still, so that it pushes all features as one."""
+    features, moving, lanes = len(world.region.target), memory.moving, len(boxes)
+    compare_with_numbers(world, boxes[:8, :, :features].mean(axis=1), commands[:8])
+    pushed, plant = np.flatnonzero(world.disturbance.uniform), plant_rates(world)
+    asked = demands(world, commands.T)
+
+    def rates(state: Sequence[Interval]) -> list[Interval]:
+        inputs, closing = list(asked), []
+        for place, output in zip(memory.lagging, state[features:moving], strict=True):
+            inputs[place] = output
+            closing.append((asked[place] - output) / world.actuators.lag[place])
+        for place, push in zip(pushed, state[moving:], strict=True):
+            inputs[place] = inputs[place] + push
+        return [*plant(inputs, state[:features]), *closing, *[exactly(np.zeros(lanes))] * len(pushed)]
+
+    bound = np.tile(world.disturbance.uniform[pushed], (lanes, 1))
+    lower, upper = np.hstack([boxes[:, 0, :moving], -bound]), np.hstack([boxes[:, 1, :moving], bound])
+    flows = enclose(world, enclosure_steps(world), rates, lower.T, upper.T)
+
+    # A rate that is `matrix @ x ± rest` keeps the path within dt²/8 |matrix| speed + dt/2 rest of its chord.
+    reach = (np.abs(flows.slopes) @ middle_and_radius(lower, upper)[1][..., None])[..., 0] + flows.error
+    tube = np.minimum(lower, flows.centre - reach) - flows.bulge, np.maximum(upper, flows.centre + reach) + flows.bulge
+    on_tube, shape = rates(variables(tube[0].T, tube[1].T)), lower.T.shape
+    speed = np.maximum(-rows_of(on_tube, "lower", shape), rows_of(on_tube, "upper", shape))
+    pace = speed / middle_and_radius(*tube)[1].T
+    bend = np.array([(np.abs(rate.slopes) * pace).sum(axis=0) for rate in on_tube])
+    bulge = (world.dt**2 / 8 * bend + world.dt / 2 * rows_of(on_tube, "error", shape)).T * (1 + ROUNDING)
+
+    def padded(part: Floats, axis: int = 1) -> Floats:
+        widths = [(0, 0)] * part.ndim
+        widths[axis] = (0, memory.size - moving)
+        return np.pad(part.take(range(moving), axis), widths)
+
+    slopes = padded(padded(flows.slopes), axis=2)
+    slopes[:, moving:] = memory.shift
+    centre = padded(flows.centre)
+    centre[:, moving:] = padded(flows.middle) @ memory.shift.T
+    pushes = padded(flows.slopes[:, :, moving:] * bound[:, None])
+    bulge = np.fmin(bulge, flows.bulge)[:, :features]
+    return Maps(padded(flows.middle), centre, slopes, pushes, padded(flows.error), bulge)
