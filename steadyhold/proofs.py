@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
-from typing import Any
+from numbers import Integral, Real
+from typing import Any, get_args
 
 import numpy as np
 
@@ -16,11 +16,11 @@ from steadyhold.design.trial import TriedRecognizer, tried, undisturbed
 from steadyhold.runs.run import Run, simulate
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import Controller
-from steadyhold_controllers.proof.attempt import Attempt
+from steadyhold_controllers.proof.attempt import Attempt, Method
 from steadyhold_controllers.proof.result import Proof
 from steadyhold_controllers.proof.search.counterexamples import counterexamples
 from steadyhold_controllers.proof.search.refinement import Found
-from steadyhold_controllers.proof.trusted.assumptions import assumptions
+from steadyhold_controllers.proof.trusted.assumptions import SIGMAS, assumptions
 from steadyhold_controllers.proof.trusted.certificate import (
     MOST_CELLS,
     load_certificate,
@@ -38,27 +38,43 @@ from steadyhold_sim.loop.batch import fly
 
 BUDGET = 1_000_000
 _LEAST_BUDGET = 1000
+_MOST_SIGMAS = 30
 _ESCAPE_RUNS = 2048
 _ESCAPE_STEPS = 3_000_000
 _LONGEST_ESCAPE = 100_000
 
 
 def prove(
-    scenario: Scenario | PathLike, controller: Any = None, *, budget: int = BUDGET, reach: bool = True
+    scenario: Scenario | PathLike,
+    controller: Any = None,
+    *,
+    budget: int = BUDGET,
+    reach: bool = True,
+    method: Method = "auto",
+    sigmas: float = SIGMAS,
 ) -> Proof:
     """Prove that a rule list holds the scenario's plant, for every disturbance and sensor error within its bounds.
 
     `.holds` says that there is a set in the stable region that the loop never leaves, and that no real run from the
-    start box was lost. With `reach`, the part of the start box that must get to that set is found too. Each of the
-    two searches gives up at `budget` cells.
+    start box was lost. With `reach`, the part of the start box that must get to that set is found too. Each
+    search gives up at `budget` cells, or as much work. The set is a "paving" or a "polytope", by default whichever
+    `method` proves more. Gaussian noise is covered up to `sigmas` standard deviations.
     """
-    return _attempt(load_scenario(scenario), controller, _checked_budget(budget), reach)[0]
+    if method not in get_args(Method):
+        raise InputError(f"method = {method!r}. Give one of {', '.join(get_args(Method))}.")
+    if not (isinstance(sigmas, Real) and 0 < float(sigmas) <= _MOST_SIGMAS):
+        raise InputError(
+            f"sigmas = {sigmas!r}. Give a number of standard deviations, over 0 and up to {_MOST_SIGMAS}."
+        )
+    return _attempt(
+        load_scenario(scenario), controller, _checked_budget(budget), reach, method, float(sigmas)
+    )[0]
 
 
 def check_certificate(scenario: Scenario | PathLike, controller: Any, certificate: PathLike) -> Proof:
     """Verify a saved certificate for this scenario and controller (None for its own), with no search."""
     scenario, stored = load_scenario(scenario), load_certificate(certificate)
-    return _concluded(scenario, controller, lambda attempt: (attempt.check(stored), None))[0]
+    return _concluded(scenario, controller, stored.sigmas, lambda attempt: (attempt.check(stored), None))[0]
 
 
 def synthesize_proved(
@@ -88,22 +104,21 @@ def learnt_from_proofs(
 
     def verify(teacher: Teacher, candidate: Recognizer) -> tuple[float, Visits | None]:
         proof, failure = _attempt(scenario, candidate, budget, reach=True)
-        return _progress(proof), failure and counterexamples(teacher, failure, random)
+        return proof.progress, failure and counterexamples(teacher, failure, random)
 
     control = np.empty((0, len(scenario.feature_names)))
     learnt = synthesize.in_closed_loop(scenario, seed, control, lambda teacher: partial(verify, teacher))
     attempts = (recognizer, proof), (learnt, _attempt(scenario, learnt, budget, reach=True)[0])
-    return max(attempts, key=lambda pair: _progress(pair[1]))
+    return max(attempts, key=lambda pair: pair[1].progress)
 
 
-def _progress(proof: Proof) -> float:
-    """A half for a set, and the rest for the starts that reach it."""
-    return (1 + (proof.start_share or 0.0)) / 2 if proof.holds else 0.0
-
-
-def _attempt(scenario: Scenario, given: Any, budget: int, reach: bool) -> tuple[Proof, Found | None]:
+def _attempt(
+    scenario: Scenario, given: Any, budget: int, reach: bool, method: Method = "auto", sigmas: float = SIGMAS
+) -> tuple[Proof, Found | None]:
     """The proof, and the search that fell short, if one did."""
-    proof, failure = _concluded(scenario, given, lambda attempt: attempt.search(budget, reach))
+    proof, failure = _concluded(
+        scenario, given, sigmas, lambda attempt: attempt.search(budget, reach, method)
+    )
     if proof.has_set and failure and len(failure.way_out) and scenario.spec.region.envelope is None:
         advice = "The rules were taught only within the default: state a wider region.envelope"
         proof = replace(proof, reason=f"{proof.reason}. {advice}")
@@ -111,7 +126,7 @@ def _attempt(scenario: Scenario, given: Any, budget: int, reach: bool) -> tuple[
 
 
 def _concluded(
-    scenario: Scenario, given: Any, work: Callable[[Attempt], tuple[Proof, Found | None]]
+    scenario: Scenario, given: Any, sigmas: float, work: Callable[[Attempt], tuple[Proof, Found | None]]
 ) -> tuple[Proof, Found | None]:
     """What `work` gives, or a proof of nothing that says why there can be none."""
     if reason := coverage.uncovered(scenario):
@@ -130,9 +145,11 @@ def _concluded(
             design_key(scenario, *key), make, lambda kept: scenario.built_in is None and is_stale(kept)
         )
 
-    blank = Proof(scenario, controller.name, assumptions=assumptions(scenario, scenario.spec.dispersion))
+    blank = Proof(
+        scenario, controller.name, assumptions=assumptions(scenario, scenario.spec.dispersion, sigmas)
+    )
     try:
-        return work(Attempt(blank, rules, partial(_escape, scenario, controller), keep))
+        return work(Attempt(blank, rules, sigmas, partial(_escape, scenario, controller), keep))
     except NotOnIntervalsError as error:
         reason = f"the plant cannot be evaluated on intervals, as {error}. Write it with arithmetic and steadyhold.ops"
         return replace(blank, reason=reason), None
@@ -155,5 +172,7 @@ def _escape(scenario: Scenario, controller: Controller, boxes: Floats) -> Run | 
     runs = min(_ESCAPE_RUNS, max(steps // world.steps, 1))
     drawn = boxes[random.integers(len(boxes), size=runs)]
     starts = random.uniform(drawn[:, 0], drawn[:, 1])
-    lost = np.flatnonzero(~fly(world, controller.policy, 0, range(runs), starts)["held"])
+    lost = np.flatnonzero(
+        ~fly(world, controller.policy, 0, range(runs), starts)["held"] & (world.margin(starts) >= 0)
+    )
     return simulate(scenario, controller, 0, run=int(lost[0]), start=starts[lost[0]]) if len(lost) else None

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -34,15 +34,22 @@ def prove(
     budget: Annotated[
         int | None, typer.Option(metavar="CELLS", help="Where each search gives up; by default a million.")
     ] = None,
+    method: Annotated[
+        str,
+        typer.Option(metavar="KIND", help="The set: paving, polytope, or auto for whichever proves more."),
+    ] = "auto",
+    sigmas: Annotated[
+        float | None, typer.Option(metavar="K", help="Cover Gaussian noise up to K deviations; by default 6.")
+    ] = None,
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
     """Prove that a rule list holds the plant. The proof covers all noise within its bounds. Exits 1 if it fails."""
     from steadyhold import proofs
 
-    if check and (out or escape or budget is not None or not reach):
+    if check and (out or escape or budget is not None or not reach or method != "auto" or sigmas is not None):
         raise InputError(
-            "--check makes no search, so it takes none of --out, --escape, --budget and --no-reach."
+            "--check makes no search, so it takes none of --out, --escape, --budget, --method, --sigmas and --no-reach."
         )
     if out and escape and is_same_file(out, escape):
         raise InputError(f"--out and --escape are both {out}. Give each a file of its own.")
@@ -52,9 +59,9 @@ def prove(
     if check:
         proof = proofs.check_certificate(scenario, controller, check)
     else:
-        proof = proofs.prove(
-            scenario, controller, budget=proofs.BUDGET if budget is None else budget, reach=reach
-        )
+        stated: dict[str, Any] = {"budget": budget, "method": method, "sigmas": sigmas}
+        options = {name: value for name, value in stated.items() if value is not None}
+        proof = proofs.prove(scenario, controller, reach=reach, **options)
     lines = [str(proof)]
     files = {"certificate": proof.has_set and out, "escape_file": proof.escape and escape}
     if out and proof.has_set:

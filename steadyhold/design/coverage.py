@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from steadyhold_controllers.proof.trusted.assumptions import why_unprovable
-from steadyhold_controllers.proof.trusted.images import MOST_FEATURES
 from steadyhold_scenarios.scenario import Scenario
 
 # A key that is not listed here must be at its default, so an effect added to the simulator is refused until the
 # proof is taught it. None stands for all of a section's keys.
 _COVERED: dict[str, set[str] | None] = {
-    "disturbance": {"uniform"},
-    "sensors": {"uniform", "bias", "quantum"},
-    "actuators": {"names", "wheels", "gain", "thrust_error", "arm", "specific_impulse"},
+    "disturbance": {"uniform", "gaussian"},
+    "sensors": {"uniform", "gaussian", "bias", "quantum", "delay"},
+    "actuators": {"names", "wheels", "gain", "thrust_error", "lag", "arm", "specific_impulse"},
     "region": {
         "target",
         "half_width",
@@ -26,7 +25,9 @@ _COVERED: dict[str, set[str] | None] = {
         "wraps",
     },
     "features": {"names", "units"},
-    **dict.fromkeys(("dt", "substeps", "tolerance", "plant", "dispersion", "actions", "inputs")),
+    **dict.fromkeys(
+        ("dt", "substeps", "tolerance", "plant", "dispersion", "actions", "inputs", "constraints")
+    ),
     # These change nothing about how a given rule list flies.
     **dict.fromkeys(
         ("version", "title", "expect", "controller", "duration", "cost", "requirements", "signals")
@@ -34,13 +35,9 @@ _COVERED: dict[str, set[str] | None] = {
     **dict.fromkeys(("switching", "teacher", "synthesis", "partitions", "potential", "template", "alarm")),
 }
 _WHY_NOT = {
-    "gaussian": "is noise with no bound",
     "random_walk": "is noise with no bound",
     "drift": "grows without bound",
-    "delay": "gives the loop a memory",
-    "lag": "gives the loop a memory",
-    "minimum_impulse": "gives the loop a memory",
-    "constraints": "are not among what the proof shows",
+    "minimum_impulse": "gives the loop a memory that the proof does not model",
     "events": "change the loop in flight",
 }
 
@@ -51,12 +48,6 @@ def uncovered(scenario: Scenario) -> str | None:
         f"{key} {_WHY_NOT.get(key.rpartition('.')[2], 'is an effect that the proof does not model')}"
         for key in _uncovered_keys(scenario.spec)
     ]
-    if scenario.region.is_free.any():
-        reasons.append("region.half_width leaves a feature free, and the proof needs a bound on each")
-    if len(scenario.feature_names) > MOST_FEATURES:
-        reasons.append(
-            f"it has {len(scenario.feature_names)} features, and a proof takes up to {MOST_FEATURES}"
-        )
     return "; ".join(reasons) or why_unprovable(scenario.world)
 
 

@@ -160,14 +160,17 @@ def _goal(scenario: Scenario, choice: Choice, taught: Teacher) -> Goal:
 def _invariance(taught: Teacher) -> Verifier:
     from steadyhold_controllers.proof.search.claims import find_invariant_set
     from steadyhold_controllers.proof.search.counterexamples import counterexamples
+    from steadyhold_controllers.proof.trusted.assumptions import SIGMAS, bounded, why_no_paving
     from steadyhold_controllers.proof.trusted.intervals import NotOnIntervalsError
 
-    world, random = taught.world, np.random.default_rng(0)
+    world, random = bounded(taught.world, SIGMAS), np.random.default_rng(0)
 
     def verify(recognizer: Recognizer) -> tuple[float, Visits | None]:
         rules = BoundRules(recognizer, recognizer.feature_names, world.action_names).flat
         with suppress(NotOnIntervalsError):  # `prove` says why there can be no proof.
-            if len((found := find_invariant_set(world, rules, _PROOF_CELLS)).way_out):
+            if not why_no_paving(world) and len(
+                (found := find_invariant_set(world, rules, _PROOF_CELLS)).way_out
+            ):
                 return 0.0, counterexamples(taught, found, random)
         return 1.0, None
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from steadyhold_controllers.proof.search.claims import region_box, start_box
-from steadyhold_controllers.proof.trusted.certificate import Certificate
+from steadyhold_controllers.proof.trusted.certificate import Certificate, Polytope
+from steadyhold_controllers.proof.trusted.memory import memory_of
 from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_core import notebook
 from steadyhold_core.arrays import Flags, Floats
@@ -19,6 +20,7 @@ from steadyhold_recognizer.states import as_states
 
 ESCAPED = "a real run from the start box is not held"
 _PLACES_SHOWN = 6
+_VOLUME_SAMPLES = 2**15
 
 RecordedRun = Any
 """A `steadyhold.Run`, which is of a higher layer."""
@@ -60,12 +62,29 @@ class Proof:
         """`holds`, under the name that runs, campaigns and reports have for it."""
         return self.holds
 
+    @property
+    def method(self) -> str | None:
+        """What the set is: "paving" or "polytope"."""
+        return self.certificate and ("paving" if self.polytope is None else "polytope")
+
+    @property
+    def polytope(self) -> Polytope | None:
+        """The proved set, if it is one: `faces @ z <= bounds`, where z begins with the features."""
+        kept = self.certificate and self.certificate.invariant
+        return kept if isinstance(kept, Polytope) else None
+
     @cached_property
     def region_share(self) -> float:
-        """The proved set's share of the stable region's volume."""
-        return (
-            self.certificate.invariant.share_of(region_box(self.scenario.world)) if self.certificate else 0.0
-        )
+        """The proved set's share of the stable region's volume. A polytope's is sampled, with free features at rest."""
+        if self.certificate is None:
+            return 0.0
+        kept, world = self.certificate.invariant, self.scenario.world
+        if not isinstance(kept, Polytope):
+            return kept.share_of(region_box(world))
+        box, judged = kept.box[:, : len(world.region.target)], ~world.region.is_free
+        states = np.random.default_rng(0).uniform(box[0], box[1], (_VOLUME_SAMPLES, len(judged)))
+        inside = self.contains(np.where(judged, states, world.resting_state)).mean()
+        return float(inside * (np.ptp(box, axis=0) / (2 * world.region.half_width))[judged].prod())
 
     @cached_property
     def start_share(self) -> float | None:
@@ -80,16 +99,35 @@ class Proof:
             return None
         return int(self.certificate.approach.rank.max()) * self.certificate.steps * self.scenario.dt
 
+    @property
+    def arrives_in_time(self) -> bool:
+        """Every start is proved to be in the set by `region.settle`."""
+        return self.start_share == 1 and round(self.reach_time or 0.0, 9) <= self.scenario.world.region.settle
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1: a half for a set, most of the rest for the starts that reach it, and the last for time."""
+        return 0.5 + 0.4375 * (self.start_share or 0.0) + 0.0625 * self.arrives_in_time if self.holds else 0.0
+
     def contains(self, states: ArrayLike) -> Flags:
-        """Which rows of `states` are in the proved set."""
+        """Which rows of `states` are in the proved set. With delay or lag, that is as the start of a run."""
         table = as_states(states, self.scenario.feature_names)
-        return self.certificate.invariant.contains(table) if self.certificate else np.zeros(len(table), bool)
+        if self.certificate is None:
+            return np.zeros(len(table), bool)
+        if not isinstance(kept := self.certificate.invariant, Polytope):
+            return kept.contains(table)
+        memory = memory_of(self.scenario.world)
+        faces = kept.faces @ memory.lift
+        bounds = kept.bounds - np.maximum(*(kept.faces * end for end in memory.resting)).sum(axis=1)
+        parts = np.array_split(table, 1 + len(table) // 4096)
+        return np.concatenate([(part @ faces.T <= bounds).all(axis=1) for part in parts])
 
     @property
     def cells(self) -> Floats:
-        """The proved set, as boxes indexed [cell, lower or upper, feature]."""
-        nothing = np.empty((0, 2, len(self.scenario.feature_names)))
-        return self.certificate.invariant.leaves().boxes if self.certificate else nothing
+        """The proved set, if it is a paving, as boxes indexed [cell, lower or upper, feature]."""
+        if self.certificate is None or isinstance(kept := self.certificate.invariant, Polytope):
+            return np.empty((0, 2, len(self.scenario.feature_names)))
+        return kept.leaves().boxes
 
     def save(self, path: PathLike) -> None:
         """Write the certificate."""
@@ -102,21 +140,33 @@ class Proof:
         if not self.has_set:
             return f"Not proved: {self.reason}."
         opening = "Proved:" if self.holds else f"Not proved: {ESCAPED}. Shown only:"
+        world = self.scenario.world
         stays = (
-            f"{opening} from {_percent(self.region_share)} of the stable region the loop never leaves that set, "
-            "and stays in the region between decisions too."
+            f"{opening} from {self.size} of the stable region the loop never leaves that set, and stays in the "
+            f"region {'and keeps the constraints ' if world.constraints else ''}between decisions too."
         )
         if self.start_share is None:
             return stays
         if self.reach_time is None:
             return f"{stays} No start is proved to reach it."
         share = "All" if self.start_share == 1 else _percent(self.start_share).capitalize()
-        return f"{stays} {share} of the start box reaches it within {round_up(self.reach_time, 6):g} s."
+        is_late = round(self.reach_time, 9) > world.region.settle
+        return (
+            f"{stays} {share} of the start box reaches it within {round_up(self.reach_time, 6):g} s, which "
+            f"{'does not prove' if is_late else 'meets'} region.settle ({world.region.settle:g} s)."
+        )
+
+    @property
+    def size(self) -> str:
+        """`region_share` in words."""
+        if self.polytope is None or self.region_share < 1e-4:
+            return _percent(self.region_share)
+        return f"about {100 * self.region_share:.2g}%".replace("1e+02", "100")
 
     def to_dict(self) -> dict[str, Any]:
         run = self.escape
-        shown = ["controller", "passed", "holds", "has_set", "reason"]
-        shown += ["region_share", "start_share", "reach_time", "assumptions"]
+        shown = ["controller", "passed", "holds", "has_set", "method", "reason"]
+        shown += ["region_share", "start_share", "reach_time", "arrives_in_time", "assumptions"]
         return {
             "scenario": self.scenario.name,
             **{name: getattr(self, name) for name in shown},

@@ -58,6 +58,14 @@ def state_of(features: Floats) -> Floats:
     return np.concatenate([scalar, vector, features[3:]])
 
 
+def feature_derivative(features: Vector, torque: Vector, p: Any) -> Vector:
+    """Short of half a turn, the first three features are twice the quaternion's vector part."""
+    x, y, z, wx, wy, wz = features
+    state = sqrt(1 - (x * x + y * y + z * z) / 4), x / 2, y / 2, z / 2, wx, wy, wz
+    _, qx, qy, qz, ax, ay, az = derivative(state, torque, p)
+    return 2 * qx, 2 * qy, 2 * qz, ax, ay, az
+
+
 ATTITUDE = Plant(
     "attitude",
     source_digest(__name__),
@@ -65,5 +73,6 @@ ATTITUDE = Plant(
     ("qw", "qx", "qy", "qz", "wx", "wy", "wz"),
     features,
     state_of,
+    feature_derivative=feature_derivative,
 )
 ATTITUDE_IN_ANY_AXES = replace(ATTITUDE, key=f"{ATTITUDE.key} in any axes", derivative=derivative_in_any_axes)

@@ -64,6 +64,8 @@ class Plant:
     snapshot: Snapshot | None = None
     """Of a user's plant, as are the `files` that it drew on."""
     files: tuple[Path, ...] = ()
+    feature_derivative: Callable[..., Any] | None = None
+    """As `derivative`, but of the features, where those are not the state and yet determine it."""
     is_map: bool = False
     """If so, its function gives the state a period later, and not a rate."""
 

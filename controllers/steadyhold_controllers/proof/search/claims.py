@@ -26,7 +26,7 @@ def find_invariant_set(world: World, rules: DecisionList, budget: int) -> Found:
         loop = closed_loop(world, rules, region_box(world))
         found = Search(loop, _proportions(world), 1, budget, report).invariant_set(world.region.target)
     if found.paving.rank.max() >= 0:
-        _insist(invariant_fault(found.paving, world, rules))
+        insist(invariant_fault(found.paving, world, rules))
     return found
 
 
@@ -38,7 +38,7 @@ def find_approach(world: World, rules: DecisionList, goal: Paving, budget: int) 
         loop = closed_loop(world, rules, unwrapped(world, np.minimum(room, region.abort)))
         search = Search(loop, _proportions(world), APPROACH_STEPS, budget, report)
         found = search.approach(start, goal, world.step_at(region.settle) // APPROACH_STEPS)
-    _insist(approach_fault(found.paving, APPROACH_STEPS, goal, world, rules))
+    insist(approach_fault(found.paving, APPROACH_STEPS, goal, world, rules))
     return found
 
 
@@ -77,7 +77,7 @@ def _proportions(world: World) -> Floats:
     return np.asarray(world.region.half_width * np.sqrt(np.clip(pace, 1e-2, 1e2)))
 
 
-def _insist(fault: str | None) -> None:
+def insist(fault: str | None) -> None:
     if fault:
         raise RuntimeError(
             f"The search made a certificate that its checker rejects: {fault}. Please report this."

@@ -17,6 +17,8 @@ from steadyhold_sim.world import World
 
 _RUNS, _STEPS = 200, 60
 _LONGEST_CHAIN = 1500
+_MOST_BLOCKS = 8
+_SLIGHT_REST = 1e-4  # half-widths
 _FADED = 0.02
 _FINEST_TURN = 0.04  # rad
 
@@ -48,7 +50,9 @@ def likeness(world: World, rules: DecisionList, box: Floats, kick: float) -> Lik
         seen.append(states)
         taken.append(moves[rules.actions[rules.admitting(readings).argmax(axis=1)]])
         states = states @ matrix.T + taken[-1]
-        states[:, : memory.moving] += kick * memory.scale[: memory.moving] * random.normal(size=(_RUNS, memory.moving))
+        states[:, : memory.moving] += (
+            kick * memory.scale[: memory.moving] * random.normal(size=(_RUNS, memory.moving))
+        )
         states = np.clip(states, -most, most)
     visited = np.vstack(seen)
     faces = affine_loop(world, rules, memory, near, ()).faces
@@ -57,8 +61,9 @@ def likeness(world: World, rules: DecisionList, box: Floats, kick: float) -> Lik
     columns = np.column_stack([visited @ faces.T, np.ones(len(visited))])
     gains = np.linalg.lstsq(columns, np.vstack(taken), rcond=1e-9)[0][:-1]
     moments = visited.T @ visited / len(visited) + np.diag(1e-2 * memory.scale) ** 2
-    features = len(region.target)
-    added = memory.shift - np.kron(np.eye(len(memory.shift) // features), matrix[:features, :features]) @ np.eye(memory.size)[memory.moving :]
+    own = matrix[: len(region.target), : len(region.target)]
+    added = memory.shift.copy()
+    added[:, memory.moving :] -= np.kron(np.eye(len(added) // len(own)), own)
     return Likeness(matrix + gains.T @ faces, np.linalg.cholesky(moments), np.vstack([faces, added]))
 
 
@@ -67,12 +72,16 @@ def _linearized(world: World, rules: DecisionList, memory: Memory, near: Floats)
     with np.errstate(all="ignore"):
         maps = period_maps(world, memory, np.tile(near, (len(world.commands), 1, 1)), world.commands)
     centre = near.mean(axis=0)
-    return maps.slopes.mean(axis=0), maps.centre + np.einsum("pij,pj->pi", maps.slopes, centre - maps.middle) - centre
+    return maps.slopes.mean(axis=0), maps.centre + np.einsum(
+        "pij,pj->pi", maps.slopes, centre - maps.middle
+    ) - centre
 
 
 def normals_for(likenesses: list[Likeness], most: int) -> Floats:
     """Up to `most` pairs beside those of the box, shared among the likenesses."""
-    found = np.vstack([likenesses[0].faces, *(_chained(each, most // len(likenesses)) for each in likenesses)])
+    found = np.vstack(
+        [likenesses[0].faces, *(_chained(each, most // len(likenesses)) for each in likenesses)]
+    )
     return with_box(np.vstack([found, -found]))
 
 
@@ -97,3 +106,23 @@ def _chained(like: Likeness, most: int) -> Floats:
         if len(kept) <= most:
             return np.asarray(rows[kept])
         turn *= 1.2
+
+
+def slices_for(world: World, box: Floats) -> tuple[int, ...]:
+    """How to cut a box of features so that the plant is nearly linear on each block."""
+    memory, features = memory_of(world), box.shape[1]
+    slices, middle = np.ones(features, int), memory.at_rest(box.mean(axis=0))
+    radius = np.where(memory.lift.any(axis=1), memory.lift @ np.ptp(box, axis=0) / 2, memory.scale)
+    while slices.prod() < _MOST_BLOCKS:
+        options = np.vstack([slices, slices * (1 + np.eye(features, dtype=int))])
+        radii = radius / np.pad(options, [(0, 0), (0, memory.size - features)], constant_values=1)
+        boxes = np.stack([middle - radii, middle + radii], axis=1).repeat(len(world.commands), axis=0)
+        with np.errstate(all="ignore"):
+            error = period_maps(world, memory, boxes, np.tile(world.commands, (len(options), 1))).error
+        rest = np.minimum(error / memory.scale, 1e9).reshape(len(options), -1).sum(axis=1) / len(
+            world.commands
+        )
+        if rest[0] < _SLIGHT_REST or rest[1:].min() > 0.8 * rest[0]:
+            break
+        slices = options[1 + rest[1:].argmin()]
+    return tuple(slices.tolist())

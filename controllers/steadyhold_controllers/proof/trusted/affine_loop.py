@@ -72,7 +72,9 @@ def affine_loop(
         counts = [*slices, *[1] * (memory.size - len(slices))]
         if len(actions) * math.prod(counts) > MOST_PIECES:
             raise NoEnclosureError(f"the rules cut the states into over {MOST_PIECES} pieces")
-        sides = [pairwise(np.linspace(*ends, count + 1)) for ends, count in zip(domain.T, counts, strict=True)]
+        sides = [
+            pairwise(np.linspace(*ends, count + 1)) for ends, count in zip(domain.T, counts, strict=True)
+        ]
         blocks = np.array(list(product(*sides))).transpose(0, 2, 1)
         given, places = np.unique(actions, return_inverse=True)
         commands = world.commands[given].repeat(len(blocks), axis=0)
@@ -146,7 +148,8 @@ def period_maps(world: World, memory: Memory, boxes: Floats, commands: Floats) -
             closing.append((asked[place] - output) / world.actuators.lag[place])
         for place, push in zip(pushed, state[moving:], strict=True):
             inputs[place] = inputs[place] + push
-        return [*plant(inputs, state[:features]), *closing, *[exactly(np.zeros(lanes))] * len(pushed)]
+        held = [push if world.plant.is_map else exactly(np.zeros(lanes)) for push in state[moving:]]
+        return [*plant(inputs, state[:features]), *closing, *held]
 
     bound = np.tile(world.disturbance.uniform[pushed], (lanes, 1))
     lower, upper = np.hstack([boxes[:, 0, :moving], -bound]), np.hstack([boxes[:, 1, :moving], bound])
@@ -154,7 +157,10 @@ def period_maps(world: World, memory: Memory, boxes: Floats, commands: Floats) -
 
     # A rate that is `matrix @ x ± rest` keeps the path within dt²/8 |matrix| speed + dt/2 rest of its chord.
     reach = (np.abs(flows.slopes) @ middle_and_radius(lower, upper)[1][..., None])[..., 0] + flows.error
-    tube = np.minimum(lower, flows.centre - reach) - flows.bulge, np.maximum(upper, flows.centre + reach) + flows.bulge
+    tube = (
+        np.minimum(lower, flows.centre - reach) - flows.bulge,
+        np.maximum(upper, flows.centre + reach) + flows.bulge,
+    )
     on_tube, shape = rates(variables(tube[0].T, tube[1].T)), lower.T.shape
     speed = np.maximum(-rows_of(on_tube, "lower", shape), rows_of(on_tube, "upper", shape))
     pace = speed / middle_and_radius(*tube)[1].T

@@ -1,36 +1,89 @@
 """What a proof assumes of the loop, and the loops that it refuses."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from steadyhold_controllers.proof.trusted.flow import enclosure_steps
-from steadyhold_controllers.proof.trusted.images import inside, unwrapped
+from steadyhold_controllers.proof.trusted.images import MOST_FEATURES, inside, unwrapped
+from steadyhold_controllers.proof.trusted.memory import earlier_periods
+from steadyhold_controllers.proof.trusted.polytopes import MOST_ENTRIES
 from steadyhold_controllers.scenario_like import ScenarioLike
-from steadyhold_sim.plants.plant import same
+from steadyhold_core.confidence import round_up
+from steadyhold_sim.hardware.noise import Noise
+from steadyhold_sim.plants.plant import Plant, same
 from steadyhold_sim.world import World
 
+SIGMAS = 6.0
 _MOST_SUBSTEPS = 32
 
 
+def bounded(world: World, sigmas: float) -> World:
+    """The world that is proved: its state is its features, and its Gaussian noise ends at so many deviations."""
+
+    def cut(noise: Noise) -> Noise:
+        return Noise(noise.uniform + sigmas * noise.gaussian, 0 * noise.gaussian)
+
+    plant, sensors = world.plant, world.sensors
+    if plant.feature_derivative:
+        names = tuple(f"feature {place}" for place in range(len(world.region.target)))
+        world = replace(
+            world, plant=Plant(plant.name, f"{plant.key} in features", plant.feature_derivative, names)
+        )
+    if _gaussian_draws(world):
+        world = replace(
+            world, disturbance=cut(world.disturbance), sensors=replace(sensors, noise=cut(sensors.noise))
+        )
+    return world
+
+
+def chance_beyond(world: World, sigmas: float) -> float:
+    """A bound on the chance that some Gaussian draw of a run is beyond so many deviations."""
+    return min(_gaussian_draws(world) * math.erfc(sigmas / math.sqrt(2)), 1.0)
+
+
+def _gaussian_draws(world: World) -> int:
+    return (world.steps + 1) * int(
+        np.count_nonzero([*world.disturbance.gaussian, *world.sensors.noise.gaussian])
+    )
+
+
 def why_unprovable(world: World) -> str | None:
+    world, region = bounded(world, 0.0), world.region
     if world.plant.features is not same:
         return "its features are not the plant's whole state"
+    if world.plant.is_map and world.actuators.lag.any():
+        return "actuators.lag acts within a period, and a map has no time within one"
+    entries = len(region.target) * (1 + earlier_periods(world)) + np.count_nonzero(world.actuators.lag)
+    if entries > MOST_ENTRIES:
+        return f"with any delay and lag the loop has {entries} states, and a proof takes up to {MOST_ENTRIES}"
     if (substeps := enclosure_steps(world)) > _MOST_SUBSTEPS:
         return f"its fastest motion needs {substeps} steps a period, and a proof takes up to {_MOST_SUBSTEPS}"
-    if (np.diff(inside(world.region.target, world.region.half_width), axis=0) <= 0).any():
+    if (np.diff(inside(region.target, region.half_width), axis=0) <= 0).any():
         return "region.half_width is lost in the rounding of region.target"
-    if (
-        unwrapped(world, world.region.half_width) != inside(world.region.target, world.region.half_width)
-    ).any():
+    if (unwrapped(world, region.half_width) != inside(region.target, region.half_width))[
+        :, ~region.is_free
+    ].any():
         return "region.wraps lets an angle, or a reading of it, wrap within the stable region"
     return None
 
 
-def assumptions(scenario: ScenarioLike, spreads: Mapping[str, Any]) -> list[str]:
+def why_no_paving(world: World) -> str | None:
+    if (features := len(world.region.target)) > MOST_FEATURES:
+        return f"it has {features} features, and a paving takes up to {MOST_FEATURES}"
+    if world.sensors.delay or world.actuators.lag.any():
+        return "delay and lag give the loop a memory, which a paving does not take"
+    if world.region.is_free.any():
+        return "region.half_width leaves a feature free, and a paving needs a bound on each"
+    return None
+
+
+def assumptions(scenario: ScenarioLike, spreads: Mapping[str, Any], sigmas: float) -> list[str]:
     """In words. `spreads` has the dispersion of each parameter that has one."""
-    world, features, inputs = scenario.world, scenario.feature_names, scenario.input_names
+    world, features, inputs = bounded(scenario.world, sigmas), scenario.feature_names, scenario.input_names
     sensors, actuators = world.sensors, world.actuators
 
     def each(names: tuple[str, ...], centres: Any, bounds: Any) -> str:
@@ -49,10 +102,19 @@ def assumptions(scenario: ScenarioLike, spreads: Mapping[str, Any]) -> list[str]
     )
     listed = [
         f"The plant is {world.plant.name}" + (f", with {parameters}." if parameters else "."),
-        f"An action is chosen every {world.dt:g} s, acts at once, and is held until the next. Nothing fails.",
-        f"The disturbance is anything within {each(inputs, 0 * actuators.gain, world.disturbance.uniform)}.",
+        f"An action is chosen every {world.dt:g} s, and is held until the next. Nothing fails.",
+        f"The disturbance in each period is anything within {each(inputs, 0 * actuators.gain, world.disturbance.uniform)}.",
         f"The sensor error is anything within {each(features, sensors.bias, sensors.error_bound)}.",
     ]
+    if chance := chance_beyond(scenario.world, sigmas):
+        listed.append(
+            f"These take Gaussian noise up to {sigmas:g} σ. The chance that a run of {world.steps * world.dt:g} s "
+            f"has a draw beyond that is at most {round_up(chance, 2):.2g}."
+        )
+    if sensors.delay:
+        listed.append(f"Readings are {sensors.delay:g} s old. Before a run they are those of its start.")
+    if actuators.lag.any():
+        listed.append(f"The actuators lag by {numbers(actuators.lag)} s, and are at rest when a run starts.")
     if (actuators.gain != 1).any() or actuators.thrust_error.any():
         gains = each(inputs, actuators.gain, np.abs(actuators.gain) * actuators.thrust_error)
         listed.append(f"The actuators' gains are anything within {gains}.")

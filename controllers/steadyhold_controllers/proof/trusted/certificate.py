@@ -4,14 +4,16 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.trusted.paving import LEAF, MOST_DEPTH, UNPROVED, Paving
+from steadyhold_controllers.proof.trusted.polytopes import MOST_ENTRIES, box_of, with_box
 from steadyhold_core.archives import ArchiveFormat, open_archive
+from steadyhold_core.arrays import Floats
 from steadyhold_core.files import PathLike
 from steadyhold_sim.plants.plant import flattened
 from steadyhold_sim.world import World
@@ -19,7 +21,28 @@ from steadyhold_sim.world import World
 _FORMAT = ArchiveFormat("certificate", 1, "prove", is_compressed=True)
 MOST_CELLS = 50_000_000
 _MOST_STEPS = 64
+_MOST_NORMALS = 5000
 _PAVING_PARTS = ("box", "axis", "rank")
+
+
+class Polytope(NamedTuple):
+    """The states z of the loop with `faces @ z <= bounds`. The other `normals` serve on the way to it."""
+
+    normals: Floats
+    bounds: Floats
+    domain: Floats
+    """The box on which to enclose the plant,"""
+    slices: tuple[int, ...]
+    """and into how many parts to cut it along each feature."""
+    arrival_slices: tuple[int, ...] = ()
+
+    @property
+    def faces(self) -> Floats:
+        return self.normals[: len(self.bounds)]
+
+    @property
+    def box(self) -> Floats:
+        return box_of(self.bounds, self.normals.shape[1])
 
 
 @dataclass(frozen=True)
@@ -27,16 +50,22 @@ class Certificate:
     controller: str
     scenario: str
     """Digests, which only let the checker say early that the certificate is for something else."""
-    invariant: Paving
-    """One period takes each proved cell into proved cells."""
+    invariant: Paving | Polytope
+    """One period takes each proved cell into proved cells, or the polytope into itself."""
     approach: Paving | None
-    """`steps` periods take each proved cell into cells of lower rank; those of rank 0 are in the invariant set."""
+    """`steps` periods take each proved cell into cells of lower rank; those of rank 0 are in the invariant set.
+
+    With a polytope, a run from a proved cell is in it after as many periods as the cell's rank.
+    """
     steps: int
     signals: tuple[str, ...] = ()
     """The formula of each signal that the rules test."""
+    sigmas: float = 0.0
+    """Up to how many standard deviations Gaussian noise is covered."""
 
     def save(self, path: PathLike) -> None:
-        arrays: dict[str, Any] = paving_arrays(self.invariant, "invariant")
+        kept = self.invariant
+        arrays = paving_arrays(kept, "invariant") if isinstance(kept, Paving) else polytope_arrays(kept)
         if self.approach is not None:
             arrays |= paving_arrays(self.approach, "approach")
         header = {
@@ -44,6 +73,7 @@ class Certificate:
             "scenario": self.scenario,
             "steps": self.steps,
             "signals": self.signals,
+            "sigmas": self.sigmas,
         }
         _FORMAT.write(path, header, arrays)
 
@@ -57,7 +87,35 @@ def load_certificate(path: PathLike) -> Certificate:
         approach = paving_from(arrays, "approach") if "approach.box" in arrays else None
         subject = str(header["controller"]), str(header["scenario"])
         steps, signals = int(header["steps"]), tuple(map(str, header.get("signals", ())))
-        return Certificate(*subject, paving_from(arrays, "invariant"), approach, steps, signals)
+        if not 0 <= (sigmas := float(header.get("sigmas", 0.0))) < np.inf:
+            raise ValueError("sigmas should be a number from 0")
+        kept = polytope_from(arrays) if "polytope.normals" in arrays else paving_from(arrays, "invariant")
+        return Certificate(*subject, kept, approach, steps, signals, sigmas)
+
+
+def polytope_arrays(polytope: Polytope) -> dict[str, NDArray[Any]]:
+    return {f"polytope.{part}": np.asarray(value) for part, value in polytope._asdict().items()}
+
+
+def polytope_from(arrays: Mapping[str, NDArray[Any]]) -> Polytope:
+    """Raises ValueError unless the arrays fit one another."""
+    normals, bounds, domain, *slices = (
+        np.array(arrays[f"polytope.{part}"], float, order="C") for part in Polytope._fields
+    )
+    count, size = normals.shape
+    if not (size <= MOST_ENTRIES and bounds.ndim == 1 and 2 * size <= len(bounds) <= count <= _MOST_NORMALS):
+        raise ValueError("the polytope has arrays of the wrong size")
+    if domain.shape != (2, size) or not all(
+        (np.abs(part) < 1e100).all() for part in (normals, bounds, domain)
+    ):
+        raise ValueError("the polytope is not finite")
+    if not np.array_equal(normals, with_box(normals[2 * size :])) or not (domain[0] < domain[1]).all():
+        raise ValueError("the polytope has no box")
+    if not all(
+        each.ndim == 1 and len(each) <= size and ((each >= 1) & (each <= 64)).all() for each in slices
+    ):
+        raise ValueError("the polytope has impossible slices")
+    return Polytope(normals, bounds, domain, *(tuple(map(int, each)) for each in slices))
 
 
 def paving_arrays(paving: Paving, name: str) -> dict[str, NDArray[Any]]:
@@ -109,6 +167,8 @@ def scenario_digest(world: World) -> str:
         (sensors.noise.uniform, sensors.bias, sensors.quantum),
     )
     stated = [np.asarray(part).tolist() for group in numbers for part in group]
+    if sensors.delay or actuators.lag.any():
+        stated += [sensors.delay, actuators.lag.tolist()]
     return _digest(
         [stated, [f"{rate:.6g}" for rate in np.ravel(slopes)], *(["map"] if world.plant.is_map else [])]
     )

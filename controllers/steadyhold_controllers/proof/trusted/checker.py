@@ -1,19 +1,27 @@
-"""Checking a certificate: one pass over its cells, with none of the search.
+"""Checking a certificate: one pass over its cells or its polytopes, with none of the search.
 
 All that a proof rests on is this folder, `bound_rules.py` and `Sensors.error_bound`.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from steadyhold_controllers.bound_rules import DecisionList
+from steadyhold_controllers.proof.trusted.affine_loop import NoEnclosureError
+from steadyhold_controllers.proof.trusted.assumptions import bounded, why_no_paving
 from steadyhold_controllers.proof.trusted.certificate import (
     Certificate,
+    Polytope,
     controller_digest,
     formulas,
     scenario_digest,
 )
 from steadyhold_controllers.proof.trusted.images import advance, closed_loop, in_parts, unwrapped
+from steadyhold_controllers.proof.trusted.keeping_out import may_break
+from steadyhold_controllers.proof.trusted.memory import memory_of
 from steadyhold_controllers.proof.trusted.paving import Paving, lie_in
+from steadyhold_controllers.proof.trusted.polytopes import Stepper, bounds_at_rest
 from steadyhold_core.arrays import Flags, Floats, Indices
 from steadyhold_core.progress import task
 from steadyhold_sim.world import World
@@ -21,6 +29,7 @@ from steadyhold_sim.world import World
 
 def fault_in(certificate: Certificate, world: World, rules: DecisionList) -> str | None:
     """Why the certificate does not prove its claims for this plant under these rules; None if it does."""
+    world = bounded(world, certificate.sigmas)
     if certificate.scenario != scenario_digest(world):
         return "it is for another plant, or other bounds"
     if certificate.signals != formulas(rules):
@@ -28,10 +37,65 @@ def fault_in(certificate: Certificate, world: World, rules: DecisionList) -> str
     if certificate.controller != controller_digest(rules):
         return "it is for another controller"
     invariant, approach = certificate.invariant, certificate.approach
-    fault = invariant_fault(invariant, world, rules)
+    if isinstance(invariant, Polytope):
+        fault = polytope_fault(invariant, world, rules)
+        return fault if fault or approach is None else arrival_fault(approach, invariant, world, rules)
+    fault = why_no_paving(world) or invariant_fault(invariant, world, rules)
     if fault or approach is None:
         return fault
     return approach_fault(approach, certificate.steps, invariant, world, rules)
+
+
+def polytope_fault(polytope: Polytope, world: World, rules: DecisionList) -> str | None:
+    if polytope.normals.shape[1] != memory_of(world).size:
+        return "its set has another number of states than the loop"
+    try:
+        stepper = Stepper(world, rules, polytope.faces, polytope.slices, polytope.domain)
+        following, path = stepper.step(polytope.bounds)
+    except NoEnclosureError as error:
+        return str(error)
+    target = bounds_at_rest(polytope.faces, stepper.memory, np.array([world.resting_state] * 2))
+    if not (target <= polytope.bounds).all():
+        return "its set does not hold the target"
+    if not _lies_in(path, unwrapped(world, world.region.limit)):
+        return "its set is not inside the stable region"
+    if may_break(world, path[None])[0]:
+        return "its set may break a constraint"
+    return None if (following <= polytope.bounds).all() else "the loop may leave its set"
+
+
+def arrival_fault(starts: Paving, goal: Polytope, world: World, rules: DecisionList) -> str | None:
+    if starts.box.shape[1] != len(world.region.target):
+        return "its starts have another number of features than the plant"
+    for node, box in zip(*starts.leaves(), strict=True):
+        stepper = Stepper(world, rules, goal.normals, goal.arrival_slices)
+        if periods_to_arrive(stepper, world, goal, box, starts.rank[node]) is None:
+            return f"the loop may not arrive in time from {_cell_about(box)}"
+    return None
+
+
+def periods_to_arrive(
+    stepper: Stepper,
+    world: World,
+    goal: Polytope,
+    box: Floats,
+    most: int,
+    is_hopeless: Callable[[Floats], bool] = lambda _: False,
+) -> int | None:
+    """After how many periods, up to `most`, all runs from a box of features are in the goal, and none was lost."""
+    bounds, allowed = bounds_at_rest(goal.normals, stepper.memory, box), unwrapped(world, world.region.abort)
+    for periods in range(int(most) + 1):
+        if (bounds[: len(goal.bounds)] <= goal.bounds).all():
+            return periods
+        if is_hopeless(bounds):
+            break
+        try:
+            bounds, path = stepper.step(bounds)
+        except NoEnclosureError:
+            break
+        if not lie_in(path, allowed) or may_break(world, path[None])[0]:
+            break
+    return None
 
 
 def invariant_fault(paving: Paving, world: World, rules: DecisionList) -> str | None:
@@ -55,6 +119,10 @@ def approach_fault(paving: Paving, steps: int, goal: Paving, world: World, rules
     return stray and f"the loop may come no nearer from {stray}"
 
 
+def _cell_about(box: Floats) -> str:
+    return f"the cell about ({', '.join(f'{x:.6g}' for x in box.mean(axis=0))})"
+
+
 def _lies_in(box: Floats, other: Floats) -> bool:
     return box.shape == other.shape and bool(lie_in(box, other))
 
@@ -74,8 +142,7 @@ def _stray(
     with task("Checking the certificate") as report:
         for strays in in_parts(strays_in, len(boxes)):
             if strays.any():
-                middle = boxes[done + strays.argmax()].mean(axis=0)
-                return f"the cell about ({', '.join(f'{x:.6g}' for x in middle)})"
+                return _cell_about(boxes[done + strays.argmax()])
             done += len(strays)
             report(done / max(len(boxes), 1))
     return None

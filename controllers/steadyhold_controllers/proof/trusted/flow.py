@@ -76,6 +76,7 @@ def enclosure_steps(world: World) -> int:
         for state in (region.target, *faces)
         for command in world.commands
     )
+    fastest = max([fastest, *(1 / lag for lag in world.actuators.lag if lag)])
     return max(math.ceil(world.dt * fastest / _LONGEST_STEP_IN_TIME_CONSTANTS), world.least_substeps)
 
 
@@ -188,7 +189,11 @@ def _tube(
     rates: Rates, state: list[Interval], step: Interval, shape: tuple[int, ...]
 ) -> tuple[Floats, Floats, list[Interval]]:
     """A box that holds the substep strictly inside it (NaN if none is found), and the plant's function on it."""
-    lower, upper, until = rows_of(state, "lower", shape), rows_of(state, "upper", shape), between(0.0, step.upper)
+    lower, upper, until = (
+        rows_of(state, "lower", shape),
+        rows_of(state, "upper", shape),
+        between(0.0, step.upper),
+    )
     start = [between(x.lower, x.upper) for x in state]
     for _ in range(_TUBE_TRIES):
         on_tube = rates(variables(lower, upper))

@@ -9,6 +9,7 @@ import numpy as np
 from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.trusted.flow import Flows, enclose_flows
 from steadyhold_controllers.proof.trusted.intervals import ROUNDING
+from steadyhold_controllers.proof.trusted.keeping_out import may_break
 from steadyhold_controllers.proof.trusted.pieces import (
     Owned,
     Reader,
@@ -30,6 +31,7 @@ _BLOCKS_A_SIDE = {1: 512, 2: 64, 3: 20, 4: 10}
 MOST_FEATURES = max(_BLOCKS_A_SIDE)
 
 _CELLS_A_PART = 4096
+_FAR = 1e100
 _UNDER_HALF_A_TURN = 3.14159
 
 
@@ -50,6 +52,8 @@ class Loop(NamedTuple):
     domain: Floats
     reader: Reader
     blocks: Blocks
+    may_break: Callable[[Floats], Flags] | None
+    """Tells which boxes may break a constraint, if there are any."""
 
 
 class _ImageScratch(NamedTuple):
@@ -57,6 +61,8 @@ class _ImageScratch(NamedTuple):
     """The first block that a piece touches on each feature, the last, and the one in hand."""
     offsets: Floats
     """The piece's part in that block, measured from the block's middle."""
+    paths: Floats
+    """For each image, a box that holds the whole way to it."""
 
 
 def inside(centre: Floats, half_width: Floats) -> Floats:
@@ -68,7 +74,9 @@ def unwrapped(world: World, half_width: Floats) -> Floats:
     """The box about the target with up to these half-widths in which no angle wraps, nor any reading of one."""
     region, sensors = world.region, world.sensors
     turn = _UNDER_HALF_A_TURN - abs(sensors.bias) - sensors.error_bound
-    return inside(region.target, np.where(region.wraps, np.minimum(half_width, turn), half_width))
+    return inside(
+        region.target, np.where(region.wraps, np.minimum(half_width, turn), np.minimum(half_width, _FAR))
+    )
 
 
 def closed_loop(world: World, rules: DecisionList, domain: Floats) -> Loop:
@@ -82,18 +90,25 @@ def closed_loop(world: World, rules: DecisionList, domain: Floats) -> Loop:
     flows = enclose_flows(world, boxes[block, 0], boxes[block, 1], world.commands[action])
     flow_of = np.full(given.shape, -1, np.int32)
     flow_of[given] = np.arange(len(block))
-    return Loop(domain, reader, Blocks(ruler_over(domain, blocks), edges, flow_of, flows))
+    constrained = partial(may_break, world) if world.constraints else None
+    return Loop(domain, reader, Blocks(ruler_over(domain, blocks), edges, flow_of, flows), constrained)
 
 
 def advance(loop: Loop, cells: Floats, steps: int) -> tuple[Owned, Flags]:
     """Boxes that hold every state `steps` periods on from each cell; and the cells that may leave, with none."""
     states, leaves = one_each(cells), np.zeros(len(cells), bool)
-    work = _ImageScratch(np.empty((3, cells.shape[2]), np.int32), np.empty(cells.shape[1:]))
+    span, offsets = np.empty((3, cells.shape[2]), np.int32), np.empty(cells.shape[1:])
     for _ in range(steps):
         pieces, actions, unknown = pieces_of(loop.reader, states)
         leaves[unknown] = True
         states = Owned(np.zeros_like(pieces.starts), np.empty_like(pieces.boxes))
+        work = _ImageScratch(span, offsets, np.empty_like(pieces.boxes))
         _move(loop.blocks, pieces, actions, work, states, leaves)
+        if loop.may_break:
+            owners = states.owners
+            leaves[owners[loop.may_break(work.paths[: len(owners)])]] = True
+            starts = np.append(0, np.cumsum(np.diff(states.starts) * ~leaves)).astype(np.int32)
+            states = Owned(starts, states.boxes[: len(owners)][~leaves[owners]])
     return Owned(states.starts, states.boxes[: states.starts[-1]]), leaves
 
 
@@ -114,7 +129,9 @@ def _move(
     for cell in range(len(leaves)):
         for piece in own_rows(pieces.starts, cell):
             image = images.boxes[count]
-            leaves[cell] |= not _flow(blocks, pieces.boxes[piece], actions[piece], work, image)
+            leaves[cell] |= not _flow(
+                blocks, pieces.boxes[piece], actions[piece], work, image, work.paths[count]
+            )
             # On signals, a piece's blocks may each rule out an action that the whole piece could not.
             count += image[0, 0] != np.inf
         leaves[cell] |= count == images.starts[cell]
@@ -124,10 +141,12 @@ def _move(
 
 
 @inline
-def _flow(blocks: Blocks, piece: Floats, action: int, work: _ImageScratch, image: Floats) -> bool:
+def _flow(
+    blocks: Blocks, piece: Floats, action: int, work: _ImageScratch, image: Floats, path: Floats
+) -> bool:
     """Write the hull of the piece's images from each block that it touches. False if it may leave the domain."""
     (origin, blocks_a_unit, count), edges, flow_of, flows = blocks
-    features, stays, (span, offsets) = len(origin), True, work
+    features, stays, (span, offsets, _) = len(origin), True, work
     first, last, at = 0, 1, 2
     for k in range(features):
         block = slot_of(piece[0, k], origin[k], blocks_a_unit[k], count)
@@ -138,6 +157,7 @@ def _flow(blocks: Blocks, piece: Floats, action: int, work: _ImageScratch, image
             block += 1
         span[last, k] = block
         image[0, k], image[1, k] = np.inf, -np.inf
+        path[0, k], path[1, k] = piece[0, k], piece[1, k]
     while True:
         block = 0
         for k in range(features):
@@ -156,8 +176,10 @@ def _flow(blocks: Blocks, piece: Floats, action: int, work: _ImageScratch, image
                     lower, upper = lower + min(one, other), upper + max(one, other)
                 lower += flows.centre[row, i] - flows.error[row, i]
                 upper += flows.centre[row, i] + flows.error[row, i]
-                stays &= edges[i, 0] <= min(lower, piece[0, i]) - flows.bulge[row, i]
-                stays &= max(upper, piece[1, i]) + flows.bulge[row, i] <= edges[i, count]
+                least = min(lower, piece[0, i]) - flows.bulge[row, i]
+                most = max(upper, piece[1, i]) + flows.bulge[row, i]
+                stays &= (edges[i, 0] <= least) & (most <= edges[i, count])
+                path[0, i], path[1, i] = min(path[0, i], least), max(path[1, i], most)
                 image[0, i], image[1, i] = min(image[0, i], lower), max(image[1, i], upper)
         k = 0
         while k < features and span[at, k] == span[last, k]:

@@ -24,6 +24,7 @@ MOST_ENTRIES = 40
 """Of the loop's state. `ROUNDING` covers sums of as many terms."""
 _MOST_NUMBERS = 40_000_000
 _ROOM, _MOST_ROOM = 1.15, 1.6
+_WORK_TO_STEP, _WORK_TO_ENCLOSE = 20_000, 3_000_000  # Beside that of the programs, in their coefficients.
 
 
 class _Programs(NamedTuple):
@@ -54,7 +55,12 @@ class Stepper:
     """Steps polytopes with the given normals. It encloses the loop anew whenever its `domain` does not fit one."""
 
     def __init__(
-        self, world: World, rules: DecisionList, normals: Floats, slices: Sequence[int], domain: Floats | None = None
+        self,
+        world: World,
+        rules: DecisionList,
+        normals: Floats,
+        slices: Sequence[int],
+        domain: Floats | None = None,
     ) -> None:
         self.normals, self.memory, self.work = normals, memory_of(world), 0
         self._loop_on = partial(affine_loop, world, rules, self.memory, slices=slices)
@@ -75,7 +81,7 @@ class Stepper:
         np.minimum(limits[:, : 2 * size], self._box_limits, out=limits[:, : 2 * size])
         following, found = np.full_like(bounds, -np.inf), self._solver.multipliers(limits)
         _raise_to_bounds(self._programs, limits, box, found, 1 / self._solver.norms, following)
-        self.work += self._programs.objectives.size
+        self.work += self._programs.objectives.size + _WORK_TO_STEP
         if not np.isfinite(following).all():
             raise NoEnclosureError("the set is empty, or has no bound")
         bulge = loop.maps.bulge.max(axis=0)
@@ -94,7 +100,7 @@ class Stepper:
         self._programs = _Programs(np.vstack([normals, loop.faces]), objectives, offsets)
         self._box_limits = np.hstack([loop.boxes[:, 1], -loop.boxes[:, 0]])
         self._solver = Simplex(*self._programs, self.memory.scale)
-        self.domain, self.loop, self.work = domain, loop, self.work + 50 * objectives.size + 2_000_000
+        self.domain, self.loop, self.work = domain, loop, self.work + 50 * objectives.size + _WORK_TO_ENCLOSE
 
 
 @partial(kernel, allocates=False)
@@ -116,7 +122,14 @@ def _raise_to_bounds(
 
 @inline
 def _bound(
-    matrix: Floats, limits: Floats, box: Floats, rows: Floats, weights: Floats, units: Floats, objective: Floats, times: float
+    matrix: Floats,
+    limits: Floats,
+    box: Floats,
+    rows: Floats,
+    weights: Floats,
+    units: Floats,
+    objective: Floats,
+    times: float,
 ) -> float:
     """No state of `box` with `matrix @ z <= limits` has more of `times * objective @ z`."""
     total = size = 0.0

@@ -1,0 +1,190 @@
+"""Finding a polytope that the loop keeps, and the starts that get into it. Nothing here is trusted."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linprog
+
+from steadyhold_controllers.bound_rules import DecisionList
+from steadyhold_controllers.proof.search.claims import start_box
+from steadyhold_controllers.proof.search.normals import Likeness, likeness, normals_for, slices_for
+from steadyhold_controllers.proof.trusted.affine_loop import NoEnclosureError
+from steadyhold_controllers.proof.trusted.certificate import Polytope
+from steadyhold_controllers.proof.trusted.checker import periods_to_arrive
+from steadyhold_controllers.proof.trusted.images import unwrapped
+from steadyhold_controllers.proof.trusted.keeping_out import may_break
+from steadyhold_controllers.proof.trusted.paving import LEAF, Paving, Refinement, lie_in
+from steadyhold_controllers.proof.trusted.polytopes import Stepper, bounds_at_rest
+from steadyhold_core.arrays import Floats
+from steadyhold_core.progress import task
+from steadyhold_sim.world import World
+
+WORK_A_CELL = 1500
+"""So much of a `Stepper`'s work takes about as long as a paving takes for each cell of its budget."""
+
+_PAIRS, _PAIRS_TO_ARRIVE = 120, 90
+_SEED = 0.03  # half-widths
+_HEADROOM = 0.02
+_FREE_SCALES = 30
+_WIDENINGS = 4
+_MOST_PARTS = 64
+_LATEST_IN_SETTLES, _FARTHEST_IN_ENVELOPES = 5, 4
+
+
+class Shortfall(NamedTuple):
+    reason: str
+    state: Floats | None = None
+    """The features of a state from which the loop may get out."""
+
+
+class Growth:
+    """Adds to a polytope wherever the loop can take it, until that is nowhere new or out of `allowed`."""
+
+    def __init__(
+        self, world: World, rules: DecisionList, slices: tuple[int, ...], allowed: Floats, work: int
+    ) -> None:
+        region = world.region
+        like = likeness(world, rules, _about_rest(world, 0.3), 0.02)
+        self._world, self._slices, self._allowed, self._work, self._decay = (
+            world,
+            slices,
+            allowed,
+            work,
+            like.decay,
+        )
+        self.stepper = Stepper(world, rules, normals_for([like], _PAIRS), slices)
+        self.centre, self.reach = self.about_rest(0.0), np.full_like(region.target, np.inf)
+
+    def about_rest(self, half_widths: float) -> Floats:
+        return bounds_at_rest(
+            self.stepper.normals, self.stepper.memory, _about_rest(self._world, half_widths)
+        )
+
+    def closed(self, bounds: Floats) -> Polytope | Shortfall:
+        """It leaves in `reach` how many half-widths from the target the last polytope's paths go."""
+        stepper, world = self.stepper, self._world
+        while stepper.work < self._work:
+            try:
+                following, path = stepper.step(bounds)
+            except NoEnclosureError as error:
+                return Shortfall(str(error))
+            self.reach = np.abs(path - world.region.target).max(axis=0) / world.region.half_width
+            if not lie_in(path, self._allowed):
+                side = np.argmax(
+                    np.ravel(
+                        [path[1] - self._allowed[1], self._allowed[0] - path[0]] / world.region.half_width
+                    )
+                )
+                return Shortfall(
+                    "no polytope was found that stays in the stable region", self._farthest(bounds, side)
+                )
+            if may_break(world, path[None])[0]:
+                return Shortfall("no polytope was found that keeps the constraints")
+            # With some room to spare the limit is passed, where it would only be neared; and other machines agree.
+            room = _HEADROOM * self._decay * np.abs(np.maximum(following, bounds) - self.centre)
+            if (following + room / 10 <= bounds).all():
+                return Polytope(stepper.normals, bounds, stepper.domain, self._slices)
+            bounds = np.maximum(bounds, following + room)
+        return Shortfall("the search for a polytope gave up within its budget")
+
+    def _farthest(self, bounds: Floats, side: np.intp) -> Floats | None:
+        features, scale = len(self.reach), self.stepper.memory.scale
+        outward = np.eye(len(scale))[side % features] * (1 if side < features else -1)
+        state = linprog(-outward, self.stepper.normals * scale, bounds, bounds=(None, None)).x
+        return None if state is None else (state * scale)[:features]
+
+
+def least_polytope(
+    world: World, rules: DecisionList, allowed: Floats, work: int
+) -> tuple[Growth, Polytope | Shortfall]:
+    growth = Growth(world, rules, (), allowed, work)
+    found = growth.closed(growth.about_rest(_SEED))
+    if isinstance(found, Shortfall) and max(slices := slices_for(world, _about_rest(world, 0.7))) > 1:
+        growth = Growth(world, rules, slices, allowed, work)
+        found = growth.closed(growth.about_rest(_SEED))
+    return growth, found
+
+
+def find_polytope(world: World, rules: DecisionList, budget: int) -> Polytope | Shortfall:
+    """The least about the target; then it takes in as large a box as it can, and is then scaled up."""
+    region = world.region
+    allowed = unwrapped(world, np.minimum(region.limit, _FREE_SCALES * region.half_width))
+    with task("Proving that it stays in a polytope") as report:
+        try:
+            growth, best = least_polytope(world, rules, allowed, WORK_A_CELL * budget)
+        except NoEnclosureError as error:
+            return Shortfall(str(error))
+        if isinstance(best, Shortfall):
+            return best
+        share, step = 0.0, 0.5
+        for _ in range(_WIDENINGS):
+            report(growth.stepper.work / (WORK_A_CELL * budget))
+            if isinstance(
+                wider := growth.closed(np.maximum(best.bounds, growth.about_rest(share + step))), Polytope
+            ):
+                best, share = wider, share + step
+            step /= 2
+        box = np.abs(best.box[:, : len(region.target)] - region.target).max(axis=0) / region.half_width
+        step = (1 / box[~region.is_free].max() - 1) * 0.7
+        for _ in range(_WIDENINGS if step > 0.02 else 0):
+            if isinstance(
+                wider := growth.closed(best.bounds + step * (best.bounds - growth.centre)), Polytope
+            ):
+                best, step = wider, step / 2
+            step /= 2
+    return best
+
+
+def find_arrival(
+    world: World, rules: DecisionList, goal: Polytope, budget: int
+) -> tuple[Polytope, Paving, Floats]:
+    """The goal with more normals, the start box with the periods that each part takes, and the parts left over."""
+    region, start = world.region, start_box(world)
+    start = start + np.outer([-1, 1], 1e-9 * (region.half_width + np.abs(start).max(axis=0)))
+    far = np.maximum(np.abs(start - region.target).max(axis=0), region.half_width)
+    likenesses: list[Likeness] = [
+        likeness(world, rules, region.target + share * np.outer([-1, 1], far), 0.02) for share in (0.4, 1.0)
+    ]
+    more = normals_for(likenesses, _PAIRS_TO_ARRIVE)[2 * goal.normals.shape[1] :]
+    wide = region.target + np.outer([-1, 1], np.maximum(region.envelope, far))
+    goal = goal._replace(normals=np.vstack([goal.normals, more]), arrival_slices=slices_for(world, wide))
+    cells, left = Refinement(start), 2 * WORK_A_CELL * budget
+    latest = _LATEST_IN_SETTLES * max(world.step_at(region.settle), 20)
+    with task("Proving that it gets there") as report:
+        while True:
+            for node, box in zip(*cells.open, strict=True):
+                stepper = Stepper(world, rules, goal.normals, goal.arrival_slices)
+                is_hopeless = _watch(
+                    stepper, region.target, _FARTHEST_IN_ENVELOPES * np.abs(wide - region.target)[0], left
+                )
+                if (periods := periods_to_arrive(stepper, world, goal, box, latest, is_hopeless)) is not None:
+                    cells.rank[node] = periods + bool(
+                        periods
+                    )  # One to spare, for another machine's rounding.
+                left -= stepper.work
+                report(1 - left / (2 * WORK_A_CELL * budget))
+            cells.open = cells.open.chosen(cells.rank[cells.open.nodes] < 0)
+            if left <= 0 or not 0 < 2 * len(cells.open.nodes) <= _MOST_PARTS:
+                return goal, cells.finished(), cells.open.boxes
+            widths = np.ptp(cells.open.boxes, axis=1) / far
+            cells.split(np.where(widths.max(axis=1) > 1e-3, widths.argmax(axis=1), LEAF).astype(np.int8))
+
+
+def _watch(stepper: Stepper, target: Floats, farthest: Floats, work: int) -> Callable[[Floats], bool]:
+    """Tells from each period's bounds when to give up: out of work, far off, or with no bound falling any more."""
+    least, idle, size = np.full(len(stepper.normals), np.inf), 0, stepper.memory.size
+    tolerance = 1e-3 * np.linalg.norm(stepper.normals * stepper.memory.scale, axis=1)
+
+    def is_hopeless(bounds: Floats) -> bool:
+        nonlocal least, idle
+        is_moving = (np.abs(bounds - least) > tolerance).any()
+        least, idle = (bounds, 0) if is_moving else (least, idle + 1)
+        reach = np.maximum(bounds[: len(target)] - target, bounds[size : size + len(target)] + target)
+        return bool(idle > 30 or stepper.work >= work or (reach > farthest).any())
+
+    return is_hopeless
+
+
+def _about_rest(world: World, half_widths: float) -> Floats:
+    return world.resting_state + np.outer([-half_widths, half_widths], world.region.half_width)
