@@ -1,6 +1,6 @@
 """What the proof shows for the default recognizers of several synthesis seeds, and that it can fail.
 
-    uv run python benchmarks/proof.py [--scenario spinner] [--seeds 0 1 2 3 4] [--learn]
+    uv run python -m benchmarks.proof [--scenario spinner] [--seeds 0 1 2 3 4] [--learn]
 
 `--learn` takes the recognizers from `synth --prove` instead.
 """
@@ -16,40 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import steadyhold as sh
-from steadyhold_controllers.bound_rules import BoundRules
-
-
-def edge_states(proof, count, random):
-    """Corners of proved cells that have an unproved state just beyond them."""
-    cells = proof.cells[random.integers(len(proof.cells), size=100 * count)]
-    outward = random.choice([-1.0, 1.0], cells[:, 0].shape)
-    corners = np.where(outward > 0, cells[:, 1], cells[:, 0])
-    nudge = 1e-9 * outward * proof.scenario.region.half_width
-    return (corners - nudge)[~proof.contains(corners + nudge)][:count]
-
-
-def extreme_flights(scenario, recognizer, states, steps, random):
-    """Yield the states after each step, with every disturbance and sensor error at one of its bounds.
-
-    Each run keeps its signs for spells of its own length, from one step to the whole flight.
-    """
-    world, rules = scenario.world, BoundRules(recognizer, scenario.feature_names, scenario.actions)
-    bounds = np.concatenate([world.sensors.noise.uniform, world.disturbance.uniform])
-    flip_chance = float(steps) ** -random.random((len(states), 1))
-    noise = bounds * random.choice([-1, 1], (len(states), len(bounds)))
-    for _ in range(steps):
-        noise = np.where(random.random(noise.shape) < flip_chance, -noise, noise)
-        error, push = np.hsplit(noise, [states.shape[1]])
-        states = world.step_from(states.T, (world.commands[rules.actions_at(states + error)] + push).T).T
-        yield states
-
-
-def steps_outside(proof, recognizer, runs=4000, steps=250):
-    """How many steps were flown from the proved set's edge, and how many of them ended outside it."""
-    random = np.random.default_rng(0)
-    starts = edge_states(proof, runs, random)
-    flights = extreme_flights(proof.scenario, recognizer, starts, steps, random)
-    return len(starts) * steps, sum(int((~proof.contains(states)).sum()) for states in flights)
+from benchmarks.pushing import steps_outside
 
 
 def with_busiest_rule_reversed(scenario, recognizer):

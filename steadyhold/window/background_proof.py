@@ -12,16 +12,19 @@ from steadyhold_core.confidence import percent_at_least
 from steadyhold_core.errors import InputError, PlantError
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_scenarios.scenario import Scenario
+from steadyhold_sim.goal import Region
 
 _SAMPLES_A_SIDE = {1: 256, 2: 64, 3: 48, 4: 24}
+_LINES = 48
 
 
 class ProvedSet:
-    """Sampled once on a grid over the stable region, so that a slice costs a frame next to nothing."""
+    """A paving is sampled once on a grid over the stable region, so that a slice costs a frame next to nothing."""
 
     def __init__(self, scenario: Scenario, recognizer: Recognizer) -> None:
         from steadyhold.proofs import prove
 
+        self._half_spaces: tuple[Floats, Floats] | None = None
         self._region, self._inside, self.holds = scenario.region, None, False
         try:
             proof = prove(scenario, recognizer, reach=False)
@@ -30,18 +33,23 @@ class ProvedSet:
             return
         self.holds, self.caption = proof.holds, "not proved"
         if proof.has_set:
-            share = percent_at_least(proof.region_share, 0)
+            share = proof.size if proof.polytope else percent_at_least(proof.region_share, 0)
             self.caption = (
                 f"proved set: {share} of the region"
                 if proof.holds
                 else f"not proved: a run escapes; set {share}"
             )
+        if proof.polytope:
+            self._half_spaces = proof.half_spaces
+        elif proof.has_set:
             shape = (_SAMPLES_A_SIDE[len(self._region.target)],) * len(self._region.target)
             states = self._states(np.indices(shape).reshape(len(shape), -1).T, shape[0])
             self._inside = proof.contains(states).reshape(shape)
 
     def rim(self, through: Floats, axes: list[int]) -> Floats:
         """States along the set's edge, in the slice along `axes` through the state `through`."""
+        if self._half_spaces:
+            return polytope_rim(*self._half_spaces, self._region, through, axes)
         others = [axis for axis in range(len(through)) if axis not in axes]
         errors = self._region.errors(through)
         if self._inside is None or not (np.abs(errors[others]) < 1).all():
@@ -58,6 +66,21 @@ class ProvedSet:
 
     def _states(self, places: Integers, side: int) -> Floats:
         return self._region.target + self._region.half_width * ((2 * places + 1) / side - 1)
+
+
+def polytope_rim(faces: Floats, bounds: Floats, region: Region, through: Floats, axes: list[int]) -> Floats:
+    """Where a grid of lines along each of up to two `axes` enters and leaves `faces @ x <= bounds`."""
+    ends = []
+    for axis in axes:
+        lines = np.tile(through, (_LINES if len(axes) > 1 else 1, 1))
+        for other in set(axes) - {axis}:
+            lines[:, other] = region.target[other] + region.half_width[other] * np.linspace(-1, 1, _LINES)
+        room, slopes = bounds - lines @ faces.T, faces[:, axis]
+        first = (room[:, slopes < 0] / slopes[slopes < 0]).max(axis=1)
+        last = (room[:, slopes > 0] / slopes[slopes > 0]).min(axis=1)
+        meets = (first < last) & (room[:, slopes == 0] >= 0).all(axis=1)
+        ends += [(lines + np.outer(end, np.eye(len(through))[axis]))[meets] for end in (first, last)]
+    return np.vstack(ends)
 
 
 class Prover:

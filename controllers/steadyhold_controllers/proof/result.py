@@ -109,6 +109,15 @@ class Proof:
         """From 0 to 1: a half for a set, most of the rest for the starts that reach it, and the last for time."""
         return 0.5 + 0.4375 * (self.start_share or 0.0) + 0.0625 * self.arrives_in_time if self.holds else 0.0
 
+    @cached_property
+    def half_spaces(self) -> tuple[Floats, Floats]:
+        """A and b such that a run from the features x starts in the polytope if `A @ x <= b`."""
+        if (kept := self.polytope) is None:
+            raise InputError("The proved set is no polytope. Use `contains` or `cells`.")
+        memory = memory_of(self.scenario.world)
+        at_rest = np.maximum(*(kept.faces * end for end in memory.resting)).sum(axis=1)
+        return kept.faces @ memory.lift, kept.bounds - at_rest
+
     def contains(self, states: ArrayLike) -> Flags:
         """Which rows of `states` are in the proved set. With delay or lag, that is as the start of a run."""
         table = as_states(states, self.scenario.feature_names)
@@ -116,9 +125,7 @@ class Proof:
             return np.zeros(len(table), bool)
         if not isinstance(kept := self.certificate.invariant, Polytope):
             return kept.contains(table)
-        memory = memory_of(self.scenario.world)
-        faces = kept.faces @ memory.lift
-        bounds = kept.bounds - np.maximum(*(kept.faces * end for end in memory.resting)).sum(axis=1)
+        faces, bounds = self.half_spaces
         parts = np.array_split(table, 1 + len(table) // 4096)
         return np.concatenate([(part @ faces.T <= bounds).all(axis=1) for part in parts])
 

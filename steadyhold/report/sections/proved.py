@@ -31,6 +31,8 @@ def section(study: Study, controller: RuleListController) -> Section | None:
         return Section("Proof", [Note(proof.verdict + more)])
     facts = {"Proved share of the stable region": Cell(rounded_down(proof.region_share), SHARE)}
     caption = "The proved set, in planes through the target. No run that is in it ever leaves it."
+    if proof.polytope:
+        caption += " It is a polytope, whose share is found by sampling."
     blocks: list[Block] = [
         proof.verdict,
         Tabular.of_facts(

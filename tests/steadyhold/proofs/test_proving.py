@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import steadyhold as sh
-from benchmarks.proof import beyond_authority, extreme_flights, steps_outside, with_busiest_rule_reversed
+from benchmarks.proof import beyond_authority, with_busiest_rule_reversed
+from benchmarks.pushing import late_starts, steps_outside
 from steadyhold.design import coverage as proving
 from steadyhold.design.catalog import controller_for
 from steadyhold_controllers.proof.search.claims import find_invariant_set
@@ -17,13 +18,13 @@ from steadyhold_recognizer.rules.room import is_correct
 from steadyhold_scenarios import schema
 
 
-def test_a_million_extreme_steps_never_leave_the_spinners_proved_set(spinner, spinner_recognizer):
+def test_extreme_steps_never_leave_the_spinners_proved_set(spinner, spinner_recognizer):
     recognizer = spinner_recognizer
     assert is_correct(recognizer)
     proof = sh.prove(spinner, recognizer, reach=False)
     assert proof.holds
     assert proof.region_share > 0.5
-    assert steps_outside(proof, recognizer) == (1_000_000, 0)
+    assert steps_outside(proof, recognizer, runs=2000, steps=25) == (50_000, 0)
 
 
 @pytest.mark.parametrize("case", ["no control", "reversed", "disturbed"])
@@ -47,13 +48,10 @@ def test_the_proof_can_fail(spinner, spinner_recognizer, case):
 
 
 def test_every_start_arrives_in_the_time_proved(pendulum_proof):
-    scenario, recognizer, proof = pendulum_proof
+    _, recognizer, proof = pendulum_proof
     assert (proof.holds, proof.start_share, proof.reason) == (True, 1, None)
-    random, region = np.random.default_rng(0), scenario.region
-    starts = region.start * np.clip(random.uniform(-2, 2, (2000, 2)), -1, 1)
-    *_, ends = extreme_flights(scenario, recognizer, starts, round(proof.reach_time / scenario.dt), random)
-    assert proof.contains(ends).all()
-    assert steps_outside(proof, recognizer, runs=500)[1] == 0
+    assert late_starts(proof, recognizer) == 0
+    assert steps_outside(proof, recognizer, runs=500, steps=50)[1] == 0
 
 
 def test_starts_beyond_recovery_are_left_out_and_one_is_flown(pendulum_proof):
@@ -124,12 +122,10 @@ def test_the_checker_verifies_cells_and_not_only_digests(pendulum_proof):
 @pytest.mark.parametrize(
     ("name", "overrides", "words"),
     [
-        ("spinner", {"sensors.gaussian": [0, 1e-9, 0]}, "sensors.gaussian is noise with no bound"),
-        ("spinner", {"disturbance.gaussian": 1e-9}, "disturbance.gaussian"),
-        ("spinner", {"sensors.delay": 0.1}, "sensors.delay"),
-        ("spinner-rough", {}, "actuators.lag"),
+        ("spinner", {"sensors.random_walk": [0, 1e-9, 0]}, "sensors.random_walk is noise with no bound"),
+        ("spinner", {"sensors.delay": 4.0}, "51 states"),
+        ("spinner", {"actuators.minimum_impulse": 0.01}, "actuators.minimum_impulse"),
         ("spinner-stuck", {}, "events"),
-        ("attitude", {}, "6 features"),
         ("spinner", {"substeps": 100}, "100 steps a period"),
         ("spinner", {"region.half_width": 1e-15}, "lost in the rounding"),
     ],

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import steadyhold as sh
-from benchmarks.proof import steps_outside
+from benchmarks.pushing import steps_outside
 from steadyhold.design.catalog import controller_for
 from steadyhold_controllers.proof.trusted.certificate import controller_digest, formulas
 from steadyhold_controllers.proof.trusted.checker import fault_in

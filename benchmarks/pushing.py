@@ -1,0 +1,143 @@
+"""Flights that try to leave a proved set. They use none of the proof's code, nor the simulator's integrator."""
+
+import math
+
+import numpy as np
+from scipy.optimize import linprog
+
+from steadyhold_controllers.bound_rules import BoundRules
+from steadyhold_sim.plants.plant import named
+
+_SUBSTEPS, _DRAWS, _VERTICES = 4, 4, 40
+
+
+def edge_states(proof, count, random):
+    """Corners of proved cells with an unproved state just beyond; or states on a polytope's faces, and vertices."""
+    world = proof.scenario.world
+    if (polytope := proof.polytope) is None:
+        cells = proof.cells[random.integers(len(proof.cells), size=100 * count)]
+        outward = random.choice([-1.0, 1.0], cells[:, 0].shape)
+        corners = np.where(outward > 0, cells[:, 1], cells[:, 0])
+        nudge = 1e-9 * outward * world.region.half_width
+        return (corners - nudge)[~proof.contains(corners + nudge)][:count]
+    faces, scale = polytope.faces, np.ptp(polytope.box, axis=0)
+    aims = random.normal(size=(_VERTICES, len(scale)))
+    vertices = scale * [linprog(aim, faces * scale, polytope.bounds, bounds=(None, None)).x for aim in aims]
+    centre = vertices.mean(axis=0)
+    rays = random.dirichlet(np.full(_VERTICES, 0.03), count) @ (vertices - centre)
+    return (
+        centre
+        + (1 - 1e-9) * rays / (rays @ faces.T / (polytope.bounds - faces @ centre)).max(axis=1)[:, None]
+    )
+
+
+def pushed_flights(scenario, recognizer, states, steps, random, outwardness=None, sigmas=6.0):
+    """Yield each step's states of the loop, and the features on the way, with all noise at one of its bounds.
+
+    Half the runs keep their signs for spells of their own length. The others take the draw, of several, that has
+    the most `outwardness`. Rows of features alone begin at rest.
+    """
+    world, rules = scenario.world, BoundRules(recognizer, scenario.feature_names, scenario.actions)
+    sensors, actuators, features = world.sensors, world.actuators, len(scenario.feature_names)
+    lagging, delay = actuators.lag > 0, round(sensors.delay / world.dt, 9)
+    moving, earlier = features + lagging.sum(), math.ceil(delay)
+    if states.shape[1] == features:
+        rest = np.tile((actuators.gain * world.cost.rest)[lagging], (len(states), 1))
+        states = np.hstack([states, rest, *[states] * earlier])
+    bounds = np.concatenate(
+        [each.uniform + sigmas * each.gaussian for each in (sensors.noise, world.disturbance)]
+    )
+
+    def step(noise):
+        error, push = np.hsplit(noise, [features])
+        history = [
+            states[:, :features],
+            *states[:, moving:].reshape(len(states), earlier, features).swapaxes(0, 1),
+        ]
+        sensed = history[int(delay)] + delay % 1 * (history[earlier] - history[int(delay)])
+        demand = actuators.gain * world.commands[rules.actions_at(sensed + sensors.bias + error)]
+        path = _integrated(world, states[:, :moving].T, demand.T, push.T)
+        return np.hstack([path[-1], *history[:earlier]]), path[..., :features]
+
+    flip_chance = float(steps) ** -random.random((len(states), 1))
+    noise, is_greedy = (
+        bounds * random.choice([-1, 1], (len(states), len(bounds))),
+        np.arange(len(states)) % 2 == 0,
+    )
+    for _ in range(steps):
+        noise = np.where(random.random(noise.shape) < flip_chance, -noise, noise)
+        after, path = step(noise)
+        for _ in range(_DRAWS if outwardness and bounds.any() else 0):
+            other, its_path = step(bounds * random.choice([-1, 1], noise.shape))
+            worse = is_greedy & (outwardness(other) > outwardness(after))
+            after[worse], path[:, worse] = other[worse], its_path[:, worse]
+        yield (states := after), path
+
+
+def _integrated(world, columns, demand, push):
+    """By the classical Runge-Kutta method: [substep, run, feature or lagging output]."""
+    plant, lag, features = world.plant, world.actuators.lag, len(world.region.target)
+    own = plant.state_of(columns[:features])
+    state, h, path = np.vstack([own, columns[features:]]), world.dt / _SUBSTEPS, []
+
+    def rate(state):
+        given = demand.copy()
+        given[lag > 0] = state[len(own) :]
+        rates = plant.derivative(state[: len(own)], given + push, named(world.parameters))
+        return np.vstack([*np.broadcast_arrays(*rates), (demand - given)[lag > 0] / lag[lag > 0, None]])
+
+    if plant.is_map:
+        return rate(state).T[None]
+    for _ in range(_SUBSTEPS):
+        first = rate(state)
+        second = rate(state + h / 2 * first)
+        third = rate(state + h / 2 * second)
+        state = state + h / 6 * (first + 2 * second + 2 * third + rate(state + h * third))
+        path.append(np.vstack([*plant.features(state[: len(own)]), state[len(own) :]]).T)
+    return np.array(path)
+
+
+def is_inside(proof, states):
+    """For whole states of the loop."""
+    polytope = proof.polytope
+    return (
+        proof.contains(states)
+        if polytope is None
+        else (states @ polytope.faces.T <= polytope.bounds).all(axis=1)
+    )
+
+
+def steps_outside(proof, recognizer, runs=4000, steps=250):
+    """How many steps were flown from the set's edge; and how many left it, or the region, or broke a constraint."""
+    random, world, polytope = np.random.default_rng(0), proof.scenario.world, proof.polytope
+    starts = edge_states(proof, runs, random)
+
+    def outwardness(states):
+        if polytope is None:
+            return np.abs(world.region.errors(states)).max(axis=1) + ~proof.contains(states)
+        return ((states - centre) @ faces).max(axis=1)
+
+    if polytope is not None:
+        centre = starts.mean(axis=0)
+        faces = polytope.faces.T / (polytope.bounds - polytope.faces @ centre)
+    outside = 0
+    for states, path in pushed_flights(
+        proof.scenario, recognizer, starts, steps, random, outwardness, proof.certificate.sigmas
+    ):
+        is_kept = (world.region.contains(path) & (world.margin(path) >= 0)).all(axis=0)
+        outside += int((~(is_inside(proof, states) & is_kept)).sum())
+    return len(starts) * steps, outside
+
+
+def late_starts(proof, recognizer, runs=500):
+    """How many runs from the start box, most from its faces and corners, are not in the set by the time proved."""
+    random, scenario, region = np.random.default_rng(0), proof.scenario, proof.scenario.region
+    starts = region.start_centre + region.start * np.clip(
+        random.uniform(-2, 2, (runs, len(region.start))), -1, 1
+    )
+    starts = starts[proof.certificate.approach.contains(starts)]
+    steps = max(round(proof.reach_time / scenario.dt), 1)
+    *_, (ends, _) = pushed_flights(
+        scenario, recognizer, starts, steps, random, sigmas=proof.certificate.sigmas
+    )
+    return int((~is_inside(proof, ends)).sum())
