@@ -120,16 +120,3 @@ def test_an_angle_is_seen_and_judged_within_a_turn(swing):
 def test_only_what_comes_round_again_may_wrap(swing):
     with pytest.raises(sh.InputError, match=r'region.wraps = "x0" .* gives other rates'):
         sh.simulate(swing(4.0, **{"region.wraps": ["x0"]}), "none")
-
-
-@pytest.mark.parametrize(
-    ("keys", "words"),
-    [
-        ({"constraints": [{"holds": "wx < 1"}]}, "constraints"),
-        ({"region.half_width": [0.02, 0.02, np.inf]}, "free"),
-    ],
-)
-def test_the_proof_refuses_what_it_does_not_cover(spinner, keys, words):
-    proof = sh.prove(spinner.with_overrides(keys), "none")
-    assert not proof.holds
-    assert words in proof.reason

@@ -188,9 +188,8 @@ class Attempt:
         places = []
         for box in boxes:
             wide = box + sensors.bias + np.outer([-1, 1], sensors.error_bound)
-            readings = np.clip(
-                random.uniform(*(2 * wide - wide.mean(axis=0)), (_READINGS_TRIED, len(box.T))), *wide
-            )
+            lower, upper = 2 * wide - wide.mean(axis=0)  # So that many fall on its faces and corners.
+            readings = np.clip(random.uniform(lower, upper, (_READINGS_TRIED, len(box.T))), *wide)
             given = np.unique(self.rules.actions[self.rules.admitting(readings).argmax(axis=1)])
             places.append(Place(tuple(box.mean(axis=0).tolist()), tuple(names[given].tolist())))
         return places

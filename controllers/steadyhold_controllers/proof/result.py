@@ -65,7 +65,7 @@ class Proof:
     @property
     def method(self) -> str | None:
         """What the set is: "paving" or "polytope"."""
-        return self.certificate and ("paving" if self.polytope is None else "polytope")
+        return "polytope" if self.polytope else "paving" if self.has_set else None
 
     @property
     def polytope(self) -> Polytope | None:

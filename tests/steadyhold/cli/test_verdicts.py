@@ -157,7 +157,7 @@ def test_a_set_is_no_proof_while_a_start_is_lost(command, pendulum_proof, settin
     scenario, recognizer, whole = pendulum_proof
     recognizer.save("rules.json")
     subject = [scenario.source, "--controller", "rules.json", "--set", setting]
-    searching = ["prove", *subject, reach, "--budget", 20_000, "--out", "a.cert", "--escape", "a.run"]
+    searching = ["prove", *subject, reach, "--budget", 5000, "--out", "a.cert", "--escape", "a.run"]
     outcome = command(*searching, "--json")
     assert (outcome.code, outcome.json["passed"], outcome.json["holds"]) == (1, False, False)
     assert outcome.json["region_share"] > 0.5 * whole.region_share

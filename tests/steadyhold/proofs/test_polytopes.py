@@ -15,7 +15,7 @@ from steadyhold_controllers.proof.simplex import Simplex
 from steadyhold_controllers.proof.trusted.assumptions import bounded
 from steadyhold_controllers.proof.trusted.certificate import Certificate, controller_digest, scenario_digest
 from steadyhold_controllers.proof.trusted.checker import fault_in
-from steadyhold_controllers.proof.trusted.polytopes import Stepper
+from steadyhold_controllers.proof.trusted.polytope_images import Stepper
 
 BANDS = {"torque": ([-0.06, -0.006, 0.006, 0.06], ["hard right", "right", "coast", "left", "hard left"])}
 

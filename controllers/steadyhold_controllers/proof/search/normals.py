@@ -11,7 +11,7 @@ import numpy as np
 from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.trusted.affine_loop import affine_loop, period_maps
 from steadyhold_controllers.proof.trusted.memory import Memory, memory_of
-from steadyhold_controllers.proof.trusted.polytopes import with_box
+from steadyhold_controllers.proof.trusted.polytope_images import with_box
 from steadyhold_core.arrays import Floats
 from steadyhold_sim.world import World
 
@@ -43,7 +43,11 @@ def likeness(world: World, rules: DecisionList, box: Floats, kick: float) -> Lik
     centre = memory.at_rest(world.resting_state)
     near = centre + np.outer([-1, 1], 0.02 * memory.scale)
     matrix, moves = _linearized(world, rules, memory, near)
-    states, seen, taken = memory.at_rest(random.uniform(*box, (_RUNS, len(region.target)))) - centre, [], []
+    states, seen, taken = (
+        memory.at_rest(random.uniform(box[0], box[1], (_RUNS, len(region.target)))) - centre,
+        [],
+        [],
+    )
     most = 3 * np.maximum(np.abs(states).max(axis=0), memory.scale)
     for _ in range(_STEPS):
         readings = (states + centre) @ memory.sensed.T + world.sensors.bias
@@ -64,7 +68,9 @@ def likeness(world: World, rules: DecisionList, box: Floats, kick: float) -> Lik
     own = matrix[: len(region.target), : len(region.target)]
     added = memory.shift.copy()
     added[:, memory.moving :] -= np.kron(np.eye(len(added) // len(own)), own)
-    return Likeness(matrix + gains.T @ faces, np.linalg.cholesky(moments), np.vstack([faces, added]))
+    return Likeness(
+        matrix + gains.T @ faces, np.asarray(np.linalg.cholesky(moments), float), np.vstack([faces, added])
+    )
 
 
 def _linearized(world: World, rules: DecisionList, memory: Memory, near: Floats) -> tuple[Floats, Floats]:
@@ -87,7 +93,7 @@ def normals_for(likenesses: list[Likeness], most: int) -> Floats:
 
 def _chained(like: Likeness, most: int) -> Floats:
     size = len(like.matrix)
-    rows, chain = np.vstack([np.eye(size), like.faces]), []
+    rows, chain = np.vstack([np.eye(size), like.faces]), list[Floats]()
     rows = rows / np.maximum(np.linalg.norm(rows @ like.spread, axis=1, keepdims=True), 1e-100)
     first = len(rows)
     while len(rows) and len(chain) < _LONGEST_CHAIN:
@@ -99,7 +105,7 @@ def _chained(like: Likeness, most: int) -> Floats:
     rows /= np.maximum(np.linalg.norm(rows @ like.spread, axis=1, keepdims=True), 1e-100)
     seen, turn = rows @ like.spread, _FINEST_TURN
     while True:
-        kept, is_new = [], np.abs(seen @ seen[:first].T).max(axis=1) < np.cos(turn)
+        kept, is_new = list[np.intp](), np.abs(seen @ seen[:first].T).max(axis=1) < np.cos(turn)
         while is_new.any() and len(kept) <= most:
             kept.append(is_new.argmax())
             is_new &= np.abs(seen @ seen[kept[-1]]) < np.cos(turn)

@@ -15,7 +15,7 @@ from steadyhold_controllers.proof.trusted.checker import periods_to_arrive
 from steadyhold_controllers.proof.trusted.images import unwrapped
 from steadyhold_controllers.proof.trusted.keeping_out import may_break
 from steadyhold_controllers.proof.trusted.paving import LEAF, Paving, Refinement, lie_in
-from steadyhold_controllers.proof.trusted.polytopes import Stepper, bounds_at_rest
+from steadyhold_controllers.proof.trusted.polytope_images import Stepper, bounds_at_rest
 from steadyhold_core.arrays import Floats
 from steadyhold_core.progress import task
 from steadyhold_sim.world import World

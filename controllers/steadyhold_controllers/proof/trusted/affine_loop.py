@@ -73,7 +73,8 @@ def affine_loop(
         if len(actions) * math.prod(counts) > MOST_PIECES:
             raise NoEnclosureError(f"the rules cut the states into over {MOST_PIECES} pieces")
         sides = [
-            pairwise(np.linspace(*ends, count + 1)) for ends, count in zip(domain.T, counts, strict=True)
+            pairwise(np.linspace(ends[0], ends[1], count + 1))
+            for ends, count in zip(domain.T, counts, strict=True)
         ]
         blocks = np.array(list(product(*sides))).transpose(0, 2, 1)
         given, places = np.unique(actions, return_inverse=True)

@@ -10,7 +10,7 @@ import numpy as np
 from steadyhold_controllers.proof.trusted.flow import enclosure_steps
 from steadyhold_controllers.proof.trusted.images import MOST_FEATURES, inside, unwrapped
 from steadyhold_controllers.proof.trusted.memory import earlier_periods
-from steadyhold_controllers.proof.trusted.polytopes import MOST_ENTRIES
+from steadyhold_controllers.proof.trusted.polytope_images import MOST_ENTRIES
 from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_core.confidence import round_up
 from steadyhold_sim.hardware.noise import Noise
@@ -100,10 +100,11 @@ def assumptions(scenario: ScenarioLike, spreads: Mapping[str, Any], sigmas: floa
         + (f" ± {numbers(100 * np.array(spreads[name]))}%" if name in spreads else "")
         for name, value in world.parameters.items()
     )
+    pushes = each(inputs, 0 * actuators.gain, world.disturbance.uniform)
     listed = [
         f"The plant is {world.plant.name}" + (f", with {parameters}." if parameters else "."),
         f"An action is chosen every {world.dt:g} s, and is held until the next. Nothing fails.",
-        f"The disturbance in each period is anything within {each(inputs, 0 * actuators.gain, world.disturbance.uniform)}.",
+        f"The disturbance in each period is anything within {pushes}.",
         f"The sensor error is anything within {each(features, sensors.bias, sensors.error_bound)}.",
     ]
     if chance := chance_beyond(scenario.world, sigmas):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.trusted.paving import LEAF, MOST_DEPTH, UNPROVED, Paving
-from steadyhold_controllers.proof.trusted.polytopes import MOST_ENTRIES, box_of, with_box
+from steadyhold_controllers.proof.trusted.polytope_images import MOST_ENTRIES, box_of, with_box
 from steadyhold_core.archives import ArchiveFormat, open_archive
 from steadyhold_core.arrays import Floats
 from steadyhold_core.files import PathLike

@@ -21,7 +21,7 @@ from steadyhold_controllers.proof.trusted.images import advance, closed_loop, in
 from steadyhold_controllers.proof.trusted.keeping_out import may_break
 from steadyhold_controllers.proof.trusted.memory import memory_of
 from steadyhold_controllers.proof.trusted.paving import Paving, lie_in
-from steadyhold_controllers.proof.trusted.polytopes import Stepper, bounds_at_rest
+from steadyhold_controllers.proof.trusted.polytope_images import Stepper, bounds_at_rest
 from steadyhold_core.arrays import Flags, Floats, Indices
 from steadyhold_core.progress import task
 from steadyhold_sim.world import World
