@@ -20,7 +20,7 @@ from steadyhold_controllers.proof.search.refinement import MOST_LINKS, Found
 from steadyhold_controllers.proof.trusted.assumptions import bounded, why_no_paving
 from steadyhold_controllers.proof.trusted.certificate import (
     Certificate,
-    Polytope,
+    KeptPolytope,
     controller_digest,
     formulas,
     paving_arrays,
@@ -95,7 +95,7 @@ class Attempt:
             return replace(self.blank, reason=f"the certificate is rejected: {fault}")
         return self._flown(replace(self.blank, certificate=certificate))
 
-    def _proved(self, world: World, kept: Paving | Polytope, approach: Paving | None = None) -> Proof:
+    def _proved(self, world: World, kept: Paving | KeptPolytope, approach: Paving | None = None) -> Proof:
         steps = APPROACH_STEPS if isinstance(kept, Paving) else 1
         subject = controller_digest(self.rules), scenario_digest(world)
         certificate = Certificate(*subject, kept, approach, steps, formulas(self.rules), self.sigmas)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from steadyhold_controllers.proof.search.claims import region_box, start_box
-from steadyhold_controllers.proof.trusted.certificate import Certificate, Polytope
+from steadyhold_controllers.proof.trusted.certificate import Certificate, KeptPolytope
 from steadyhold_controllers.proof.trusted.memory import memory_of
 from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_core import notebook
@@ -68,10 +68,10 @@ class Proof:
         return "polytope" if self.polytope else "paving" if self.has_set else None
 
     @property
-    def polytope(self) -> Polytope | None:
+    def polytope(self) -> KeptPolytope | None:
         """The proved set, if it is one: `faces @ z <= bounds`, where z begins with the features."""
         kept = self.certificate and self.certificate.invariant
-        return kept if isinstance(kept, Polytope) else None
+        return kept if isinstance(kept, KeptPolytope) else None
 
     @cached_property
     def region_share(self) -> float:
@@ -79,7 +79,7 @@ class Proof:
         if self.certificate is None:
             return 0.0
         kept, world = self.certificate.invariant, self.scenario.world
-        if not isinstance(kept, Polytope):
+        if not isinstance(kept, KeptPolytope):
             return kept.share_of(region_box(world))
         box, judged = kept.box[:, : len(world.region.target)], ~world.region.is_free
         states = np.random.default_rng(0).uniform(box[0], box[1], (_VOLUME_SAMPLES, len(judged)))
@@ -123,7 +123,7 @@ class Proof:
         table = as_states(states, self.scenario.feature_names)
         if self.certificate is None:
             return np.zeros(len(table), bool)
-        if not isinstance(kept := self.certificate.invariant, Polytope):
+        if not isinstance(kept := self.certificate.invariant, KeptPolytope):
             return kept.contains(table)
         faces, bounds = self.half_spaces
         parts = np.array_split(table, 1 + len(table) // 4096)
@@ -132,7 +132,7 @@ class Proof:
     @property
     def cells(self) -> Floats:
         """The proved set, if it is a paving, as boxes indexed [cell, lower or upper, feature]."""
-        if self.certificate is None or isinstance(kept := self.certificate.invariant, Polytope):
+        if self.certificate is None or isinstance(kept := self.certificate.invariant, KeptPolytope):
             return np.empty((0, 2, len(self.scenario.feature_names)))
         return kept.leaves().boxes
 

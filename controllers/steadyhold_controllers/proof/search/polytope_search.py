@@ -10,7 +10,7 @@ from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.search.claims import start_box
 from steadyhold_controllers.proof.search.normals import Likeness, likeness, normals_for, slices_for
 from steadyhold_controllers.proof.trusted.affine_loop import NoEnclosureError
-from steadyhold_controllers.proof.trusted.certificate import Polytope
+from steadyhold_controllers.proof.trusted.certificate import KeptPolytope
 from steadyhold_controllers.proof.trusted.checker import periods_to_arrive
 from steadyhold_controllers.proof.trusted.images import unwrapped
 from steadyhold_controllers.proof.trusted.keeping_out import may_break
@@ -61,7 +61,7 @@ class Growth:
             self.stepper.normals, self.stepper.memory, _about_rest(self._world, half_widths)
         )
 
-    def closed(self, bounds: Floats) -> Polytope | Shortfall:
+    def closed(self, bounds: Floats) -> KeptPolytope | Shortfall:
         """It leaves in `reach` how many half-widths from the target the last polytope's paths go."""
         stepper, world = self.stepper, self._world
         while stepper.work < self._work:
@@ -84,7 +84,7 @@ class Growth:
             # With some room to spare the limit is passed, where it would only be neared; and other machines agree.
             room = _HEADROOM * self._decay * np.abs(np.maximum(following, bounds) - self.centre)
             if (following + room / 10 <= bounds).all():
-                return Polytope(stepper.normals, bounds, stepper.domain, self._slices)
+                return KeptPolytope(stepper.normals, bounds, stepper.domain, self._slices)
             bounds = np.maximum(bounds, following + room)
         return Shortfall("the search for a polytope gave up within its budget")
 
@@ -97,7 +97,7 @@ class Growth:
 
 def least_polytope(
     world: World, rules: DecisionList, allowed: Floats, work: int
-) -> tuple[Growth, Polytope | Shortfall]:
+) -> tuple[Growth, KeptPolytope | Shortfall]:
     growth = Growth(world, rules, (), allowed, work)
     found = growth.closed(growth.about_rest(_SEED))
     if isinstance(found, Shortfall) and max(slices := slices_for(world, _about_rest(world, 0.7))) > 1:
@@ -106,7 +106,7 @@ def least_polytope(
     return growth, found
 
 
-def find_polytope(world: World, rules: DecisionList, budget: int) -> Polytope | Shortfall:
+def find_polytope(world: World, rules: DecisionList, budget: int) -> KeptPolytope | Shortfall:
     """The least about the target; then it takes in as large a box as it can, and is then scaled up."""
     region = world.region
     allowed = unwrapped(world, np.minimum(region.limit, _FREE_SCALES * region.half_width))
@@ -121,7 +121,7 @@ def find_polytope(world: World, rules: DecisionList, budget: int) -> Polytope | 
         for _ in range(_WIDENINGS):
             report(growth.stepper.work / (WORK_A_CELL * budget))
             if isinstance(
-                wider := growth.closed(np.maximum(best.bounds, growth.about_rest(share + step))), Polytope
+                wider := growth.closed(np.maximum(best.bounds, growth.about_rest(share + step))), KeptPolytope
             ):
                 best, share = wider, share + step
             step /= 2
@@ -129,7 +129,7 @@ def find_polytope(world: World, rules: DecisionList, budget: int) -> Polytope | 
         step = (1 / box[~region.is_free].max() - 1) * 0.7
         for _ in range(_WIDENINGS if step > 0.02 else 0):
             if isinstance(
-                wider := growth.closed(best.bounds + step * (best.bounds - growth.centre)), Polytope
+                wider := growth.closed(best.bounds + step * (best.bounds - growth.centre)), KeptPolytope
             ):
                 best, step = wider, step / 2
             step /= 2
@@ -137,8 +137,8 @@ def find_polytope(world: World, rules: DecisionList, budget: int) -> Polytope | 
 
 
 def find_arrival(
-    world: World, rules: DecisionList, goal: Polytope, budget: int
-) -> tuple[Polytope, Paving, Floats]:
+    world: World, rules: DecisionList, goal: KeptPolytope, budget: int
+) -> tuple[KeptPolytope, Paving, Floats]:
     """The goal with more normals, the start box with the periods that each part takes, and the parts left over."""
     region, start = world.region, start_box(world)
     start = start + np.outer([-1, 1], 1e-9 * (region.half_width + np.abs(start).max(axis=0)))

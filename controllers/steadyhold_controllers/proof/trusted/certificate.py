@@ -25,7 +25,7 @@ _MOST_NORMALS = 5000
 _PAVING_PARTS = ("box", "axis", "rank")
 
 
-class Polytope(NamedTuple):
+class KeptPolytope(NamedTuple):
     """The states z of the loop with `faces @ z <= bounds`. The other `normals` serve on the way to it."""
 
     normals: Floats
@@ -50,7 +50,7 @@ class Certificate:
     controller: str
     scenario: str
     """Digests, which only let the checker say early that the certificate is for something else."""
-    invariant: Paving | Polytope
+    invariant: Paving | KeptPolytope
     """One period takes each proved cell into proved cells, or the polytope into itself."""
     approach: Paving | None
     """`steps` periods take each proved cell into cells of lower rank; those of rank 0 are in the invariant set.
@@ -93,14 +93,14 @@ def load_certificate(path: PathLike) -> Certificate:
         return Certificate(*subject, kept, approach, steps, signals, sigmas)
 
 
-def polytope_arrays(polytope: Polytope) -> dict[str, NDArray[Any]]:
+def polytope_arrays(polytope: KeptPolytope) -> dict[str, NDArray[Any]]:
     return {f"polytope.{part}": np.asarray(value) for part, value in polytope._asdict().items()}
 
 
-def polytope_from(arrays: Mapping[str, NDArray[Any]]) -> Polytope:
+def polytope_from(arrays: Mapping[str, NDArray[Any]]) -> KeptPolytope:
     """Raises ValueError unless the arrays fit one another."""
     normals, bounds, domain, *slices = (
-        np.array(arrays[f"polytope.{part}"], float, order="C") for part in Polytope._fields
+        np.array(arrays[f"polytope.{part}"], float, order="C") for part in KeptPolytope._fields
     )
     count, size = normals.shape
     if not (size <= MOST_ENTRIES and bounds.ndim == 1 and 2 * size <= len(bounds) <= count <= _MOST_NORMALS):
@@ -115,7 +115,7 @@ def polytope_from(arrays: Mapping[str, NDArray[Any]]) -> Polytope:
         each.ndim == 1 and len(each) <= size and ((each >= 1) & (each <= 64)).all() for each in slices
     ):
         raise ValueError("the polytope has impossible slices")
-    return Polytope(normals, bounds, domain, *(tuple(map(int, each)) for each in slices))
+    return KeptPolytope(normals, bounds, domain, *(tuple(map(int, each)) for each in slices))
 
 
 def paving_arrays(paving: Paving, name: str) -> dict[str, NDArray[Any]]:

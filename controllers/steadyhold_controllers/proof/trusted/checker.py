@@ -12,7 +12,7 @@ from steadyhold_controllers.proof.trusted.affine_loop import NoEnclosureError
 from steadyhold_controllers.proof.trusted.assumptions import bounded, why_no_paving
 from steadyhold_controllers.proof.trusted.certificate import (
     Certificate,
-    Polytope,
+    KeptPolytope,
     controller_digest,
     formulas,
     scenario_digest,
@@ -37,7 +37,7 @@ def fault_in(certificate: Certificate, world: World, rules: DecisionList) -> str
     if certificate.controller != controller_digest(rules):
         return "it is for another controller"
     invariant, approach = certificate.invariant, certificate.approach
-    if isinstance(invariant, Polytope):
+    if isinstance(invariant, KeptPolytope):
         fault = polytope_fault(invariant, world, rules)
         return fault if fault or approach is None else arrival_fault(approach, invariant, world, rules)
     fault = why_no_paving(world) or invariant_fault(invariant, world, rules)
@@ -46,7 +46,7 @@ def fault_in(certificate: Certificate, world: World, rules: DecisionList) -> str
     return approach_fault(approach, certificate.steps, invariant, world, rules)
 
 
-def polytope_fault(polytope: Polytope, world: World, rules: DecisionList) -> str | None:
+def polytope_fault(polytope: KeptPolytope, world: World, rules: DecisionList) -> str | None:
     if polytope.normals.shape[1] != memory_of(world).size:
         return "its set has another number of states than the loop"
     try:
@@ -64,7 +64,7 @@ def polytope_fault(polytope: Polytope, world: World, rules: DecisionList) -> str
     return None if (following <= polytope.bounds).all() else "the loop may leave its set"
 
 
-def arrival_fault(starts: Paving, goal: Polytope, world: World, rules: DecisionList) -> str | None:
+def arrival_fault(starts: Paving, goal: KeptPolytope, world: World, rules: DecisionList) -> str | None:
     if starts.box.shape[1] != len(world.region.target):
         return "its starts have another number of features than the plant"
     for node, box in zip(*starts.leaves(), strict=True):
@@ -77,7 +77,7 @@ def arrival_fault(starts: Paving, goal: Polytope, world: World, rules: DecisionL
 def periods_to_arrive(
     stepper: Stepper,
     world: World,
-    goal: Polytope,
+    goal: KeptPolytope,
     box: Floats,
     most: int,
     is_hopeless: Callable[[Floats], bool] = lambda _: False,
