@@ -10,7 +10,7 @@ from methods import row, table
 import steadyhold as sh
 
 NOMINAL = ("spinner", "spinner-one-pair", "spinner-rough", "pointing", "attitude")
-CLASSICAL = ("deadband", "schmitt", "lqr-pwpf")
+CLASSICAL = ("deadband", "schmitt", "lqr-pwpf", "lqr-look-ahead")
 OTHERS = ("tree", "nearest", "avo-literal", "none")
 RUNS, SEED = 300, 1
 
@@ -38,18 +38,18 @@ def compare(names):
 
 def five_seeds(runs=1000):
     title = f"The spinner's recognizer by synthesis seed, on {runs} runs paired with the tuned deadband."
-    columns = "Rules (faces)", "Control states", "Teacher's best action", "Held", "Cost / deadband"
+    columns = "Rules (faces)", "Actions admitted", "Teacher's best action", "Held", "Cost / deadband"
     table(title, "Admitted", "Seed", *columns)
     deadband, _ = fly("spinner", "deadband", runs)
-    best_only = {"synthesis.near_best": False, "synthesis.most_rules": 100}
+    best_only = {"synthesis.near_best": False, "synthesis.most_rules": 200}
     for admitted, overrides in (("near-best", {}), ("best", best_only)):
         spinner = sh.scenario("spinner", overrides)
         for seed in range(5):
             recognizer, sample = sh.synthesize(spinner, seed), sh.precedents(spinner, seed)
             cost, held = fly(spinner, recognizer, runs)
             agreement = (recognizer.predict(sample.states) == sample.actions).mean()
-            control = (~recognizer.precedents.training).sum()
-            row(admitted, seed, size(recognizer), control, f"{agreement:.1%}", held, f"{cost / deadband:.3f}")
+            choices = f"{recognizer.precedents.choices.mean():.1f}"
+            row(admitted, seed, size(recognizer), choices, f"{agreement:.1%}", held, f"{cost / deadband:.3f}")
 
 
 if __name__ == "__main__":

@@ -35,9 +35,8 @@ TEXTBOOK = [
     "cartpole",
     "tora",
     "docking",
-    "hover",
-    "birotor",
 ]
+TEXTBOOK += ["hover", "birotor"]
 SPACECRAFT = ["spinner", "pointing", "attitude"]
 OTHERS = ["tanks", "chemostat", "glucose", "ship", "crane", "fishery", "generator", "building"]
 CONSTRAINTS = {
@@ -164,7 +163,9 @@ def others(names):
 
 
 def viper(names):
-    title = "The smallest tree, of 2, 3, 4, 6, 8, 12 ... 512 leaves, that holds every run at no more than 1.01x our cost."
+    title = (
+        "The smallest tree, of 2, 3, 4, 6, 8, 12 ... 512 leaves, that holds every run within 1.01x our cost."
+    )
     table(title, "Plant", "Our rules", "Its leaves")
     for name in names or TEXTBOOK + SPACECRAFT:
         scenario = sh.scenario(*source(name))
