@@ -13,7 +13,11 @@ from steadyhold.design import coverage, synthesize
 from steadyhold.design.cache import Arrays, design_key, kept_arrays
 from steadyhold.design.catalog import controller_for, name_of
 from steadyhold.design.trial import TriedRecognizer, tried, undisturbed
+from steadyhold.export.c_source import tabulated
+from steadyhold.export.number_formats import number_format
+from steadyhold.export.tabulated import Tabulated
 from steadyhold.runs.run import Run, simulate
+from steadyhold_controllers.bound_rules import BoundRules, Rounding
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import Controller
 from steadyhold_controllers.proof.attempt import Attempt, Method
@@ -39,6 +43,7 @@ from steadyhold_sim.loop.batch import fly
 BUDGET = 1_000_000
 _LEAST_BUDGET = 1000
 _MOST_SIGMAS = 30
+_ROUNDED_IN_ENVELOPES = 16
 _ESCAPE_RUNS = 2048
 _ESCAPE_STEPS = 3_000_000
 _LONGEST_ESCAPE = 100_000
@@ -52,13 +57,15 @@ def prove(
     reach: bool = True,
     method: Method = "auto",
     sigmas: float = SIGMAS,
+    number: str = "double",
 ) -> Proof:
     """Prove that a rule list holds the scenario's plant, for every disturbance and sensor error within its bounds.
 
     `.holds` says that there is a set in the stable region that the loop never leaves, and that no real run from the
     start box was lost. With `reach`, the part of the start box that must get to that set is found too. Each
     search gives up at `budget` cells, or as much work. The set is a "paving" or a "polytope", by default whichever
-    `method` proves more. Gaussian noise is covered up to `sigmas` standard deviations.
+    `method` proves more. Gaussian noise is covered up to `sigmas` standard deviations. With the `number` "float" or
+    "int32", the proof is of the C that is exported in those, with its rounding.
     """
     if method not in get_args(Method):
         raise InputError(f"method = {method!r}. Give one of {', '.join(get_args(Method))}.")
@@ -67,14 +74,18 @@ def prove(
             f"sigmas = {sigmas!r}. Give a number of standard deviations, over 0 and up to {_MOST_SIGMAS}."
         )
     return _attempt(
-        load_scenario(scenario), controller, _checked_budget(budget), reach, method, float(sigmas)
+        load_scenario(scenario), controller, _checked_budget(budget), reach, method, float(sigmas), number
     )[0]
 
 
-def check_certificate(scenario: Scenario | PathLike, controller: Any, certificate: PathLike) -> Proof:
+def check_certificate(
+    scenario: Scenario | PathLike, controller: Any, certificate: PathLike, *, number: str = "double"
+) -> Proof:
     """Verify a saved certificate for this scenario and controller (None for its own), with no search."""
     scenario, stored = load_scenario(scenario), load_certificate(certificate)
-    return _concluded(scenario, controller, stored.sigmas, lambda attempt: (attempt.check(stored), None))[0]
+    return _concluded(
+        scenario, controller, stored.sigmas, number, lambda attempt: (attempt.check(stored), None)
+    )[0]
 
 
 def synthesize_proved(
@@ -113,11 +124,17 @@ def learnt_from_proofs(
 
 
 def _attempt(
-    scenario: Scenario, given: Any, budget: int, reach: bool, method: Method = "auto", sigmas: float = SIGMAS
+    scenario: Scenario,
+    given: Any,
+    budget: int,
+    reach: bool,
+    method: Method = "auto",
+    sigmas: float = SIGMAS,
+    number: str = "double",
 ) -> tuple[Proof, Found | None]:
     """The proof, and the search that fell short, if one did."""
     proof, failure = _concluded(
-        scenario, given, sigmas, lambda attempt: attempt.search(budget, reach, method)
+        scenario, given, sigmas, number, lambda attempt: attempt.search(budget, reach, method)
     )
     if proof.has_set and failure and len(failure.way_out) and scenario.spec.region.envelope is None:
         advice = "The rules were taught only within the default: state a wider region.envelope"
@@ -126,9 +143,14 @@ def _attempt(
 
 
 def _concluded(
-    scenario: Scenario, given: Any, sigmas: float, work: Callable[[Attempt], tuple[Proof, Found | None]]
+    scenario: Scenario,
+    given: Any,
+    sigmas: float,
+    number: str,
+    work: Callable[[Attempt], tuple[Proof, Found | None]],
 ) -> tuple[Proof, Found | None]:
     """What `work` gives, or a proof of nothing that says why there can be none."""
+    is_narrow = number_format(number).bits < 64
     if reason := coverage.uncovered(scenario):
         named = scenario.spec.controller if given is None else given
         name = os.fspath(named) if isinstance(named, str | os.PathLike) else name_of(named)
@@ -145,14 +167,39 @@ def _concluded(
             design_key(scenario, *key), make, lambda kept: scenario.built_in is None and is_stale(kept)
         )
 
-    blank = Proof(
-        scenario, controller.name, assumptions=assumptions(scenario, scenario.spec.dispersion, sigmas)
+    assumed, (bound, _) = (
+        assumptions(scenario, scenario.spec.dispersion, sigmas),
+        controller.rules_in_command({}),
     )
+    if is_narrow and bound is not None:
+        table = tabulated(bound.recognizer, number)
+        if table.expressions:
+            return Proof(
+                scenario,
+                controller.name,
+                reason="the rounding of a signal that is no weighted sum has no known bound in floats",
+            ), None
+        rules = rules._replace(rounding=(rounding := _rounding(scenario, bound, table)))
+        errors = ", ".join(
+            f"{name} ± {error:.2g}"
+            for name, error in zip(
+                bound.column_names, 1.05 * table.rounding(rounding.reach[bound.columns]), strict=True
+            )
+        )
+        assumed.append(f"The rules run as exported in {number}, which may misread {errors}.")
+    blank = Proof(scenario, controller.name, assumptions=assumed)
     try:
         return work(Attempt(blank, rules, sigmas, partial(_escape, scenario, controller), keep))
     except NotOnIntervalsError as error:
         reason = f"the plant cannot be evaluated on intervals, as {error}. Write it with arithmetic and steadyhold.ops"
         return replace(blank, reason=reason), None
+
+
+def _rounding(scenario: Scenario, bound: BoundRules, table: Tabulated) -> Rounding:
+    region = scenario.region
+    wanted = np.abs(region.target) + _ROUNDED_IN_ENVELOPES * np.maximum(region.envelope, region.half_width)
+    reach = np.minimum(wanted[bound.columns], table.limits)
+    return Rounding(bound.placed(table.rounding(reach), 0.0), bound.placed(reach, np.inf))
 
 
 def _checked_budget(budget: Any) -> int:

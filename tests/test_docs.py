@@ -10,7 +10,11 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
 # What a page says that its last example prints.
-LAST_WORD = {"own-plants.md": lambda word: word == "True", "gymnasium.md": lambda word: float(word) > 400}
+LAST_WORD = {
+    "tutorial.md": lambda word: word == "True",
+    "own-plants.md": lambda word: word == "True",
+    "gymnasium.md": lambda word: float(word) > 400,
+}
 
 
 def examples(page):

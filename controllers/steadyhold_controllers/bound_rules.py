@@ -13,6 +13,13 @@ from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_recognizer.signals import LinearSignal, Signal, extend
 
 
+class Rounding(NamedTuple):
+    """How far exported code may read each feature and signal from its value, while no feature exceeds `reach`."""
+
+    errors: Floats
+    reach: Floats
+
+
 class DecisionList(NamedTuple):
     """The first rule with `lower < x <= upper` decides, where x is the scenario's features and then the signals."""
 
@@ -22,6 +29,16 @@ class DecisionList(NamedTuple):
     signals: tuple[Signal, ...] = ()
     columns: tuple[int, ...] = ()
     """The features that the signals take, in order."""
+    rounding: Rounding | None = None
+
+    @property
+    def slack(self) -> Floats:
+        """How far each column may be misread."""
+        return np.zeros(self.lower.shape[1]) if self.rounding is None else self.rounding.errors
+
+    def has_slack_for(self, sizes: Floats) -> bool:
+        """Whether `slack` holds for readings of up to these sizes."""
+        return self.rounding is None or bool((sizes <= self.rounding.reach).all())
 
     @property
     def weights(self) -> Floats:

@@ -41,6 +41,9 @@ def prove(
     sigmas: Annotated[
         float | None, typer.Option(metavar="K", help="Cover Gaussian noise up to K deviations; by default 6.")
     ] = None,
+    number: Annotated[
+        str, typer.Option(metavar="double|float|int32", help="Cover the rounding of C exported in these.")
+    ] = "double",
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
@@ -57,11 +60,11 @@ def prove(
     for path in (out, escape):
         check_output(path, controller, scenario=scenario)
     if check:
-        proof = proofs.check_certificate(scenario, controller, check)
+        proof = proofs.check_certificate(scenario, controller, check, number=number)
     else:
         stated: dict[str, Any] = {"budget": budget, "method": method, "sigmas": sigmas}
         options = {name: value for name, value in stated.items() if value is not None}
-        proof = proofs.prove(scenario, controller, reach=reach, **options)
+        proof = proofs.prove(scenario, controller, reach=reach, number=number, **options)
     lines = [str(proof)]
     files = {"certificate": proof.has_set and out, "escape_file": proof.escape and escape}
     if out and proof.has_set:

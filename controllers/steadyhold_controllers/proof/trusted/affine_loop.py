@@ -93,6 +93,8 @@ def _polyhedra(
     """Each column that the rules test is affine in the reading, but for a bounded rest."""
     (middle, radius), sensors, sensed = middle_and_radius(*domain), world.sensors, memory.sensed
     size = np.abs(sensed) @ (abs(middle) + radius) + abs(sensors.bias) + sensors.error_bound
+    if not rules.has_slack_for(size):
+        raise NoEnclosureError("the states pass the range in which the code's rounding is bounded")
     noise = sensors.error_bound + ROUNDING * size + UNDERFLOW
     centre, reach = sensed @ middle + sensors.bias, np.abs(sensed) @ radius + 2 * noise
     centre, reach = middle_and_radius(*(ends := np.array([centre - reach, centre + reach])))
@@ -107,6 +109,7 @@ def _polyhedra(
     # Each column is within `room` of `weights @ sensed @ z + offset`.
     offset = at + weights @ (sensors.bias - centre)
     room = error + np.abs(weights) @ noise + ROUNDING * (sizes + np.abs(weights) @ size) + UNDERFLOW
+    room += rules.slack
     tested = (np.isfinite(rules.lower) | np.isfinite(rules.upper)).any(axis=0)
     boxes, actions = _disjoint(rules, np.array([lower - room, upper + room]))
     faces = (weights @ sensed)[tested]

@@ -148,7 +148,12 @@ def paving_from(arrays: Mapping[str, NDArray[Any]], name: str) -> Paving:
 
 
 def controller_digest(rules: DecisionList) -> str:
-    return _digest([*(part.tolist() for part in (rules.lower, rules.upper, rules.actions)), *formulas(rules)])
+    return _digest(
+        [
+            *(part.tolist() for part in (rules.lower, rules.upper, rules.actions, *(rules.rounding or ()))),
+            *formulas(rules),
+        ]
+    )
 
 
 def formulas(rules: DecisionList) -> tuple[str, ...]:

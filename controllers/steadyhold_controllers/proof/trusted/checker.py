@@ -35,7 +35,7 @@ def fault_in(certificate: Certificate, world: World, rules: DecisionList) -> str
     if certificate.signals != formulas(rules):
         return "it is for rules on other signals"
     if certificate.controller != controller_digest(rules):
-        return "it is for another controller"
+        return "it is for another controller, or another kind of number"
     invariant, approach = certificate.invariant, certificate.approach
     if isinstance(invariant, KeptPolytope):
         fault = polytope_fault(invariant, world, rules)

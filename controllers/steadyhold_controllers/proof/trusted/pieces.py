@@ -19,6 +19,7 @@ from steadyhold_controllers.proof.trusted.intervals import (
     weighted_sum,
 )
 from steadyhold_core.arrays import Flags, Floats, Indices, Integers
+from steadyhold_core.errors import InputError
 from steadyhold_core.jit.arithmetic import trailing_zeros
 from steadyhold_core.jit.kernels import inline, kernel
 from steadyhold_recognizer.rules.boxes import Boxes
@@ -56,6 +57,7 @@ class _ReaderTables(NamedTuple):
     """The box that holds measured − true strictly inside it."""
     weights: Floats
     """[signal, feature]; all zero for a signal that is not linear."""
+    signal_slack: Floats
     ruler: Ruler
     begun: Integers
     """[column, slot, word]: a bit for each rule whose lower face is in this slot or an earlier one,"""
@@ -95,13 +97,25 @@ def one_each(boxes: Floats) -> Owned:
 def reader_for(world: World, rules: DecisionList, domain: Floats) -> Reader:
     """For true states in the box `domain`."""
     bias, error = world.sensors.bias, world.sensors.error_bound
+    if not rules.has_slack_for(abs(domain).max(axis=0) + abs(bias) + error):
+        raise InputError(
+            "The proof's states pass the range in which the code's rounding is bounded. Teach the rules on all of "
+            "region.envelope, or use double."
+        )
+    error = error + rules.slack[: len(error)]
     error = error + ROUNDING * (error + abs(bias) + abs(domain).max(axis=0)) + UNDERFLOW
     errors, slots = np.array([bias - error, bias + error]), np.arange(_SLOTS)[:, None]
     ruler = ruler_over(_with_signals(rules, domain[None])[0], _SLOTS)
     with np.errstate(all="ignore"):
         lower, upper = (np.vectorize(slot_of)(faces, *ruler).T[:, None] for faces in rules[:2])
     near = ruler, as_bits(lower <= slots), as_bits(slots <= upper)
-    tables = _ReaderTables(Boxes(*rules[:3]), tuple(map(tuple, errors.tolist())), rules.weights, *near)
+    tables = _ReaderTables(
+        Boxes(*rules[:3]),
+        tuple(map(tuple, errors.tolist())),
+        rules.weights,
+        rules.slack[len(error) :].copy(),
+        *near,
+    )
     return Reader(rules, len(world.commands), tables)
 
 
@@ -122,7 +136,7 @@ def _with_signals(rules: DecisionList, boxes: Floats) -> Floats:
     with np.errstate(all="ignore"):
         found = signal_values(rules, variables(boxes[:, 0].T, boxes[:, 1].T))
         bounds = np.transpose([np.broadcast_arrays(x.lower, x.upper, boxes[:, 0, 0])[:2] for x in found])
-        bounds += _OUTWARD * (ROUNDING * abs(bounds) + UNDERFLOW)
+        bounds += _OUTWARD * (ROUNDING * abs(bounds) + UNDERFLOW + rules.slack[boxes.shape[2] :])
     bounds = np.where(np.isfinite(bounds).all(axis=1, keepdims=True), bounds, _OUTWARD * np.inf)
     return np.ascontiguousarray(np.concatenate([boxes, bounds], axis=2))
 
@@ -204,7 +218,7 @@ def _cut(
             while height:
                 rule, height = _decide_top(reader, work, height)
                 action, read = reader.rules.actions[rule], fragments[len(fragments) - 1]
-                if len(reader.weights) and not _narrow(reader.weights, read):
+                if len(reader.weights) and not _narrow(reader.weights, reader.signal_slack, read):
                     continue
                 if work.piece_of[action] < pieces.starts[cell]:
                     work.piece_of[action], actions[count] = count, action
@@ -220,7 +234,7 @@ def _cut(
 
 
 @inline
-def _narrow(weights: Floats, read: Floats) -> bool:
+def _narrow(weights: Floats, slack: Floats, read: Floats) -> bool:
     """Keep of `read` the features' values that its linear signals allow. False if none are left."""
     signals, features = weights.shape
     for turn in range(_NARROWINGS * signals):
@@ -230,7 +244,7 @@ def _narrow(weights: Floats, read: Floats) -> bool:
         for k in range(features):
             one, other = weights[signal, k] * read[0, k], weights[signal, k] * read[1, k]
             least, most, size = least + min(one, other), most + max(one, other), size + abs(one) + abs(other)
-        room = ROUNDING * size + UNDERFLOW
+        room = ROUNDING * size + UNDERFLOW + slack[signal]
         for k in range(features):
             weight = weights[signal, k]
             if weight != 0.0 and room < np.inf:
