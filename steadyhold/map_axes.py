@@ -6,22 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyhold_controllers.bound_rules import BoundRules
+from steadyhold_controllers.seen_space import SeenSpace
 from steadyhold_core.arrays import Floats
 from steadyhold_recognizer.signals import LinearSignal
-from steadyhold_scenarios.scenario import Scenario
 
 
 class MapAxis(NamedTuple):
     name: str
     unit: str
     weights: Floats
-    """Of the scenario's features."""
+    """Of all that the controller sees."""
 
 
-def axes_of(scenario: Scenario, rules: BoundRules | None) -> dict[int, MapAxis]:
+def axes_of(space: SeenSpace, rules: BoundRules | None) -> dict[int, MapAxis]:
     """By column. An expression cannot be an axis: it gives no way back from its value to a state."""
-    own = np.eye(len(scenario.feature_names))
-    axes = dict(enumerate(map(MapAxis, scenario.feature_names, scenario.feature_units, own)))
+    own = np.eye(len(space.names))
+    axes = dict(enumerate(map(MapAxis, space.names, space.units, own)))
     for column, signal in enumerate(rules.flat.signals if rules else (), len(own)):
         if rules and isinstance(signal, LinearSignal):
             axes[column] = MapAxis(signal.name, signal.unit, rules.placed(np.array(signal.coefficients), 0.0))

@@ -156,6 +156,12 @@ def _concluded(
         name = os.fspath(named) if isinstance(named, str | os.PathLike) else name_of(named)
         return Proof(scenario, name, reason=reason), None
     controller = controller_for(scenario, given)
+    if controller.estimator is not None:
+        return Proof(
+            scenario,
+            controller.name,
+            reason="the controller has an estimator, which the proof does not model",
+        ), None
     if (rules := controller.decision_list()) is None:
         return Proof(
             scenario, controller.name, reason="only a rule list can be proved, and this is not one"

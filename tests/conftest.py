@@ -94,6 +94,56 @@ def equations(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def cart():
+    """A mass on a line, of which only the place is measured."""
+    stated = {
+        "dt": 0.1,
+        "duration": 40.0,
+        "plant": {"model": "linear", "A": [[0.0, 1.0], [0.0, 0.0]], "B": [[0.0], [1.0]]},
+        "features": {"names": ["x", "v"]},
+        "region": {"target": [0, 0], "half_width": 0.4, "start": 0.5, "settle": 8.0},
+        "inputs": {"force": [-1, 0, 1]},
+        "sensors": {"measures": ["x"], "gaussian": 0.002},
+    }
+    return lambda overrides=None: sh.scenario(stated, overrides)
+
+
+@pytest.fixture(scope="session")
+def on_estimate():
+    """Rules that push against `x + v`, behind the scenario's Kalman filter. Nothing is tuned."""
+    from steadyhold_controllers.estimator_file import to_document
+    from steadyhold_controllers.estimators.kalman import EstimatorDesign
+    from steadyhold_recognizer.rules.boxes import Boxes
+
+    def rules(scenario, model_error=0.3):
+        names = scenario.feature_names, scenario.input_names, scenario.output_names
+        estimator = EstimatorDesign(scenario.design_world, *names).filtering(model_error, 0.3)
+        weights = [
+            {"x": 1.0, "v": 1.0, "rest_force": -0.3, "last_force": -0.02}[name] for name in estimator.names
+        ]
+        states = np.random.default_rng(0).uniform(-1, 1, (60, len(weights)))
+        actions = np.array(list(scenario.actions))[2 - np.digitize(states @ weights, [-0.1, 0.1], right=True)]
+        blank = sh.Recognizer().with_precedents(states, actions, feature_names=estimator.names)
+        lower, upper = np.full((3, len(weights) + 1), -np.inf), np.full((3, len(weights) + 1), np.inf)
+        upper[:2, -1] = -0.1, 0.1
+        labels = np.array([blank.labels.index(name) for name in reversed(scenario.actions)])
+        recognizer = blank.with_boxes(Boxes(lower, upper, labels), [sh.LinearSignal("s", weights)])
+        recognizer.notes["estimator"] = to_document(estimator)
+        return recognizer
+
+    return rules
+
+
+@pytest.fixture(scope="session")
+def moving_heater():
+    """With targets, a wrong gain and a price on switching, so its rules see all that an estimator can add."""
+    events = [
+        {"time": time, "kind": "target", "target": [to]} for time, to in ((500.0, 60.0), (1000.0, 40.0))
+    ]
+    return sh.scenario("heater", {"events": events, "actuators.thrust_error": 0.2, "cost.switch": 1.0})
+
+
+@pytest.fixture(scope="session")
 def banded():
     def recognizer(scenario, signals, bands, table=None):
         """It cuts the range of each signal into bands, which are given as (thresholds, answers).

@@ -54,7 +54,7 @@ def mirrored_actions(world: World) -> Integers | None:
     points = (world.commands - middle) / full_scale(world.commands - middle)
     gaps = np.abs(points[:, None] + points).max(axis=2)
     opposite, costs = gaps.argmin(axis=1), world.cost.of_commands(world.commands)
-    if gaps.min(axis=1).max() > 1e-6 or world.constraints or world.sensors.bias.any():
+    if gaps.min(axis=1).max() > 1e-6 or world.constraints or world.sensors.bias.any() or world.targets:
         return None
     states = region.typical(64)
     one, other = (

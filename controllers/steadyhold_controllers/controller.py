@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from types import NoneType
 from typing import Any, ClassVar, Self
@@ -9,11 +10,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from steadyhold_controllers.bound_rules import BoundRules, DecisionList
+from steadyhold_controllers.estimator_file import check_fit, estimator_of
 from steadyhold_controllers.scenario_like import ScenarioLike
+from steadyhold_controllers.seen_space import SeenSpace
 from steadyhold_controllers.tuning.knobs import Knobs
 from steadyhold_core.arrays import Floats, Indices, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.jit.kernels import kernel
+from steadyhold_recognizer.names import model_features
 from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.world import World
 
@@ -45,6 +49,27 @@ class Controller:
 
     def __init__(self, name: str, model: object, scenario: ScenarioLike) -> None:
         self.name, self.model, self.scenario = name, model, scenario
+        self.estimator = estimator_of(model)
+        """The model's own, unless it is lent one before it flies."""
+
+    @property
+    def seen_names(self) -> tuple[str, ...]:
+        """The columns that it decides on."""
+        return self.scenario.output_names if self.estimator is None else self.estimator.names
+
+    @property
+    def reads_outputs(self) -> bool:
+        """It decides on readings that are not the features, so nothing says what it does in a given state."""
+        return self.estimator is None and self.scenario.output_names != self.scenario.feature_names
+
+    @cached_property
+    def space(self) -> SeenSpace:
+        return SeenSpace.of(self.scenario, self.estimator)
+
+    @property
+    def wanted_names(self) -> tuple[str, ...]:
+        """The columns that its model says that it reads."""
+        return model_features(self.model, ())
 
     @classmethod
     def takes(cls, model: Any) -> bool:
@@ -59,14 +84,20 @@ class Controller:
 
     @cached_property
     def policy(self) -> Policy:
-        return self.new_policy()
+        return self._with_estimator(self.new_policy())
+
+    def _with_estimator(self, policy: Policy) -> Policy:
+        if self.estimator is None:
+            return policy
+        check_fit(self.estimator, self.scenario)
+        return replace(policy, estimator=self.estimator)
 
     def unflown(self) -> Self:
         """This controller as it was before any flight."""
         if not self.flies_alone:
             return self
         other = copy.copy(self)
-        other.policy = self.new_policy()
+        other.policy = self._with_estimator(self.new_policy())
         return other
 
     def actions_at(self, states: Floats) -> Integers:
@@ -99,7 +130,7 @@ class PolicyController(Controller):
 
     def __init__(self, name: str, policy: Policy, scenario: ScenarioLike) -> None:
         super().__init__(name, None, scenario)
-        self.policy = policy
+        self.policy, self.estimator = policy, policy.estimator
 
 
 class NoControl(Controller):

@@ -11,7 +11,9 @@ class ScenarioLike(Protocol):
     name: str
     dt: float
     feature_names: tuple[str, ...]
+    feature_units: tuple[str, ...]
     input_names: tuple[str, ...]
+    output_names: tuple[str, ...]
     region: Region
     switching: Any
 

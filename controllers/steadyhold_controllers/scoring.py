@@ -73,6 +73,7 @@ def quick_score(world: World, policy: Policy, seed: int, runs: int) -> Score:
     starts = np.vstack([drawn, corners[world.margin(corners) > 1]])
     batch = Batch(world, policy, OFF_SEEDS + seed, range(len(starts)), starts)
     watched = min(max(settle * 3 // 4, _FEWEST_STEPS_WATCHED), world.steps - settle)
+    watched = world.steps - settle if world.events else watched  # The target moves, so no rate lasts.
     batch.advance(settle)
     early = batch.metrics()["cost"]
     batch.advance(watched)

@@ -3,6 +3,8 @@
 from typing import Any
 
 from steadyhold_controllers.classical.switching_law import LAWS
+from steadyhold_controllers.estimator_file import estimator_of
+from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_recognizer import storage
 
@@ -14,7 +16,12 @@ _KINDS["alarm"] = ("steadyhold_controllers.alarm.fault_alarm", "FaultAlarm")
 
 def load(path: PathLike) -> Any:
     """Read a saved controller. This never executes code."""
-    return storage.load(path, _KINDS)
+    model = storage.load(path, _KINDS)
+    try:
+        estimator_of(model)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return model
 
 
 def from_dict(document: Any) -> Any:

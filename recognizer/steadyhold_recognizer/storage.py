@@ -9,8 +9,9 @@ from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.files import PathLike, user_path, write_text
 
 FORMAT = "steadyhold-controller"
-VERSION = 2
-"""The newest that is read. A file has the least version that can hold it: 2 is for signals and several lists."""
+VERSION = WITH_ESTIMATOR = 3
+"""The newest that is read. A file has the least version that can hold it: 2 is for signals and several
+lists, and 3 for an estimator."""
 
 # Each class has `to_dict`, which starts from `header(kind)`, and `from_dict`.
 KINDS = {

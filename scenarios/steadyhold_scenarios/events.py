@@ -17,6 +17,7 @@ from steadyhold_sim.effects import (
     Freeze,
     Kick,
     Override,
+    Retarget,
     ScaleNoise,
     SetParameters,
     Weaken,
@@ -30,6 +31,7 @@ class EventContext(Protocol):
 
     feature_names: tuple[str, ...]
     input_names: tuple[str, ...]
+    output_names: tuple[str, ...]
     parameters: Parameters
     built_in: BuiltIn | None
     actuators: Actuators
@@ -49,6 +51,7 @@ _KINDS = {
     "set": (("parameter", "value"), "plant.{parameter} becomes {value}"),
     "noise": (("factor",), "sensor noise becomes {factor:g} times the stated"),
     "disturbance": (("factor",), "the disturbance becomes {factor:g} times the stated"),
+    "target": (("target",), "the target moves to {target}"),
     "override": (("action",), "the controller is overridden with {action}"),
     "release": ((), "the controller is back in command"),
     "correct": (("action",), "the pilot teaches {action} for this state"),
@@ -69,7 +72,9 @@ def effects_of(event: Event, scenario: EventContext, key: str = "event") -> list
     if event.change is not None:
         return [Kick(one_each(f"{key}.change", event.change, scenario.feature_names))]
     if event.feature is not None:
-        return [Freeze(index_of(f"{key}.feature", event.feature, scenario.feature_names))]
+        return [Freeze(index_of(f"{key}.feature", event.feature, scenario.output_names))]
+    if event.target is not None:
+        return [Retarget(one_each(f"{key}.target", event.target, scenario.feature_names))]
     if event.factor is not None and event.actuator is not None:
         return [Weaken(*thruster(f"{key}.actuator", event.actuator, scenario.input_names), event.factor)]
     if event.factor is not None:

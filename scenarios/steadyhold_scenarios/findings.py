@@ -33,7 +33,7 @@ def _weights(cost: Mapping[str, list[float]]) -> str:
     return ", ".join(
         f"{key} = {values[0]:.4g}" if len(set(values)) == 1 else f"{key} = [{_numbers(values)}]"
         for key, values in cost.items()
-        if key != "rest"
+        if key != "rest" and (key != "switch" or any(values))
     )
 
 

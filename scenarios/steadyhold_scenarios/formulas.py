@@ -1,4 +1,4 @@
-"""The parts of a scenario that are written over its features: `[[constraints]]` and `[signals]`."""
+"""The parts of a scenario that are written over its features: `[[constraints]]`, `[signals]` and what is measured."""
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from steadyhold_core.expressions import Expression, ExpressionError
+from steadyhold_core.expressions import Expression, ExpressionError, quoted
 from steadyhold_scenarios.checking import BadValueError, bad_value, index_of
 from steadyhold_scenarios.schema import ConstraintTable
 from steadyhold_sim.angles import TURN
@@ -26,6 +26,13 @@ def read_signals(stated: Mapping[str, str], features: Sequence[str]) -> dict[str
         with _naming(f"signals.{name}"):
             signals[name] = _parsed(text, features)
     return signals
+
+
+def read_outputs(stated: Sequence[str], features: Sequence[str]) -> tuple[Expression, ...]:
+    if len(set(stated)) < len(stated):
+        raise bad_value("sensors.measures", stated, "should have each output once.")
+    with _naming("sensors.measures"):
+        return tuple(_parsed(quoted(text) if text in features else text, features) for text in stated)
 
 
 def read_constraints(

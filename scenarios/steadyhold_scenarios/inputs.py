@@ -91,7 +91,8 @@ def _effects(world: World) -> Floats:
     applied = world.actuators.gain * np.vstack([rest, rest + np.diag(nudges)])
     reached = region.judged_errors(world.step_from(np.tile(region.target, (len(applied), 1)).T, applied.T).T)
     moves = np.nan_to_num(np.abs(reached[1:] - reached[0]).max(axis=1), posinf=0.0)
-    periods = 1 + world.sensors.delay / world.dt
+    periods = max(1, world.sensors.period, world.actuators.dwell.max() / world.dt)
+    periods += (world.sensors.delay + world.actuators.delay) / world.dt
     return np.asarray(periods * moves / np.where(nudges == 0, 1.0, np.abs(nudges)))
 
 

@@ -13,6 +13,7 @@ from steadyhold_scenarios.checking import BadValueError, index_of
 from steadyhold_sim.constraints import Constraint
 from steadyhold_sim.goal import Limit
 from steadyhold_sim.metrics.margins import is_margin_name, margin_name
+from steadyhold_sim.metrics.setpoints import change_names
 from steadyhold_sim.metrics.tallied import METRIC_UNITS
 
 _OF_SPENDING = ("cost", "impulse", "propellant", "switches")
@@ -87,6 +88,7 @@ def read_requirements(
     features: Sequence[str],
     settle: float,
     constraints: Sequence[Constraint],
+    changes_of_target: int,
 ) -> tuple[tuple[Requirement, ...], tuple[Limit, ...]]:
     """The requirements, and the limits on features that the loop must tally for them.
 
@@ -107,7 +109,8 @@ def read_requirements(
             requirements.append(Requirement(entry.name or name, metric, False, share_of_time, share, after))
         elif entry.metric is not None and not {"feature", "after", "share_of_time"} & given:
             metric = entry.metric
-            index_of(f"{key}.metric", metric, [*METRIC_UNITS, *(["least_margin"] if constraints else [])])
+            more = [*(["least_margin"] if constraints else []), *change_names(changes_of_target)]
+            index_of(f"{key}.metric", metric, [*METRIC_UNITS, *more])
             bounds = [
                 (at_most, limit)
                 for at_most, limit in ((False, entry.min), (True, entry.max))

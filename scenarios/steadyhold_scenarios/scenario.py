@@ -42,17 +42,19 @@ from steadyhold_scenarios.plants import (
 )
 from steadyhold_scenarios.references import shareable, with_files_renamed
 from steadyhold_scenarios.requirements import read_requirements
-from steadyhold_scenarios.schema import VERSION, Event, Spec
+from steadyhold_scenarios.schema import VERSION, CostTable, Event, Spec
 from steadyhold_scenarios.systems import with_plant_stated
 from steadyhold_scenarios.user_code import UserCode, given_function, split_reference
-from steadyhold_sim.effects import Effect
+from steadyhold_sim.effects import Effect, Retarget
 from steadyhold_sim.goal import Cost, default_cost
 from steadyhold_sim.hardware.actuators import idle_action
+from steadyhold_sim.metrics.setpoints import TargetSchedule
 from steadyhold_sim.world import World, step_at
 
 MOST_STEPS = 10**9
 _LEAST_DESIGN_STEPS, _MOST_DESIGN_STEPS = 500, 10**6
 _DESIGN_FLIGHT_IN_SETTLE_TIMES = 4
+_MOST_DESIGN_TARGETS = 4
 
 announce_compilations()
 
@@ -156,7 +158,11 @@ class Scenario:
     @cached_property
     def cost(self) -> Cost:
         """The default one loads the plant to find its resting input."""
-        return self._stated_cost or default_cost(self.region, _commands(self.actions), self._outline.rest)
+        if self._stated_cost:
+            return self._stated_cost
+        return default_cost(self.region, _commands(self.actions), self._outline.rest)._replace(
+            switch=self._switch
+        )
 
     @cached_property
     def idle(self) -> int:
@@ -169,7 +175,7 @@ class Scenario:
         rest = dict(zip(self.input_names, self._outline.rest.tolist(), strict=True))
         weights = {key: values.tolist() for key, values in self.cost._asdict().items()}
         levels = {name: list(self._levels[name]) for name in self._ranges}
-        return Findings(rest, None if self.spec.cost else weights, levels)
+        return Findings(rest, None if self._stated_cost else weights, levels)
 
     @cached_property
     def world(self) -> World:
@@ -186,7 +192,7 @@ class Scenario:
 
     @cached_property
     def design_world(self) -> World:
-        """What controllers are made for: no events, and flights of `design_duration`."""
+        """What controllers are made for: flights of `design_duration`, and then the targets in turn, but no events."""
         duration = self.design_duration
         if duration > _MOST_DESIGN_STEPS * self.dt:
             raise InputError(
@@ -194,9 +200,15 @@ class Scenario:
                 f"{_MOST_DESIGN_STEPS:,} steps of dt = {self.dt:g} s. Give a shorter synthesis.duration; its default "
                 f"is {_DESIGN_FLIGHT_IN_SETTLE_TIMES} times region.settle."
             )
-        return replace(
-            self.world, events=(), limits=(), is_for_design=True, steps=max(step_at(duration, self.dt), 1)
-        )
+        steps, settle = max(step_at(duration, self.dt), 1), self.schedule.settle
+        targets = self.world.targets
+        if len(targets) > _MOST_DESIGN_TARGETS:  # Of many, those at the ends of their range.
+            ends = np.argmin(targets, axis=0), np.argmax(targets, axis=0)
+            targets = [targets[place] for place in np.unique(ends)[:_MOST_DESIGN_TARGETS]]
+        span = max(steps // 2, 2 * settle)
+        events = tuple((span * number, Retarget(target)) for number, target in enumerate(targets, 1))
+        steps = span * (len(events) + 1) if events else steps
+        return replace(self.world, events=events, limits=(), is_for_design=True, steps=steps)
 
     def with_overrides(self, overrides: Mapping[str, Any]) -> "Scenario":
         """The same scenario with dotted keys, such as `plant.sink`, set to other values."""
@@ -212,10 +224,10 @@ class Scenario:
 
     def pinned(self) -> "Scenario":
         """The same scenario with what was found written out, so that it stays when the plant is changed or gone."""
-        if self.spec.cost and not self._ranges:
+        if self._stated_cost and not self._ranges:
             return self
         document = dict(self.document)
-        document.setdefault("cost", self.found.cost)
+        document["cost"] = self.found.cost or document["cost"]
         if self._ranges:
             document["inputs"] = document["inputs"] | self.found.levels
         return Scenario(document, self.source, self.folder, self.overrides, self.code, self.files)
@@ -267,6 +279,7 @@ class Scenario:
             action_names=tuple(self._stated_actions),
             commands=commands,
             disturbance=self.disturbance,
+            load=self.load,
             sensors=self.sensors,
             actuators=self.actuators,
             tolerance=self.spec.tolerance,
@@ -317,7 +330,7 @@ class Scenario:
         self.state_names = model.plant.states if model else self.feature_names
         wheels = [model.inputs.index(wheel) for wheel in model.wheels] if model else []
         has_thrusters = model is not None or _speaks_of_thrusters(spec, self.input_names)
-        self.actuators = sections.actuators(spec.actuators, self.input_names, wheels, has_thrusters)
+        self.actuators = sections.actuators(spec.actuators, self.input_names, wheels, has_thrusters, spec.dt)
 
     def _read_tables(self) -> None:
         spec, features, inputs = self.spec, self.feature_names, self.input_names
@@ -329,17 +342,23 @@ class Scenario:
         self.region = sections.region(spec.region, features)
         self.constraints = read_constraints(spec.constraints, features, self.region)
         self.signals = read_signals(spec.signals, features)
-        self._stated_cost = (
-            sections.cost(spec.cost, features, inputs, self.region.is_free) if spec.cost else None
-        )
+        # A price on switching alone is added to the default cost.
+        has_own_weights = spec.cost is not None and spec.cost.model_fields_set != {"switch"}
+        stated_cost = sections.cost(spec.cost or CostTable(), features, inputs, self.region.is_free)
+        self._stated_cost, self._switch = stated_cost if has_own_weights else None, stated_cost.switch
         self.disturbance = sections.noise(spec.disturbance, "disturbance", inputs)
+        self.load = sections.load(spec.disturbance, inputs)
         self.sensors = sections.sensors(spec.sensors, features, spec.dt)
+        self.output_names = tuple(spec.sensors.measures or features)
         self.dispersion = sections.dispersion(spec.dispersion, self.parameters)
         self.switching = sections.switching(spec.switching, features, inputs)
+        effects = self._effects(with_actions=not self._ranges)  # Levels not yet picked have no names.
+        changes = [(step, effect.target) for step, effect in effects if isinstance(effect, Retarget)]
+        self.schedule = TargetSchedule(self.region.target, step_at(self.region.settle, spec.dt), changes)
+        self.region = sections.reaching(self.region, [target for _, target in changes])
         self.requirements, self._limits = read_requirements(
-            spec.requirements, features, spec.region.settle, self.constraints
+            spec.requirements, features, spec.region.settle, self.constraints, len(changes)
         )
-        self._effects(with_actions=not self._ranges)  # To check them. Levels not yet picked have no names.
 
 
 def _speaks_of_thrusters(spec: Spec, inputs: Sequence[str]) -> bool:

@@ -107,6 +107,7 @@ class CostTable(StrictTable):
     edge: Sizes = 0.6
     edge_from: Sizes = 0.5
     rest: Numbers = 0.0
+    switch: Sizes = 0.0
 
 
 class NoiseTable(StrictTable):
@@ -114,7 +115,13 @@ class NoiseTable(StrictTable):
     gaussian: Sizes = 0.0
 
 
+class DisturbanceTable(NoiseTable):
+    constant: Sizes = 0.0
+
+
 class SensorsTable(NoiseTable):
+    measures: Annotated[list[Name], Field(min_length=1, max_length=MOST_FEATURES)] | None = None
+    period: Positive | None = None
     bias: Numbers = 0.0
     drift: Numbers = 0.0
     random_walk: Sizes = 0.0
@@ -128,6 +135,8 @@ class ActuatorsTable(StrictTable):
     gain: Numbers = 1.0
     thrust_error: Fractions = 0.0
     lag: Sizes = 0.0
+    delay: Size = 0.0
+    dwell: Sizes = 0.0
     minimum_impulse: Sizes = 0.0
     arm: Positive = 1.0
     specific_impulse: Positive = 220.0
@@ -148,7 +157,9 @@ class Event(StrictTable):
         "release",
         "correct",
         "weak",
+        "target",
     ]
+    target: Numbers | None = None
     change: Numbers | None = None
     actuator: Name | None = None
     feature: Name | None = None
@@ -173,6 +184,12 @@ class ConstraintTable(StrictTable):
     name: Name | None = None
     holds: str | None = None
     avoid: Annotated[dict[Name, Span], Field(min_length=1)] | None = None
+
+
+class EstimatorTable(StrictTable):
+    enabled: bool | None = None
+    load: bool | None = None
+    model_error: Annotated[float, Field(ge=0, le=1e6)] | None = None
 
 
 class TeacherTable(StrictTable):
@@ -238,7 +255,7 @@ class Spec(StrictTable):
     actions: Annotated[dict[Name, Numbers], Field(min_length=1, max_length=MOST_ACTIONS)] = {}
     inputs: Annotated[dict[Name, Levels], Field(min_length=1, max_length=MOST_FEATURES)] = {}
     cost: CostTable | None = None
-    disturbance: NoiseTable = Field(default_factory=NoiseTable)
+    disturbance: DisturbanceTable = Field(default_factory=DisturbanceTable)
     sensors: SensorsTable = Field(default_factory=SensorsTable)
     actuators: ActuatorsTable = Field(default_factory=ActuatorsTable)
     events: list[Event] = []
@@ -247,6 +264,7 @@ class Spec(StrictTable):
     signals: Annotated[dict[Name, str], Field(max_length=MOST_FEATURES)] = {}
     dispersion: dict[Name, Fractions] = {}
     switching: dict[Name, dict[Name, float]] = {}
+    estimator: EstimatorTable = Field(default_factory=EstimatorTable)
     teacher: TeacherTable = Field(default_factory=TeacherTable)
     synthesis: SynthesisTable = Field(default_factory=SynthesisTable)
     partitions: PartitionsTable = Field(default_factory=PartitionsTable)

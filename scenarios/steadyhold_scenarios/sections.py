@@ -1,12 +1,14 @@
 """A scenario's tables of numbers, checked against its features and inputs and handed to the simulator."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from steadyhold_core.arrays import Flags, Floats
 from steadyhold_scenarios import schema
 from steadyhold_scenarios.checking import bad_value, index_of, one_each
+from steadyhold_scenarios.formulas import read_outputs
 from steadyhold_sim.goal import Cost, Region
 from steadyhold_sim.hardware.actuators import Actuators
 from steadyhold_sim.hardware.noise import Noise
@@ -58,8 +60,17 @@ def region(stated: schema.RegionTable, features: Sequence[str]) -> Region:
     )
 
 
+def reaching(region: Region, targets: Sequence[Floats]) -> Region:
+    """With a default envelope that has room for the changes from one of `targets` to the next."""
+    if region.is_envelope_stated or not targets:
+        return region
+    jumps = np.abs(np.diff([region.target, *targets], axis=0)).max(axis=0)
+    needed = np.where(region.wraps, 0.0, (jumps + region.half_width) / 0.7)
+    return replace(region, envelope=np.where(jumps > 0, np.maximum(region.envelope, needed), region.envelope))
+
+
 def cost(stated: schema.CostTable, features: Sequence[str], inputs: Sequence[str], is_free: Flags) -> Cost:
-    on_inputs = ("impulse", "effort", "rest")
+    on_inputs = ("impulse", "effort", "rest", "switch")
     weights = Cost(
         *(_each(stated, "cost", key, inputs if key in on_inputs else features) for key in Cost._fields)
     )
@@ -70,20 +81,39 @@ def noise(stated: schema.NoiseTable, section: str, rows: Sequence[str]) -> Noise
     return Noise(_each(stated, section, "uniform", rows), _each(stated, section, "gaussian", rows))
 
 
+def load(stated: schema.DisturbanceTable, inputs: Sequence[str]) -> Floats:
+    return _each(stated, "disturbance", "constant", inputs)
+
+
 def sensors(stated: schema.SensorsTable, features: Sequence[str], dt: float) -> Sensors:
-    if stated.delay > _LONGEST_DELAY_IN_STEPS * dt:
+    _check_span("sensors.delay", stated.delay, dt)
+    _check_span("sensors.period", stated.period or dt, dt)
+    period = round((stated.period or dt) / dt, 6)
+    if period < 1 or not period.is_integer():
         raise bad_value(
-            "sensors.delay", stated.delay, f"is over {_LONGEST_DELAY_IN_STEPS} steps. It is in seconds."
+            "sensors.period", stated.period, f"should be a whole number of steps of dt = {dt:g} s."
         )
-    errors = {
-        key: _each(stated, "sensors", key, features) for key in ("bias", "drift", "random_walk", "quantum")
-    }
-    return Sensors(noise(stated, "sensors", features), delay=stated.delay, **errors)
+    rows = stated.measures or features
+    errors = {key: _each(stated, "sensors", key, rows) for key in ("bias", "drift", "random_walk", "quantum")}
+    outputs = read_outputs(rows, features) if tuple(rows) != tuple(features) else ()
+    return Sensors(
+        noise(stated, "sensors", rows), delay=stated.delay, period=int(period), outputs=outputs, **errors
+    )
+
+
+def _check_span(key: str, seconds: float, dt: float) -> None:
+    if seconds > _LONGEST_DELAY_IN_STEPS * dt:
+        raise bad_value(key, seconds, f"is over {_LONGEST_DELAY_IN_STEPS} steps. It is in seconds.")
 
 
 def actuators(
-    stated: schema.ActuatorsTable, inputs: Sequence[str], usual_wheels: Sequence[int], has_thrusters: bool
+    stated: schema.ActuatorsTable,
+    inputs: Sequence[str],
+    usual_wheels: Sequence[int],
+    has_thrusters: bool,
+    dt: float,
 ) -> Actuators:
+    _check_span("actuators.delay", stated.delay, dt)
     is_thruster = np.ones(len(inputs), bool)
     named_wheels = [index_of("actuators.wheels", wheel, inputs) for wheel in stated.wheels or ()]
     is_thruster[list(usual_wheels) if stated.wheels is None else named_wheels] = False
@@ -94,6 +124,8 @@ def actuators(
         lag=_each(stated, "actuators", "lag", inputs),
         minimum_impulse=_each(stated, "actuators", "minimum_impulse", inputs) * is_thruster,
         propellant_per_impulse=has_thrusters / _STANDARD_GRAVITY / stated.arm / stated.specific_impulse,
+        delay=stated.delay,
+        dwell=_each(stated, "actuators", "dwell", inputs),
     )
 
 

@@ -35,7 +35,7 @@ class Weaken:
 class Freeze:
     """A sensor repeats its last reading."""
 
-    feature: int
+    output: int
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,13 @@ class ScaleNoise:
 
 
 @dataclass(frozen=True)
+class Retarget:
+    """The region moves to a new target, for all the runs of a batch."""
+
+    target: Floats
+
+
+@dataclass(frozen=True)
 class Override:
     """This action is commanded in place of the controller's; None hands control back."""
 
@@ -65,4 +72,4 @@ class Correct:
     action: int
 
 
-Effect = Kick | Confine | Weaken | Freeze | SetParameters | ScaleNoise | Override | Correct
+Effect = Kick | Confine | Weaken | Freeze | SetParameters | ScaleNoise | Retarget | Override | Correct

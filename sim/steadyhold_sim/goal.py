@@ -1,6 +1,6 @@
 """What a controller is asked for: the region to hold, and the cost of holding it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +34,19 @@ class Region:
     def limit(self) -> Floats:
         """How far from its target each feature may be: its half-width, or infinity if it is free."""
         return np.where(self.is_free, np.inf, self.half_width)
+
+    def extended(self, middle: Floats, reach: Floats, envelope: Floats) -> "Region":
+        """With more features, which are free, and lie within `reach` of `middle`."""
+        more = {
+            **dict.fromkeys(("target", "start_centre"), middle),
+            **dict.fromkeys(("half_width", "start"), reach),
+            "envelope": envelope,
+            "abort": np.full(len(middle), np.inf),
+            "is_free": np.ones(len(middle), bool),
+            "wraps": np.zeros(len(middle), bool),
+        }
+        longer: dict[str, Any] = {name: np.append(getattr(self, name), more[name]) for name in more}
+        return replace(self, **longer)
 
     def wrapped(self, features: Floats) -> Floats:
         """States in rows, with each feature that wraps brought within π of its target."""
@@ -72,7 +85,7 @@ class Region:
 class Cost(NamedTuple):
     """Weights of the cost per second: `impulse` and `effort` for each input, the next three for each feature.
 
-    An input is charged for its distance from `rest`.
+    An input is charged for its distance from `rest`, and `switch` for each of its changes.
     """
 
     impulse: Floats
@@ -81,6 +94,11 @@ class Cost(NamedTuple):
     edge: Floats
     edge_from: Floats
     rest: Floats
+    switch: Floats
+
+    def of_switches(self, before: Floats, commands: Floats) -> Floats:
+        """Of going from each row of `before` to each of `commands` (columns)."""
+        return np.asarray((before[:, None] != commands) @ self.switch)
 
     def of_commands(self, commands: Floats) -> Floats:
         return np.asarray(input_cost(commands - self.rest, self.impulse, self.effort, 0.0).sum(axis=-1))
@@ -95,7 +113,8 @@ def default_cost(region: Region, commands: Floats, rest: Floats) -> Cost:
     span = np.abs(commands - rest).max(axis=0)
     per_span = np.divide(1.0, span, out=np.zeros_like(span), where=span > 0)
     judged = np.where(region.is_free, 0.0, 1.0)
-    return Cost(0.5 * per_span, 0.5 * per_span**2, 0.5 * judged, judged, np.full_like(judged, 0.5), rest)
+    on_errors = 0.5 * judged, judged, np.full_like(judged, 0.5)
+    return Cost(0.5 * per_span, 0.5 * per_span**2, *on_errors, rest, np.zeros_like(span))
 
 
 @inline

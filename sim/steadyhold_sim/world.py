@@ -8,7 +8,8 @@ import numpy as np
 
 from steadyhold_core.arrays import Floats, Words
 from steadyhold_sim.constraints import Constraint, least_margin
-from steadyhold_sim.effects import Effect
+from steadyhold_sim.effects import Effect, Retarget
+from steadyhold_sim.estimator import Estimator
 from steadyhold_sim.goal import Cost, Limit, Region
 from steadyhold_sim.hardware.actuators import Actuators, idle_action
 from steadyhold_sim.hardware.noise import START, Noise, draw_once
@@ -43,6 +44,8 @@ class World:
     commands: Floats
     """(actions, inputs)"""
     disturbance: Noise
+    load: Floats
+    """For each input, the bound of a steady disturbance that is drawn once a run."""
     sensors: Sensors
     actuators: Actuators
     events: tuple[tuple[int, Effect], ...] = ()
@@ -55,6 +58,34 @@ class World:
     """Of the integration over a period; by default it follows `steps`."""
     is_for_design: bool = False
     """Trial controllers stray far, so whatever fault of the plant they meet only ends their run."""
+    estimator: Estimator | None = None
+    """In design, the one that serves each policy that has none of its own."""
+
+    @cached_property
+    def targets(self) -> list[Floats]:
+        """Those that the events move to, in order."""
+        return [effect.target for _, effect in self.events if isinstance(effect, Retarget)]
+
+    @cached_property
+    def seen_region(self) -> Region:
+        """The region among all that a controller sees: the features, and what the `estimator` adds to them."""
+        return self.region if self.estimator is None else self.estimator.region_among(self.region)
+
+    @property
+    def seen_at_rest(self) -> Floats:
+        return np.append(self.resting_state, self.seen_region.target[len(self.region.target) :])
+
+    def seeable(self, points: Floats) -> Floats:
+        """Rows of `seen_region`, with each last level made the nearest that its input has."""
+        if self.estimator is None:
+            return points
+        points = points.copy()
+        for values, row in zip(
+            points.T[self.estimator.last_columns], self.estimator.last_inputs, strict=True
+        ):
+            levels = np.unique(self.commands[:, row])
+            values[:] = levels[np.abs(values[:, None] - levels).argmin(axis=1)]
+        return points
 
     @cached_property
     def idle(self) -> int:
@@ -112,9 +143,17 @@ class World:
         return np.ascontiguousarray(self.region.wrapped(integration.motion.features.T).T)
 
     def step_under_each(self, features: Floats) -> Floats:
-        """`step_from` for every action in turn, from one column of `features` after another."""
-        actions, states = len(self.commands), features.shape[1]
-        return self.step_from(np.repeat(features, actions, axis=1), np.tile(self.commands.T, states))
+        """`step_from` for every action in turn, from one column of `features` after another.
+
+        Any rows that the `estimator` adds stay as they are, and a resting level that has moved acts as a load.
+        """
+        count, commands = len(self.region.target), np.tile(self.commands.T, features.shape[1])
+        before = np.repeat(features, len(self.commands), axis=1)
+        if self.estimator is None or len(features) == count:
+            return self.step_from(before, commands)
+        rows = self.estimator.rest_inputs
+        commands[rows] -= before[self.estimator.rest_columns] - self.rest[rows, None]
+        return np.vstack([self.step_from(before[:count], commands), before[count:]])
 
     def authority(self) -> Floats:
         """How far apart the actions put each feature in one step from the target, in half-widths."""

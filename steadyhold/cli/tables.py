@@ -212,7 +212,7 @@ def export(
         "out": str(out),
         "files": list(map(str, files)),
         "number": number,
-        "function": f"{prefix}_decide",
+        "function": f"{prefix}_decide" if recognizer.estimator_document is None else f"{prefix}_step",
         "features": recognizer.feature_names,
         "actions": recognizer.labels,
         "rules": len(recognizer.rules),

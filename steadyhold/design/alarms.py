@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass
 
 from steadyhold.design.cache import design_key, kept_document
+from steadyhold.design.estimation import designed
 from steadyhold.design.synthesize import checked_seed, synthesize
 from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
 from steadyhold_controllers.alarm.thresholds import SHORTEST_WINDOW, Watch, alarms_to_confirm
 from steadyhold_controllers.classifier_policies import rule_list_policy
+from steadyhold_controllers.kinds.alarm_controller import NEEDS_EVERY_FEATURE
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_core.settings import whole
@@ -39,6 +41,12 @@ class AlarmErrors:
 def fault_alarm(scenario: Scenario | PathLike) -> FaultAlarm:
     """The scenario's recognizer under an alarm on `alarm.actuator`, with a second one made without that."""
     scenario = load_scenario(scenario)
+    if scenario.sensors.outputs:
+        raise InputError(f"{scenario.source}: {NEEDS_EVERY_FEATURE}")
+    if (
+        designed(scenario).world.estimator is not None
+    ):  # A filter would smooth over the fault that it looks for.
+        scenario = scenario.with_overrides({"estimator.enabled": False})
     stated = scenario.spec.alarm
     actuator = stated.actuator or scenario.input_names[0]
 

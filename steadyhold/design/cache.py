@@ -44,6 +44,9 @@ def design_key(scenario: Scenario, *more: Any) -> str:
         scenario.spec.model_dump(exclude=_NOT_DESIGNED_FOR, warnings=False),
         world.plant.key,
         world.steps,
+        *([world.cost.rest.tolist(), world.cost.error.tolist()] if world.cost.switch.any() else []),
+        *(target.tolist() for target in world.targets),
+        *([world.region.envelope.tolist()] if world.targets else []),
         *more,
     )
 

@@ -1,7 +1,7 @@
 """Controllers by name, and turning whatever a user gives as a controller into one that flies a scenario."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 from steadyhold.design import peers
 from steadyhold.design.alarms import fault_alarm
 from steadyhold.design.companion_fits import companion
+from steadyhold.design.estimation import designed
 from steadyhold.design.synthesize import synthesize, teacher, tuned_law
 from steadyhold.export.c_controller import CFileController
 from steadyhold_controllers import stored
@@ -30,9 +31,11 @@ from steadyhold_controllers.kinds.rule_list_controller import RuleListController
 from steadyhold_controllers.kinds.switching_controller import SwitchingController
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.files import user_path
+from steadyhold_recognizer.names import places_named
 from steadyhold_scenarios.imports import Imports
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.user_code import UserCode, names_python_file
+from steadyhold_sim.estimator import Estimator
 from steadyhold_sim.loop.policy import Policy
 
 
@@ -70,22 +73,39 @@ class Entry:
     """Gives a model that one of `KINDS` takes, or a controller."""
 
 
+def _estimating(make: Callable[[Scenario], Policy]) -> Callable[[Scenario], Policy]:
+    """For a policy that is made on what the scenario's estimator shows."""
+    return lambda scenario: replace(make(scenario), estimator=designed(scenario).world.estimator)
+
+
 CONTROLLERS = {
     "avo": Entry("the synthesized rule list", synthesize),
-    "avo-literal": Entry("the dissertation's own synthesis, from intervals alone", peers.literal),
-    "teacher": Entry("look-ahead on a cost to go; labels the precedents", lambda s: teacher(s).policy()),
+    "avo-literal": Entry(
+        "the dissertation's own synthesis, from intervals alone", _estimating(peers.literal)
+    ),
+    "teacher": Entry(
+        "look-ahead on a cost to go; labels the precedents", _estimating(lambda s: teacher(s).policy())
+    ),
     "deadband": Entry("tuned thresholds on each input's signal", partial(tuned_law, kind="deadband")),
     "schmitt": Entry("tuned phase plane with a Schmitt trigger", partial(tuned_law, kind="schmitt")),
     "lqr-pwpf": Entry("tuned LQR, quantized by a PWPF modulator", partial(tuned_law, kind="lqr-pwpf")),
+    "pid-pwm": Entry(
+        "tuned PID with anti-windup, and pulse-width modulation", partial(tuned_law, kind="pid-pwm")
+    ),
     "lqr-look-ahead": Entry("the action of least tuned LQR value", partial(tuned_law, kind="lqr-look-ahead")),
     "partitions": Entry("random partitions, which learn in flight", partial(companion, kind="partitions")),
     "potential": Entry("potential functions on the same precedents", partial(companion, kind="potential")),
     "template": Entry("a polynomial law of a few terms", partial(companion, kind="template")),
     "alarm": Entry("the rule list, and a second that takes over on a thruster's fault", fault_alarm),
-    "tree": Entry("scikit-learn's tree on the same precedents (extra)", partial(peers.scikit_learn, "tree")),
-    "viper": Entry("its tree, trained by imitation on the states that it visits (extra)", peers.viper),
+    "tree": Entry(
+        "scikit-learn's tree on the same precedents (extra)", _estimating(partial(peers.scikit_learn, "tree"))
+    ),
+    "viper": Entry(
+        "its tree, trained by imitation on the states that it visits (extra)", _estimating(peers.viper)
+    ),
     "nearest": Entry(
-        "scikit-learn's nearest neighbour on them (extra)", partial(peers.scikit_learn, "nearest")
+        "scikit-learn's nearest neighbour on them (extra)",
+        _estimating(partial(peers.scikit_learn, "nearest")),
     ),
     "none": Entry("no control", lambda scenario: NoControl("none", None, scenario)),
 }
@@ -116,12 +136,26 @@ def _names_code(name: str) -> bool:
     return names_python_file(name) or name.endswith(".c")
 
 
-def bind(scenario: Scenario, name: str, model: Any) -> Controller:
+def bind(scenario: Scenario, name: str, model: Any, estimator: Estimator | None = None) -> Controller:
     """Ready to fly: a model that does not fit the scenario is refused now."""
-    controller = model if isinstance(model, Controller) else kind_of(model)(name, model, scenario)
+    controller = with_estimator(scenario, name, model, estimator)
     controller.name = name
     _ = controller.policy
     return controller
+
+
+def with_estimator(scenario: Scenario, name: str, model: Any, lent: Estimator | None = None) -> Controller:
+    """A model that has no estimator, and reads what only one can give, gets `lent` or else the scenario's."""
+    controller = model if isinstance(model, Controller) else kind_of(model)(name, model, scenario)
+    if controller.estimator is None and _needs_estimator(controller.wanted_names, scenario):
+        controller.estimator = lent or designed(scenario).world.estimator
+    return controller
+
+
+def _needs_estimator(wanted: Sequence[str], scenario: Scenario) -> bool:
+    added = [f"{role}_{name}" for role in ("rest", "last") for name in scenario.input_names]
+    unmeasured = [name for name in (*scenario.feature_names, *added) if name not in scenario.output_names]
+    return any(places_named(name, unmeasured) for name in wanted)
 
 
 def kind_of(model: Any) -> type[Controller]:

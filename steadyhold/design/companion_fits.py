@@ -3,6 +3,7 @@
 from typing import Any
 
 from steadyhold.design.cache import design_key, kept_document
+from steadyhold.design.estimation import designed, seen_names
 from steadyhold.design.logs import table_digest
 from steadyhold.design.synthesize import checked_seed, precedents
 from steadyhold_controllers.budget import Budget
@@ -59,7 +60,7 @@ def _templates(scenario: Scenario, settings: dict[str, Any]) -> list[Classifier]
 
 def _best_in_flight(scenario: Scenario, models: list[Classifier]) -> Classifier:
     """The first whose cost is as good as any."""
-    world, names = scenario.design_world, (scenario.feature_names, list(scenario.actions))
+    world, names = designed(scenario).world, (seen_names(scenario), list(scenario.actions))
     runs = Budget.of(world).runs(_RUNS_A_LENGTH)
     costs = [score(world, companion_policy(model, *names), 0, runs).cost for model in models]
     return next(model for model, cost in zip(models, costs, strict=True) if cost <= _AS_GOOD * min(costs))

@@ -32,12 +32,18 @@ _COVERED: dict[str, set[str] | None] = {
     **dict.fromkeys(
         ("version", "title", "expect", "controller", "duration", "cost", "requirements", "signals")
     ),
-    **dict.fromkeys(("switching", "teacher", "synthesis", "partitions", "potential", "template", "alarm")),
+    **dict.fromkeys(
+        ("estimator", "switching", "teacher", "synthesis", "partitions", "potential", "template", "alarm")
+    ),
 }
 _WHY_NOT = {
     "random_walk": "is noise with no bound",
     "drift": "grows without bound",
-    "minimum_impulse": "gives the loop a memory that the proof does not model",
+    **dict.fromkeys(
+        ("minimum_impulse", "period", "dwell"), "gives the loop a memory that the proof does not model"
+    ),
+    "measures": "calls for an estimator, which the proof does not model",
+    "constant": "is a steady load, which the proof does not model",
     "events": "change the loop in flight",
 }
 

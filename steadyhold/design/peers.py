@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from steadyhold.design.cache import Arrays, design_key, kept_arrays
+from steadyhold.design.estimation import designed
 from steadyhold.design.logs import table_digest
 from steadyhold.design.synthesize import precedents, teacher
 from steadyhold_controllers.budget import Budget
@@ -59,7 +60,8 @@ def scikit_learn(name: str, scenario: Scenario) -> Policy:
         if name == "tree"
         else _scikit_learn(name, "neighbors").KNeighborsClassifier(n_neighbors=1)
     )
-    table, errors, names = precedents(scenario), scenario.region.errors, list(scenario.actions)
+    table, names = precedents(scenario), list(scenario.actions)
+    errors = designed(scenario).world.seen_region.errors
     learner.fit(errors(table.states), [names.index(action) for action in table.actions])
     return batch_policy(lambda states: learner.predict(errors(states)))
 
@@ -67,7 +69,7 @@ def scikit_learn(name: str, scenario: Scenario) -> Policy:
 def viper_trees(scenario: Scenario) -> Iterator[tuple[int, Policy]]:
     """Ever larger trees by VIPER: imitation on the states that each visits, weighted by what is at stake there."""
     tree, taught = _scikit_learn("viper", "tree").DecisionTreeClassifier, teacher(scenario)
-    errors, runs = scenario.region.errors, Budget.of(taught.world).runs(_VIPER_RUNS)
+    errors, runs = taught.world.seen_region.errors, Budget.of(taught.world).runs(_VIPER_RUNS)
     samples = [visited(taught, taught.policy(), 0, runs, _VIPER_STATES)]
 
     def fitted(leaves: int) -> tuple[int, Policy]:
@@ -87,7 +89,7 @@ def viper_trees(scenario: Scenario) -> Iterator[tuple[int, Policy]]:
 
 def viper(scenario: Scenario) -> Policy:
     """The first of `viper_trees` that holds at about the teacher's cost, or else the best."""
-    world, tried = scenario.design_world, []
+    world, tried = designed(scenario).world, []
     runs = Budget.of(world).runs(8 * _VIPER_RUNS)
     goal = score(world, teacher(scenario).policy(), 0, runs)
     for _, policy in viper_trees(scenario):

@@ -11,6 +11,7 @@ import numpy as np
 
 from steadyhold.design.cache import Arrays, design_key, kept_arrays, kept_document
 from steadyhold.design.coverage import uncovered
+from steadyhold.design.estimation import LOOK_AHEAD_EFFORT, designed, seen_names
 from steadyhold.design.logs import logged_precedents, table_digest
 from steadyhold_controllers.bound_rules import BoundRules
 from steadyhold_controllers.budget import Budget
@@ -18,6 +19,7 @@ from steadyhold_controllers.classical.lqr_look_ahead import LookAheadFamily, Qua
 from steadyhold_controllers.classical.optimizing import tuned_parameters
 from steadyhold_controllers.classical.switching_law import LOOK_AHEAD, SwitchingLaw, law_family
 from steadyhold_controllers.controller import OFF_SEEDS, no_control
+from steadyhold_controllers.seen_space import SeenSpace
 from steadyhold_controllers.synthesis.closed_loop import Goal, Verifier, synthesize_rules
 from steadyhold_controllers.synthesis.drafting import Sample, Vocabulary
 from steadyhold_controllers.synthesis.sampling import draw_precedents
@@ -31,7 +33,7 @@ from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_recognizer.rules.rule_list import Recognizer
-from steadyhold_recognizer.signals import parse_signal
+from steadyhold_recognizer.signals import Signal, parse_signal
 from steadyhold_recognizer.states import as_states
 from steadyhold_recognizer.tables.table import Table
 from steadyhold_scenarios.scenario import Scenario
@@ -51,15 +53,17 @@ def checked_seed(seed: Any, name: str = "seed") -> int:
 
 
 def tuned_law(scenario: Scenario, kind: str) -> SwitchingLaw:
-    """Every synthesis waits for the look-ahead, so it gets less time than its rivals."""
-    effort = (32, 60) if kind == LOOK_AHEAD else (64, 100)
-    tune = partial(tuned_parameters, law_family(kind, scenario), *effort)
-    return SwitchingLaw(kind, kept_document(design_key(scenario, kind), tune))
+    found = designed(scenario)
+    if kind == LOOK_AHEAD and found.look_ahead is not None:
+        return SwitchingLaw(kind, found.look_ahead, found.document)
+    effort = LOOK_AHEAD_EFFORT if kind == LOOK_AHEAD else (64, 100)
+    tune = partial(tuned_parameters, law_family(kind, scenario, found.world), *effort)
+    return SwitchingLaw(kind, kept_document(design_key(scenario, kind), tune), found.document)
 
 
 def teacher(scenario: Scenario) -> Teacher:
     return _choice(scenario).teacher(
-        scenario.design_world, _look_ahead(scenario), _teacher_settings(scenario)
+        designed(scenario).world, _look_ahead(scenario), _teacher_settings(scenario)
     )
 
 
@@ -73,7 +77,7 @@ def precedents(scenario: Scenario | PathLike, seed: int | None = None) -> Table:
     if settings.table is not None:
         return logged_precedents(scenario)
     states, actions = draw_precedents(teacher(scenario), settings.precedents, _seed(scenario, seed))
-    return Table(states, np.array(list(scenario.actions))[actions], scenario.feature_names)
+    return Table(states, np.array(list(scenario.actions))[actions], seen_names(scenario))
 
 
 def synthesize(
@@ -85,6 +89,7 @@ def synthesize(
     """
     scenario = load_scenario(scenario)
     stated, seed, features = scenario.spec.synthesis, _seed(scenario, seed), scenario.feature_names
+    features = seen_names(scenario) if stated.table is None else features
     control = np.empty((0, len(features))) if control_states is None else as_states(control_states, features)
 
     def make() -> Recognizer:
@@ -98,19 +103,22 @@ def synthesize(
                 "rules. Remove synthesis.rules, or else synthesis.table and synthesis.closed_loop."
             )
         if stated.table is None and stated.closed_loop:
-            is_provable = stated.provable and not uncovered(scenario.with_overrides({"events": []}))
+            is_provable = stated.provable and designed(scenario).world.estimator is None
+            is_provable = is_provable and not uncovered(scenario.with_overrides({"events": []}))
             return in_closed_loop(scenario, seed, control, _invariance if is_provable else None)
-        table, blank = precedents(scenario, seed), Recognizer(stated.margin, scenario.region.half_width, seed)
+        region = scenario.region if stated.table else designed(scenario).world.seen_region
+        table, blank = precedents(scenario, seed), Recognizer(stated.margin, region.half_width, seed)
         labelled: Any = (
             np.array(list(scenario.actions))[teacher(scenario).best(control)] if len(control) else []
         )
-        return blank.fit(
+        blank.fit(
             np.vstack([table.states, control]),
             [*table.actions, *labelled],
             feature_names=features,
             training=len(table.states),
-            signals=_vocabulary(scenario).signals or (None if stated.table and stated.learn_signals else ()),
+            signals=_signals(scenario, features) or (None if stated.table and stated.learn_signals else ()),
         )
+        return blank if stated.table else _with_estimator(blank, scenario)
 
     inputs = stated.model_dump(exclude={"seed"}), seed, table_digest(scenario), control.tolist()
     return Recognizer.from_dict(kept_document(design_key(scenario, "avo", *inputs), lambda: make().to_dict()))
@@ -127,7 +135,11 @@ def in_closed_loop(
     )
     states, words, world = precedents(scenario, seed).states, _vocabulary(scenario), taught.world
     runs = Budget.of(world).runs(TRIAL_RUNS)
-    reasons = obstacles(world, taught.policy(), runs, words.features, words.inputs) if choice.held < 1 else []
+    reasons = (
+        obstacles(world, taught.policy(), runs, scenario.feature_names, words.inputs)
+        if choice.held < 1
+        else []
+    )
     settings = SynthesisSettings(
         seed,
         stated.margin,
@@ -142,6 +154,12 @@ def in_closed_loop(
     sample, goal = Sample(np.vstack([states, control]), len(states)), _goal(scenario, choice, taught)
     recognizer = synthesize_rules(taught, words, sample, goal, settings, verifier and verifier(taught))
     recognizer.notes |= {"envelope": world.region.envelope.tolist(), "obstacles": reasons}
+    return _with_estimator(recognizer, scenario)
+
+
+def _with_estimator(recognizer: Recognizer, scenario: Scenario) -> Recognizer:
+    if (document := designed(scenario).document) is not None:
+        recognizer.notes["estimator"] = document
     return recognizer
 
 
@@ -178,9 +196,14 @@ def _invariance(taught: Teacher) -> Verifier:
 
 
 def _vocabulary(scenario: Scenario) -> Vocabulary:
-    features = scenario.feature_names
-    signals = (parse_signal(name, expression.text, features) for name, expression in scenario.signals.items())
-    return Vocabulary(features, scenario.feature_units, scenario.input_names, tuple(signals))
+    space = SeenSpace.of(scenario, designed(scenario).world.estimator)
+    return Vocabulary(space.names, space.units, scenario.input_names, _signals(scenario, space.names))
+
+
+def _signals(scenario: Scenario, columns: tuple[str, ...]) -> tuple[Signal, ...]:
+    return tuple(
+        parse_signal(name, expression.text, columns) for name, expression in scenario.signals.items()
+    )
 
 
 def _teacher_settings(scenario: Scenario) -> TeacherSettings:
@@ -188,13 +211,15 @@ def _teacher_settings(scenario: Scenario) -> TeacherSettings:
 
 
 def _look_ahead(scenario: Scenario) -> QuadraticValue | None:
-    family = LookAheadFamily(LOOK_AHEAD, scenario.design_world, scenario.feature_names, scenario.input_names)
+    family = LookAheadFamily(
+        LOOK_AHEAD, designed(scenario).world, scenario.feature_names, scenario.input_names
+    )
     return family.value(tuned_law(scenario, LOOK_AHEAD).parameters) if family.exists else None
 
 
 def _choice(scenario: Scenario) -> Choice:
     def choose() -> Arrays:
-        world = scenario.design_world
+        world = designed(scenario).world
         choice = choose_teacher(world, _look_ahead(scenario), _teacher_settings(scenario))
         if choice is None:
             reasons = obstacles(world, no_control(world), 1, scenario.feature_names, scenario.input_names)

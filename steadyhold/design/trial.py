@@ -145,14 +145,16 @@ def trial(scenario: Scenario, model: Any) -> Trial:
 def undisturbed(scenario: Scenario, most_steps: int) -> tuple[Scenario, list[str]]:
     """The scenario that shows whether a controller holds the plant, and how it differs from the stated one.
 
-    Controllers are made without the events, which may push the plant out on purpose.
+    Controllers are made without any events but targets, since they may push the plant out on purpose.
     """
     overrides: dict[str, Any] = {}
     changes, usual = [], _SETTLE_TIMES * scenario.region.settle
     longest = max(most_steps * scenario.dt, usual)
-    if scenario.spec.events:
-        overrides["events"] = []
-        changes.append("without the events")
+    targets = [event for event in scenario.document.get("events", []) if event["kind"] == "target"]
+    if len(targets) < len(scenario.spec.events):
+        overrides["events"] = targets
+        changes.append("without the events other than targets" if targets else "without the events")
+    usual += max((event["time"] for event in targets), default=0.0)
     if not reaches_settle(scenario):
         overrides["duration"] = usual
         changes.append("lengthened to pass region.settle")
@@ -170,8 +172,13 @@ def _left_by(scenario: Scenario, controller: Controller, lost: Integers) -> dict
     batch.advance(world.step_at(region.settle))
     outside = np.zeros((len(lost), len(scenario.feature_names)), bool)
     while True:
-        features = batch.record(min(_STEPS_RECORDED_AT_ONCE, world.steps - batch.step)).features
-        outside |= ~(np.abs(region.judged_errors(features)) <= 1).all(axis=1)
+        first, features = (
+            batch.step,
+            batch.record(min(_STEPS_RECORDED_AT_ONCE, world.steps - batch.step)).features,
+        )
+        steps = np.arange(first, batch.step + 1)
+        errors = region.judged_errors(features - scenario.schedule.shifts(steps))
+        outside |= ~(np.abs(errors[:, scenario.schedule.is_judged(steps)]) <= 1).all(axis=1)
         if batch.step == world.steps or not batch.is_flying:
             counts = zip(scenario.feature_names, outside.sum(axis=0).tolist(), strict=True)
             return {name: count for name, count in sorted(counts, key=lambda pair: -pair[1]) if count}

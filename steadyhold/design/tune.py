@@ -85,7 +85,9 @@ def tune(
         flown = controller_for(scenario, make(model))
         if not flown.flies_alone:
             return fly(scenario.world, flown.policy, flight_seed, range(count))
-        return joined([fly(scenario.world, flown.new_policy(), flight_seed, [run]) for run in range(count)])
+        return joined(
+            [fly(scenario.world, flown.unflown().policy, flight_seed, [run]) for run in range(count)]
+        )
 
     def design_flights(model: Any, flight_seed: int, count: int) -> Metrics:
         return flights(model, OFF_SEEDS + flight_seed, count)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from steadyhold_controllers.controller import Controller
-from steadyhold_core.arrays import Floats, Indices
+from steadyhold_core.arrays import Floats, Indices, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.names import action_indices, feature_columns
 from steadyhold_scenarios.scenario import Scenario
@@ -30,10 +30,27 @@ void {p}_lanes(const double *states, int *actions, int lanes)
     }}
 }}
 """
+_STEPPING_LANES = """
+const int {p}_memory_bytes = sizeof({p}_memory);
+void {p}_step_lanes(char *memories, int stride, int is_first, const double *values, const double *moved,
+                    int *actions, int lanes)
+{{
+    {real} readings[{p}_reading_count], target[{p}_target_count];
+    for (int k = 0; k < {p}_target_count; ++k) target[k] = {p}_first_target[k].value + ({real})moved[k];
+    for (int lane = 0; lane < lanes; ++lane) {{
+        {p}_memory *memory = ({p}_memory *)(memories + (long)lane * stride);
+        if (is_first) {p}_start(memory);
+        else if (actions[lane] >= 0) memory->action = actions[lane];
+        for (int k = 0; k < {p}_reading_count; ++k) readings[k] = ({real})*values++;
+        actions[lane] = {p}_step(memory, readings, target);
+    }}
+}}
+"""
 
 
 class CFileController(Controller):
     model: UserCode
+    scenario: Scenario
     is_quick = False
 
     @classmethod
@@ -48,8 +65,10 @@ class CFileController(Controller):
         code, scenario = self.model, self.scenario
         library, prefix = _compiled(code)
         features, labels = (_names(library, prefix, kind) for kind in ("feature", "action"))
-        columns = feature_columns(features, scenario.feature_names)
         places = np.array(action_indices(_typed(labels, scenario.actions), scenario.actions, self.name))
+        if hasattr(library, f"{prefix}_step_lanes"):
+            return self._stepping_policy(places)
+        columns = feature_columns(features, scenario.output_names, source="the scenario's readings")
 
         def decide(_params: Any, _memory: Floats, measured: Floats, action: Indices) -> None:
             states, found = np.ascontiguousarray(measured[columns].T), np.empty(len(action), np.intc)
@@ -60,6 +79,30 @@ class CFileController(Controller):
 
         return Policy(decide)
 
+    def _stepping_policy(self, places: Integers) -> Policy:
+        """For a file with an estimator. Each run's C struct is kept in the policy's memory."""
+        code, scenario, (library, prefix) = self.model, self.scenario, _compiled(self.model)
+        readings, targets = (_names(library, prefix, kind) for kind in ("reading", "target"))
+        columns = feature_columns(readings, scenario.output_names, source="the scenario's readings")
+        moved, own = (
+            feature_columns(targets, scenario.feature_names),
+            np.full(len(scenario.actions), -1, np.intc),
+        )
+        own[places] = np.arange(len(places))
+
+        def decide(_params: Any, memory: Floats, measured: Floats, action: Indices) -> None:
+            step, structs, found = int(memory[0, 0]), memory[1:].T.copy(), own[action]
+            (shift,) = scenario.schedule.shifts(np.array([step]))
+            values = np.ascontiguousarray((measured.T + scenario.sensors.by_output(shift))[:, columns])
+            arguments = structs.ctypes, structs.strides[0], step == 0, values.ctypes, shift[moved].ctypes
+            _compiled(code)[0][f"{prefix}_step_lanes"](*arguments, found.ctypes, len(found))
+            if found.max() >= len(places):
+                raise InputError(f"{code.label} returned {found.max()}, and it lists {len(places)} actions.")
+            memory[0], memory[1:], action[found >= 0] = step + 1, structs.T, places[found[found >= 0]]
+
+        size = ctypes.c_int.in_dll(library, f"{prefix}_memory_bytes").value
+        return Policy(decide, memory={"step": 1, "struct": -(-size // 8)})
+
 
 @cache
 def _compiled(code: UserCode) -> tuple[ctypes.CDLL, str]:
@@ -69,6 +112,8 @@ def _compiled(code: UserCode) -> tuple[ctypes.CDLL, str]:
     prefix, number = found[1].decode(), found[2].decode()
     convert = f"{prefix}_count(k, " if number == "int32_t" else f"({number})("
     source = code.source + _LANES.format(p=prefix, number=number, convert=convert).encode()
+    if re.search(rb"^int %b_step\(" % found[1], code.source, re.M):
+        source += _STEPPING_LANES.format(p=prefix, real="double" if number == "double" else "float").encode()
     compiler = shlex.split(os.environ.get("CC") or "cc")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         out = Path(folder) / "controller.so"

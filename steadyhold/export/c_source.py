@@ -10,12 +10,15 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from steadyhold.export.estimator_tables import EstimatorTables
 from steadyhold.export.number_formats import number_format
 from steadyhold.export.tabulated import Tabulated
 from steadyhold.export.vectors import self_test_vectors
+from steadyhold_controllers.estimator_file import estimator_of
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike, check_writable, user_path, write_text
 from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_sim.angles import TURN
 
 _LONGEST_STRING = 4095  # What C99 obliges a compiler to take.
 _PLAIN_BYTES = frozenset(range(0x20, 0x7F)) - set(b'"\\?')  # Two question marks could start a trigraph.
@@ -74,7 +77,8 @@ def _rendered(template: str, table: Tabulated, prefix: str, **more: Any) -> str:
         rules_at.setdefault(first, []).append(
             f"{place}: {' and '.join(rule.conditions(columns)) or 'otherwise'}"
         )
-    actions = recognizer.law.table.ravel()
+    actions, estimator = recognizer.law.table.ravel(), estimator_of(recognizer)
+    tables = estimator and EstimatorTables(estimator, recognizer, number)
     return (
         _templates()
         .get_template(f"{template}.txt")
@@ -93,7 +97,11 @@ def _rendered(template: str, table: Tabulated, prefix: str, **more: Any) -> str:
             actions=None if (actions == np.arange(len(actions))).all() else actions.tolist(),
             combinations=len(actions),
             feature_names=_strings(recognizer.feature_names),
-            action_names=_strings(map(str, recognizer.labels)),
+            action_names=_strings(tables.names if tables else map(str, recognizer.labels)),
+            tables=tables,
+            reading_names=estimator and _strings(estimator.outputs),
+            target_names=estimator and _strings(estimator.features),
+            turn=TURN,
             expressions={
                 column: [
                     re.sub(r"^const (?!int)", "const volatile ", line)

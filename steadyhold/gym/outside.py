@@ -13,6 +13,7 @@ import numpy as np
 from steadyhold.design.synthesize import checked_seed
 from steadyhold.gym.environment import ScenarioEnv
 from steadyhold_controllers.classifier_policies import agents_actions, chooser, is_agent
+from steadyhold_controllers.estimator_file import estimator_of
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.progress import task
@@ -94,6 +95,11 @@ def player(controller: Any, env: gymnasium.Env[Any, Any]) -> Callable[[Floats], 
             "gymnasium.wrappers.TransformAction, with a Discrete action space."
         )
     first, (features, actions) = int(space.start), names_in(env)
+    if estimator_of(controller) is not None:
+        raise InputError(
+            "These rules decide on their estimator's output, which an environment does not give. Fly them with "
+            "simulate or campaign, or synthesize with estimator.enabled = false."
+        )
     if is_agent(controller):
         unflatten = partial(gymnasium.spaces.unflatten, env.observation_space)
         return lambda state: int(agents_actions(controller, unflatten(state)).item())
@@ -121,7 +127,7 @@ def names_in(env: gymnasium.Env[Any, Any]) -> tuple[Sequence[str], Actions]:
     features: Sequence[str] = getattr(inner, "feature_names", ())
     actions: Actions = getattr(inner, "action_names", ())
     if isinstance(inner, ScenarioEnv):
-        features, actions = inner.scenario.feature_names, inner.scenario.actions
+        features, actions = inner.scenario.output_names, inner.scenario.actions
     return (
         features if len(features) == width else generated_names(width),
         actions if len(actions) == space.n else [str(space.start + place) for place in range(space.n)],

@@ -48,9 +48,8 @@ class EpisodeBatch(StaggeredBatch):
     def observations(self, chosen: Chosen = EVERY) -> Floats:
         """A failed run has no measurement, and gives its last true features."""
         lanes = self.lanes
-        seen = np.where(
-            lanes.tally.alive[chosen, None], lanes.measured.T[chosen], lanes.motion.features.T[chosen]
-        )
+        last = self.world.sensors.by_output(lanes.motion.features.T[chosen])
+        seen = np.where(lanes.tally.alive[chosen, None], lanes.measured.T[chosen], last)
         return np.ascontiguousarray(np.fmin(np.fmax(seen, self._low), self._high))
 
     def take_step(self, actions: ArrayLike, resting: Chosen = slice(0)) -> tuple[Outcome, Integers]:
@@ -107,9 +106,10 @@ def _collect(
         if terminated[lane]:
             step = tally.diverged_at[lane]  # It is 0 for a start past the limits.
             rewards[lane] = (rewards[lane] if step else 0.0) - (steps - max(step, 1) + 1) * dearest_step
-            for feature in range(len(lanes.motion.features)):  # A failed run has no measurement.
-                last = lanes.motion.features[feature, lane]
-                observations[lane, feature] = np.fmin(np.fmax(last, low[feature]), high[feature])
+            for row in range(len(lanes.measured)):  # A failed run has no measurement.
+                source = lanes.sensors.sources[row]
+                last = lanes.motion.features[source, lane] if source >= 0 else 0.0
+                observations[lane, row] = np.fmin(np.fmax(last, low[row]), high[row])
     return endings
 
 
@@ -118,8 +118,10 @@ def spaces_of(scenario: Scenario) -> tuple[spaces.Space[Any], spaces.Space[Any]]
     region, sensors, duration = scenario.region, scenario.world.sensors, scenario.duration
     deviation = sensors.noise.gaussian + sensors.random_walk * np.sqrt(duration)
     offset = np.abs(sensors.bias) + np.abs(sensors.drift) * duration
-    reach = 2 * region.abort + sensors.error_bound + offset + _DEVIATIONS_OF_NOISE * deviation
-    low, high = np.clip([region.target - reach, region.target + reach], -_LARGEST, _LARGEST)
+    abort = np.where(sensors.sources >= 0, sensors.by_output(region.abort), np.inf)
+    reach = 2 * abort + sensors.error_bound + offset + _DEVIATIONS_OF_NOISE * deviation
+    middle = sensors.by_output(region.target)
+    low, high = np.clip([middle - reach, middle + reach], -_LARGEST, _LARGEST)
     return spaces.Box(low, high, dtype=np.float64), spaces.Discrete(len(scenario.actions))
 
 

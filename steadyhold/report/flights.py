@@ -49,7 +49,8 @@ class RecordedFlights:
     def record(cls, job: Job, runs: int, report: Callable[[float], None]) -> "RecordedFlights":
         scenario, parts = job.scenario, []
         steps, count = scenario.steps, len(scenario.feature_names)
-        features, measured = np.full((runs, steps + 1, count), np.nan), np.full((runs, steps, count), np.nan)
+        features = np.full((runs, steps + 1, count), np.nan)
+        measured = np.full((runs, steps, len(job.controller.seen_names)), np.nan)
         actions = np.zeros((runs, steps), np.int32)
         applied = np.zeros((runs, steps, len(scenario.input_names)))
         for batch in job.batches(np.arange(runs)):
@@ -73,9 +74,19 @@ class RecordedFlights:
         return self.metrics["diverged"]
 
     @cached_property
+    def relative(self) -> Floats:
+        """The features as if the target had never moved."""
+        schedule = self.scenario.schedule
+        return (
+            self.features - schedule.shifts(np.arange(self.features.shape[1]))
+            if schedule.changes
+            else self.features
+        )
+
+    @cached_property
     def errors(self) -> Floats:
         """In half-widths."""
-        return self.scenario.region.judged_errors(self.features)
+        return self.scenario.region.judged_errors(self.relative)
 
     @cached_property
     def commanded(self) -> Floats:

@@ -9,13 +9,15 @@ from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from steadyhold.design.catalog import kind_of
+from steadyhold.design.catalog import with_estimator
 from steadyhold.map_axes import MapPlane, axes_of
 from steadyhold.palette import Style, action_styles
 from steadyhold.report import drawing
 from steadyhold.report.constraint_plots import forbidden_key, hatch_forbidden, hatch_negative
 from steadyhold.report.drawing import BLUE, GREEN, INK, RED, Chart, label, styled
 from steadyhold_controllers.bound_rules import BoundRules
+from steadyhold_controllers.controller import Controller
+from steadyhold_controllers.seen_space import SeenSpace
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.files import PathLike
 from steadyhold_recognizer.names import feature_columns, model_features
@@ -30,17 +32,17 @@ _MOST_IN_KEY = 40
 _MOST_PLANES = 3
 
 
-def own_features(scenario: Scenario, model: Any, states: Floats) -> Floats:
-    """States in the scenario's features, as the classifier reads them."""
-    names = scenario.feature_names
-    return states[..., feature_columns(model_features(model, names), names)]
+def own_features(controller: Controller, states: Floats) -> Floats:
+    """States as the controller sees them, in the columns that its classifier reads."""
+    names = controller.seen_names
+    return states[..., feature_columns(model_features(controller.model, names), names)]
 
 
 @styled()
 def plot_decisions(scenario: Scenario | PathLike, recognizer: Any) -> Chart:
     """The action in planes through the target: over the envelope, then close up. Any classifier will do."""
     scenario = load_scenario(scenario)
-    controller = kind_of(recognizer)("", recognizer, scenario)
+    controller = with_estimator(scenario, "", recognizer)
     region, styles = scenario.region, action_styles(len(scenario.actions), scenario.idle)
     chart, panels = drawing.plane_chart(scenario, rows=2, key_height=_key_height(styles))
     seen: set[int] = set()
@@ -48,7 +50,8 @@ def plot_decisions(scenario: Scenario | PathLike, recognizer: Any) -> Chart:
         close = place >= len(panels) // 2
         reach = 1.2 * region.half_width if close else region.envelope
         grid = drawing.plane_grid(plane, region.target, reach, _CELLS_A_SIDE)
-        actions = controller.actions_at(grid.reshape(-1, grid.shape[-1])).reshape(grid.shape[:2])
+        states = controller.space.completed(grid.reshape(-1, grid.shape[-1]))
+        actions = controller.actions_at(states).reshape(grid.shape[:2])
         # The close view marks what lies in the region.
         marked = actions if close else np.where(region.contains(grid), -1, actions)
         seen |= _paint(axes, drawing.extent(plane, region.target, reach), actions, marked, styles)
@@ -57,9 +60,9 @@ def plot_decisions(scenario: Scenario | PathLike, recognizer: Any) -> Chart:
     return chart
 
 
-def signal_planes(scenario: Scenario, rules: BoundRules) -> list[MapPlane]:
+def signal_planes(space: SeenSpace, rules: BoundRules) -> list[MapPlane]:
     """The signals with the most faces, one from each list if there are several; each with a column that is related."""
-    axes, lists, planes = axes_of(scenario, rules), rules.recognizer.lists, dict[frozenset[int], MapPlane]()
+    axes, lists, planes = axes_of(space, rules), rules.recognizer.lists, dict[frozenset[int], MapPlane]()
     for each in lists:
         faces = rules.placed(np.isfinite(each.boxes[:2]).sum(axis=(0, 1)), 0)
         busiest = [column for column in np.argsort(-faces, kind="stable").tolist() if column in axes]
@@ -67,7 +70,7 @@ def signal_planes(scenario: Scenario, rules: BoundRules) -> list[MapPlane]:
         for signal in signals[: _MOST_PLANES if len(lists) == 1 else 1]:
             related = [column for column in busiest if axes[column].weights @ axes[signal].weights]
             for other in [*related, *busiest]:
-                plane = MapPlane([axes[signal], axes[other]], scenario.region.half_width)
+                plane = MapPlane([axes[signal], axes[other]], space.region.half_width)
                 if not plane.is_flat and frozenset((signal, other)) not in planes:
                     planes[frozenset((signal, other))] = plane
                     break
@@ -75,15 +78,22 @@ def signal_planes(scenario: Scenario, rules: BoundRules) -> list[MapPlane]:
 
 
 @styled()
-def plot_on_signals(scenario: Scenario, rules: BoundRules, planes: Sequence[MapPlane]) -> Chart:
-    region, styles = scenario.region, action_styles(len(scenario.actions), scenario.idle)
+def plot_on_signals(
+    scenario: Scenario, space: SeenSpace, rules: BoundRules, planes: Sequence[MapPlane]
+) -> Chart:
+    region, styles = space.region, action_styles(len(scenario.actions), scenario.idle)
     chart, seen = Chart((3.0 if len(planes) == 1 else 2.3) + _key_height(styles)), set[int]()
     for axes, plane in zip(chart.panels(len(planes), len(planes)), planes, strict=True):
         centre, reach = plane.values(region.target), 1.2 * plane.half_width
-        states = plane.states(drawing.plane_grid((0, 1), centre, reach, _CELLS_A_SIDE), region.target)
+        states = plane.states(
+            drawing.plane_grid((0, 1), centre, reach, _CELLS_A_SIDE), space.completed(scenario.region.target)
+        )
         actions = rules.actions_at(states.reshape(-1, states.shape[-1])).reshape(states.shape[:2])
         seen |= _paint(axes, drawing.extent((0, 1), centre, reach), actions, actions, styles)
-        hatch_negative(axes, least_margin(scenario.constraints, region, states))
+        hatch_negative(
+            axes,
+            least_margin(scenario.constraints, scenario.region, states[..., : len(scenario.feature_names)]),
+        )
         axes.plot(*plane.region_outline(region.target).T, color=INK, linewidth=0.9)
         across, up = (label(axis.name, axis.unit) for axis in plane.axes)
         axes.set(xlabel=across, ylabel=up)

@@ -13,6 +13,7 @@ from steadyhold.runs.run import Run
 from steadyhold_core.arrays import Floats
 from steadyhold_scenarios.scenario import Scenario
 
+_ESTIMATE = "#E08A1E"
 _TRAIL_STEPS = 2500
 _ENVELOPES_IN_VIEW = 10
 
@@ -41,22 +42,41 @@ def shade_region(axes: Axes, scenario: Scenario, feature: int) -> tuple[Any, str
     axes.locator_params(axis="y", nbins=4)
     if scenario.region.is_free[feature]:
         return Patch(**drawing.REGION), "stable region"
+    if any(moved[feature] != target for _, moved in scenario.schedule.changes):
+        steps = np.minimum(
+            [0, *(step for step, _ in scenario.schedule.changes), scenario.steps], scenario.steps
+        )
+        middle = np.array([target, *(moved[feature] for _, moved in scenario.schedule.changes)])[
+            [*range(len(steps) - 1), -1]
+        ]
+        ends = middle - half_width, middle + half_width
+        return axes.fill_between(
+            steps * scenario.dt, *ends, step="post", zorder=0, **drawing.REGION
+        ), "stable region"
     return drawing.shade(axes, target - half_width, target + half_width)
 
 
 @styled()
 def plot_history(run: Run) -> Chart:
-    """Each feature against time, true and as measured, over its stable band."""
+    """Each feature against time, true and as measured or estimated, over its stable band."""
     scenario, count = run.scenario, len(run.scenario.feature_names)
     chart, panels = drawing.time_chart(scenario, count, 0.9 if count > 1 else 1.8, columns_for(count))
-    true, measured = _shown(run, run.features), _shown(run, run.measured)
+    true, measured = _shown(run, run.features), np.full((run.steps, count), np.nan)
+    sources = scenario.sensors.sources
+    measured[:, sources[sources >= 0]] = run.readings[:, sources >= 0]
     for feature, axes in enumerate(panels):
         band = shade_region(axes, scenario, feature)
-        reading = _trace(axes, run, measured[:, feature], 2 * count, color="#AEB6C2", linewidth=0.8)
+        values = _shown(run, measured)[:, feature] if feature in sources else np.empty(0)
+        reading = _trace(axes, run, values, 2 * count, color="#AEB6C2", linewidth=0.8)
         entries = [
             (_trace(axes, run, true[:, feature], 2 * count, color=BLUE), "true"),
             (reading, "measured"),
         ]
+        if run.estimate is not None:
+            values = _shown(run, run.estimate)[:, feature]
+            entries.append(
+                (_trace(axes, run, values, 2 * count, color=_ESTIMATE, linewidth=0.6), "estimated")
+            )
         if run.metrics["diverged"]:
             entries.append((axes.axvline(run.time[-1], color=RED), "diverged"))
     chart.align_ylabels()

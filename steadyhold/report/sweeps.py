@@ -24,7 +24,17 @@ from steadyhold_sim.metrics.tallied import Metrics
 MOST_VALUES = 100
 _DOUBLINGS = [f"x{2**power}" for power in range(11)]
 _NOISES = {"sensor noise": "sensors", "disturbance noise": "disturbance"}
-_DESIGN_ONLY = ("synthesis", "teacher", "switching", "controller", "title", "expect", "features", "version")
+_DESIGN_ONLY = (
+    "synthesis",
+    "estimator",
+    "teacher",
+    "switching",
+    "controller",
+    "title",
+    "expect",
+    "features",
+    "version",
+)
 
 
 @dataclass(frozen=True)

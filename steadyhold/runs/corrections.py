@@ -20,7 +20,7 @@ def corrections(run: Run) -> Table:
     timed = timed_corrections(run)
     states = run.measured[[step for step, _ in timed]]
     actions = np.array([action for _, action in timed], str)
-    return Table(states, actions, run.scenario.feature_names)
+    return Table(states, actions, run.measured_names)
 
 
 def corrected(run: Run) -> Partitions:

@@ -25,6 +25,7 @@ def checked_vector(what: str, given: ArrayLike, names: Sequence[str]) -> Floats:
 def check_recordable(scenario: Scenario, copies: int = 1) -> None:
     """`copies` is how many times the record's size the work on it needs."""
     numbers = len(scenario.state_names) + 2 * len(scenario.feature_names) + len(scenario.input_names)
+    numbers += len(scenario.output_names) if scenario.sensors.outputs else 0
     bytes_a_step = 8 * numbers + 4  # The action takes four.
     most_bytes = min(_MOST_BYTES, _usable_memory() // copies)
     most_steps = min(MOST_RECORDED_STEPS, most_bytes // bytes_a_step)

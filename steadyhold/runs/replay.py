@@ -59,7 +59,7 @@ def revive(
     if controller is not None:
         return scenario, controller_for(scenario, controller)
     if record.model is not None:
-        return scenario, bind(scenario, record.name, record.model)
+        return scenario, bind(scenario, record.name, record.model, record.estimator)
     if record.sha256 is not None:
         return scenario, bind(scenario, record.name, _named_file(record.name, record.sha256, files))
     if record.by_name and record.name in CONTROLLERS:

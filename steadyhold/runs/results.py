@@ -8,6 +8,7 @@ from typing import Any
 
 from steadyhold.design.catalog import CONTROLLERS, kind_of
 from steadyhold_controllers.controller import Controller
+from steadyhold_controllers.estimator_file import estimator_of, to_document
 from steadyhold_core.archives import ArchiveFormat
 from steadyhold_core.files import PathLike
 from steadyhold_scenarios.judgement import Judgement, judge
@@ -15,6 +16,7 @@ from steadyhold_scenarios.records import to_record
 from steadyhold_scenarios.references import shareable
 from steadyhold_scenarios.requirements import Verdict
 from steadyhold_scenarios.scenario import Scenario
+from steadyhold_sim.estimator import Estimator
 from steadyhold_sim.integration.integrator import METHOD
 
 RUN_FORMAT, CAMPAIGN_FORMAT = ArchiveFormat("run", 1, "run"), ArchiveFormat("campaign", 1, "campaign")
@@ -31,23 +33,32 @@ class ControllerRecord:
     """Of a user's controller file."""
     by_name: bool = False
     """The name alone makes it again."""
+    estimator: Estimator | None = None
 
     @classmethod
     def of(cls, controller: Controller) -> "ControllerRecord":
         name, model = controller.name, controller.model
-        if controller.is_stored:
-            return cls(name, copy.copy(model))  # The user may fit theirs again before the run is saved.
-        return cls(name, sha256=controller.sha256, by_name=model is None and name in CONTROLLERS)
+        estimator = controller.estimator
+        if controller.is_stored:  # The user may fit theirs again before the run is saved.
+            return cls(name, copy.copy(model), estimator=estimator)
+        return cls(name, None, controller.sha256, model is None and name in CONTROLLERS, estimator)
 
     def bound(self, scenario: Scenario) -> Controller:
         """To be read. It loads no plant until it is asked to fly."""
-        return kind_of(self.model)(self.name, self.model, scenario)
+        controller = kind_of(self.model)(self.name, self.model, scenario)
+        controller.estimator = self.estimator
+        return controller
 
     def shareable(self) -> "ControllerRecord":
         return replace(self, name=shareable(self.name))
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"model": None if self.model is None else self.model.to_dict()}
+        """An estimator is written only once."""
+        is_lent = self.estimator is not None and estimator_of(self.model) is None
+        return vars(self) | {
+            "model": None if self.model is None else self.model.to_dict(),
+            "estimator": to_document(self.estimator) if self.estimator and is_lent else None,
+        }
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,7 +14,7 @@ from steadyhold_scenarios.events import describe
 from steadyhold_scenarios.judgement import reaches_settle
 from steadyhold_sim.metrics.margins import margin_name
 
-ARRAYS = ("state", "features", "measured", "action_index", "applied")
+ARRAYS = ("state", "features", "measured", "action_index", "applied", "estimator_input")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,11 +27,14 @@ class Trajectory(SimulationResult):
     """The starting features, if they were given and not drawn."""
     state: Floats
     features: Floats
-    """The true values of what the sensors measure."""
+    """The true values."""
     measured: Floats
+    """What the controller saw, in `measured_names`. A target that has moved seems to be where it was at first."""
     action_index: Indices
     applied: Floats
     """What the actuators really gave, as a mean over each step."""
+    estimator_input: Floats
+    """The `readings`, where the controller has an estimator. Otherwise it has no columns."""
 
     def __repr__(self) -> str:
         return f"<Run of {self.scenario.name} under {self.controller.name}: {self.outcome}>"
@@ -70,6 +73,34 @@ class Trajectory(SimulationResult):
     @cached_property
     def time(self) -> Floats:
         return np.arange(self.steps + 1, dtype=float) * self.scenario.dt
+
+    @property
+    def measured_names(self) -> tuple[str, ...]:
+        estimator = self.controller.estimator
+        return self.scenario.output_names if estimator is None else estimator.names
+
+    @cached_property
+    def target(self) -> Floats:
+        """The one in force at each `time`."""
+        return self.scenario.region.target + self._shifts
+
+    @cached_property
+    def readings(self) -> Floats:
+        """What the sensors gave at each step, for each of the scenario's `output_names`."""
+        if self.controller.estimator is not None:
+            return self.estimator_input
+        return np.asarray(self.measured + self.scenario.sensors.by_output(self._shifts[:-1]))
+
+    @cached_property
+    def estimate(self) -> Floats | None:
+        """The features as the estimator predicted them, for when each step's command would act. Or None."""
+        if self.controller.estimator is None:
+            return None
+        return self.measured[:, : self.features.shape[1]] + self._shifts[:-1]
+
+    @cached_property
+    def _shifts(self) -> Floats:
+        return self.scenario.schedule.shifts(np.arange(self.steps + 1))
 
     @cached_property
     def action(self) -> NDArray[np.str_]:

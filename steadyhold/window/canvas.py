@@ -37,6 +37,7 @@ class Hotspot:
     drag: Callable[[Point, Point], object] | None = None
     click: Callable[[Point], object] | None = None
     wheel: Callable[[int], object] | None = None
+    release: Callable[[], object] | None = None
 
 
 class Canvas:

@@ -8,6 +8,7 @@ import numpy as np
 
 from steadyhold_controllers.bound_rules import BoundRules
 from steadyhold_controllers.controller import Controller, first_actions
+from steadyhold_controllers.seen_space import SeenSpace
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_recognizer.rules.explanation import Explanation
 from steadyhold_recognizer.rules.wording import noted_shares
@@ -21,7 +22,7 @@ _REST_IN_PROBES = 8  # A slow controller's map may take a ninth of the time.
 class Rules:
     """A rule list. With no signals its map is exact: its boxes, painted from the last to the first."""
 
-    def __init__(self, scenario: Scenario, bound: BoundRules) -> None:
+    def __init__(self, space: SeenSpace, bound: BoundRules) -> None:
         self.bound, self.recognizer, self.at = bound, bound.recognizer, bound.actions_at
         self.lower, self.upper, self.actions = bound.flat[:3]
         recognizer, known = bound.recognizer, bound.recognizer.precedents
@@ -29,7 +30,7 @@ class Rules:
         self.precedent_rows = np.arange(
             0, known.training_count, -(-known.training_count // MOST_PRECEDENTS_DRAWN)
         )
-        self.precedents = bound.placed(known.states[self.precedent_rows], scenario.region.target)
+        self.precedents = bound.placed(known.states[self.precedent_rows], space.region.target)
         self.precedent_rules = recognizer.rule_of(known.states[self.precedent_rows])
         in_use = noted_shares(recognizer.notes, len(recognizer.rules))
         self.shares, self.shared = (
@@ -37,7 +38,7 @@ class Rules:
         )
         """How often each rule fires, and on what."""
         self._explained: tuple[bytes, Explanation | None] | None = None
-        self.explain(scenario.region.target)  # Compiles now, and not in the first frame.
+        self.explain(space.region.target)  # Compiles now, and not in the first frame.
 
     @property
     def has_signals(self) -> bool:
@@ -80,10 +81,12 @@ class Probe:
 
 
 Decisions = Rules | Probe | None
-"""None where the controller cannot be asked: a user's Python, or one that a run only names."""
+"""None where the controller cannot be asked: a user's Python, one that reads outputs, or one that a run only names."""
 
 
 def decisions_of(scenario: Scenario, controller: Controller, is_flying: bool) -> Decisions:
+    if controller.reads_outputs:
+        return None
     if rules := controller.rules_in_command({})[0]:
-        return Rules(scenario, rules)
+        return Rules(controller.space, rules)
     return Probe(scenario, controller.policy) if is_flying and not controller.flies_alone else None

@@ -10,6 +10,7 @@ import numpy as np
 from steadyhold.design.catalog import controller_for
 from steadyhold.phrases import counted
 from steadyhold.runs.run import Run
+from steadyhold.runs.trajectory import ARRAYS
 from steadyhold.window.decisions import Probe, Rules, decisions_of
 from steadyhold.window.history import History, Log, topic_of
 from steadyhold_controllers.controller import Controller, Counters
@@ -88,7 +89,11 @@ class Flight(ABC):
     def seen(self) -> Floats:
         """The measurement behind the latest decision."""
         recent = self.recent
-        return np.asarray(recent.measured[-1] if len(recent.action) else recent.features[-1])
+        return np.asarray(
+            recent.measured[-1]
+            if len(recent.action)
+            else self.controller.space.completed(recent.features[-1])
+        )
 
     @property
     def action(self) -> int | None:
@@ -101,8 +106,18 @@ class Flight(ABC):
 
     @property
     def is_judged(self) -> bool:
-        """Whether `region.settle` has come."""
-        return self.step >= step_at(self.scenario.region.settle, self.scenario.dt)
+        """Whether `region.settle` has passed since the start, and since the target last moved."""
+        return self.step >= self.judged_from
+
+    @property
+    def judged_from(self) -> int:
+        moved = self.log.latest("target", before=self.step)
+        return self.log.schedule.settle + (step_at(moved.time, self.scenario.dt) if moved else 0)
+
+    @property
+    def target(self) -> Floats:
+        moved, first = self.in_force("target"), self.scenario.region.target
+        return np.full(len(first), moved.target if moved else first)
 
     def in_force(self, topic: str) -> Event | None:
         return self.log.latest(topic, before=self.step)
@@ -116,7 +131,7 @@ class Flight(ABC):
     def _follow_rules(self, counters: Counters, steps_ago: int = 0) -> None:
         rules, self.news = self.controller.rules_in_command(counters, steps_ago)
         if rules and isinstance(self.decisions, Rules) and self.decisions.bound is not rules:
-            self.decisions = Rules(self.scenario, rules)
+            self.decisions = Rules(self.controller.space, rules)
 
 
 class Recording(Flight):
@@ -128,13 +143,13 @@ class Recording(Flight):
         )
         self.run = run
         self._whole = History.of(
-            run.scenario, Trace(run.state, run.features, run.measured, run.action_index, run.applied)
+            run.scenario, Trace(*(getattr(run, name) for name in ARRAYS)), self.log.schedule
         )
-        settled = step_at(run.scenario.region.settle, run.scenario.dt)
-        outside = np.flatnonzero(~run.scenario.region.contains(self._whole.features[settled:]))
+        is_judged = self.log.schedule.is_judged(np.arange(run.steps + 1))
+        outside = np.flatnonzero(~run.scenario.region.contains(self._whole.features) & is_judged)
         # A run that left only between decisions does not show when.
         has_stayed = run.metrics["held"] or run.metrics["peak_error"] <= 1
-        self._left_at = np.inf if has_stayed else settled + (outside[0] if len(outside) else 0)
+        self._left_at = np.inf if has_stayed else outside[0] if len(outside) else self.log.schedule.settle
         self.seek(0)
 
     def seek(self, step: int) -> None:
@@ -189,7 +204,8 @@ class Track:
     def __init__(self, flight: Flight, controller: Controller) -> None:
         self.controller, self._scenario, self._span = controller, flight.scenario, flight.span
         self.batch = Batch(flight.scenario.world, controller.unflown().policy, flight.seed, [flight.index])
-        self.history = History.of(flight.scenario, self._record(0))
+        self._log = flight.log
+        self.history = History.of(flight.scenario, self._record(0), self._log.schedule)
         self.due: deque[tuple[int, Effect]] = deque()
         """Interventions that a ghost has yet to catch up with."""
 
@@ -199,7 +215,8 @@ class Track:
             while self.due and self.due[0][0] <= now:
                 self.batch.apply(self.due.popleft()[1])
             stop = min(step, now + stride, self.due[0][0] if self.due else step)
-            flown = self.history.then(History.of(self._scenario, self._record(stop - now), self.history))
+            trace = self._record(stop - now)
+            flown = self.history.then(History.of(self._scenario, trace, self._log.schedule, self.history))
             self.history = flown.between(flown.last - self._span, flown.last)
             stride = min(2 * stride, _LONGEST_STRIDE)
             if time.perf_counter() > deadline:

@@ -15,11 +15,12 @@ from steadyhold_scenarios.schema import Event
 from steadyhold_sim.constraints import least_margin
 from steadyhold_sim.loop.stages import Trace
 from steadyhold_sim.metrics.effort import impulse_by_step
+from steadyhold_sim.metrics.setpoints import TargetSchedule
 from steadyhold_sim.plants.pose import turns
 from steadyhold_sim.world import step_at
 
 _FARTHEST = 1e30
-_AT_STATES = ("state", "features", "margin", "fuel", "turn")
+_AT_STATES = ("state", "features", "shift", "margin", "fuel", "turn")
 _AT_STEPS = ("measured", "action", "applied")
 _STEP = itemgetter(0)
 
@@ -34,6 +35,9 @@ class History:
     first: int
     state: Floats
     features: Floats
+    """As if the target had never moved. So is `measured`."""
+    shift: Floats
+    """How far it has."""
     margin: Floats
     """The least to any constraint."""
     fuel: Floats
@@ -44,21 +48,31 @@ class History:
     applied: Floats
 
     @classmethod
-    def of(cls, scenario: Scenario, trace: Trace, before: "History | None" = None) -> "History":
+    def of(
+        cls, scenario: Scenario, trace: Trace, schedule: TargetSchedule, before: "History | None" = None
+    ) -> "History":
         """One run's trace, which goes on from the end of `before`."""
         first, fuel, turn = (before.last, before.fuel[-1], before.turn[-1]) if before else (0, 0.0, 0.0)
         state, applied = _finite(trace.state), _finite(trace.applied)
         thrusters = scenario.actuators.is_thruster
         spent = impulse_by_step(applied, thrusters if thrusters.any() else ~thrusters, scenario.dt)
         turned = turns(scenario.spec.plant.model, scenario.parameters, state, scenario.dt)
+        shift = schedule.shifts(first + np.arange(len(state)))
+        measured, sources = trace.measured, scenario.sensors.sources
+        if (
+            scenario.sensors.outputs and not trace.readings.shape[1]
+        ):  # With no estimate, the rest is at the target.
+            measured = np.tile(scenario.region.target, (len(measured), 1))
+            measured[:, sources[sources >= 0]] = trace.measured[:, sources >= 0]
         return cls(
             first,
             state,
-            _finite(trace.features),
+            _finite(trace.features) - shift,
+            shift,
             _finite(least_margin(scenario.constraints, scenario.region, trace.features)),
             np.cumsum(np.append(fuel, spent)),
             np.cumsum(np.append(turn, turned)),
-            _finite(trace.measured),
+            _finite(measured),
             trace.action,
             applied,
         )
@@ -91,13 +105,17 @@ class Log:
     """Events by topic, each in order of steps, so that a look-up does not slow as a pilot adds to them."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self._dt = scenario.dt
+        self._dt, self.schedule = scenario.dt, scenario.schedule._replace(changes=[])
         self._topics: dict[str, list[tuple[int, Event]]] = defaultdict(list)
         for event in scenario.spec.events:
             self.add(event)
 
     def add(self, event: Event) -> None:
         insort(self._topics[topic_of(event)], (step_at(event.time, self._dt), event), key=_STEP)
+        if event.target is not None:
+            size = len(self.schedule.first)
+            changes = [(step, np.full(size, each.target)) for step, each in self._topics["target"]]
+            self.schedule = self.schedule._replace(changes=changes)
 
     def latest(self, topic: str, before: int) -> Event | None:
         count = self.count(topic, before)

@@ -45,7 +45,7 @@ def sliders(scenario: Scenario) -> list[Slider]:
     name = next(iter(dissipative(scalars)), None)
     return [
         Slider("Dissipation", "set", name, scalars[name] if name else 0.0),
-        Slider("Disturbance", "disturbance", stated=float(np.any(scenario.disturbance))),
+        Slider("Disturbance", "disturbance", stated=float(np.any([*scenario.disturbance, scenario.load]))),
         Slider("Sensor noise", "noise", stated=float(np.any(scenario.sensors.noise))),
     ]
 
@@ -72,7 +72,7 @@ def faults(scenario: Scenario) -> list[Keys]:
         if levels.any():
             weakest = min(levels[levels != 0], key=lambda level: (abs(level), -level))
             found.append({"kind": "stuck", "actuator": name, "value": float(weakest)})
-    return found + [{"kind": "frozen", "feature": name} for name in scenario.feature_names]
+    return found + [{"kind": "frozen", "feature": name} for name in scenario.output_names]
 
 
 def commands(scenario: Scenario) -> Floats:

@@ -17,7 +17,7 @@ def rerun(flight: LiveFlight) -> Callable[[], Run]:
     """Note the flight as it is now, and give the work that records it, which another thread may do."""
     if not flight.step:
         raise InputError("Nothing has been flown yet.")
-    scenario, reached = flight.scenario, flight.recent.features[-1]
+    scenario, reached = flight.scenario, flight.recent.state[-1]
     # At one step, an intervention came before the scenario's own events.
     events = [event.model_dump(exclude_none=True, warnings=False) for event in flight.interventions]
     changes = {"duration": flight.step * scenario.dt, "events": events + scenario.document.get("events", [])}
@@ -27,7 +27,7 @@ def rerun(flight: LiveFlight) -> Callable[[], Run]:
     def record() -> Run:
         flown = scenario.with_overrides(changes)
         run = simulate(flown, flight.controller.unflown(), flight.seed, run=flight.index)
-        if not (run.metrics["diverged"] or np.array_equal(run.features[-1], reached)):
+        if not (run.metrics["diverged"] or np.array_equal(run.state[-1], reached)):
             raise InputError("This flight cannot be saved: its plant or controller does not repeat itself.")
         return run
 
@@ -56,7 +56,7 @@ def precedent_saver(flight: LiveFlight) -> Callable[[], str]:
     def save() -> str:
         run, path = record(), _unused_path(f"{flight.scenario.name}-by-hand", ".csv")
         rows = ([*run.measured[step], run.action[step]] for span in spans for step in span)
-        write_table(path, [*run.scenario.feature_names, "action"], rows)
+        write_table(path, [*run.measured_names, "action"], rows)
         saved = f"Saved {sum(map(len, spans)):,} precedents to {path}"
         if not flight.controller.policy.pupil:
             return saved

@@ -130,6 +130,8 @@ class Screen:
         held, self._held, self.session.pilot.pressed = self._held, None, None
         if held and held.click and self._pressed_at:
             held.click(self._pressed_at)
+        if held and held.release:
+            held.release()
 
     def _under_mouse(self, *gestures: str) -> Hotspot | None:
         for spot in reversed(self.hotspots):

@@ -73,6 +73,8 @@ class View:
     zoom: float = 1.0
     map_zoom: float = 1.0
     pick: Pick | None = None
+    dragged: tuple[int, float] | None = None
+    """A feature, and the target to which it is being dragged."""
     pages: dict[str, int] = field(default_factory=dict)
 
     @property
@@ -185,6 +187,17 @@ class Session:
     def kick(self, flight: LiveFlight) -> None:
         flight.intervene(**interventions.kick(flight.scenario, flight.seed, flight.step))
 
+    def drop_target(self, flight: LiveFlight) -> None:
+        """Move the target to where it was dragged, in tenths of a half-width or finer."""
+        dragged, self.view.dragged, target = self.view.dragged, None, flight.target
+        if dragged:
+            feature, value = dragged
+            target[feature] = round(
+                value, 1 - math.floor(math.log10(flight.scenario.region.half_width[feature]))
+            )
+        if (target != flight.target).any():
+            flight.intervene(kind="target", target=target.tolist())
+
     def slide(self, flight: LiveFlight, slider: Slider, notch: int) -> None:
         factor = FACTORS[min(max(notch, 0), len(FACTORS) - 1)]
         if slider.stated and not math.isclose(factor, slider.factor(flight.in_force(slider.topic))):
@@ -200,7 +213,7 @@ class Session:
 
     def map_plane(self) -> MapPlane:
         """Signals go from the map when the rules no longer have them, or when they leave it no plane."""
-        axes, half_width = self._map_axes(), self.flight.scenario.region.half_width
+        axes, half_width = self._map_axes(), self.flight.controller.space.region.half_width
         if set(self.view.map_columns) <= set(axes):
             plane = MapPlane([axes[column] for column in self.view.map_columns], half_width)
             if not plane.is_flat:
@@ -233,7 +246,9 @@ class Session:
 
     def _map_axes(self) -> dict[int, MapAxis]:
         decisions = self.flight.decisions
-        return axes_of(self.flight.scenario, decisions.bound if isinstance(decisions, Rules) else None)
+        return axes_of(
+            self.flight.controller.space, decisions.bound if isinstance(decisions, Rules) else None
+        )
 
     def choose_fault(self, flight: LiveFlight) -> None:
         choices = [

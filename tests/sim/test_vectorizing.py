@@ -36,8 +36,8 @@ def test_the_passes_over_lanes_are_vectorized(name, equations):
 
     vectorized, scalar = lane_loops(scenario.world.integrator.dynamics.steps_kernel)
     assert vectorized >= 4 and scalar == 0  # Three passes call the plant, and one estimates the error.
-    observing = stages._observing(len(scenario.feature_names), False)
-    for stage in stages._acting(scenario.world.inputs), observing:
+    observing = stages._observing(len(scenario.feature_names), 0, False, False)
+    for stage in stages._acting(scenario.world.inputs, False), observing:
         vectorized, scalar = lane_loops(stage)
         assert vectorized >= 10 and scalar <= 2  # Each records two arrays, whose lanes lie far apart.
 

@@ -31,12 +31,18 @@ _MOST_THRESHOLDS = 8
 
 
 class _Scores(NamedTuple):
-    """An action's score is its offset plus its slopes times the errors, each cut off at its limit."""
+    """An action's score is its offset plus its slopes times the errors, each cut off at its limit.
+
+    Where the last commands are seen, there is a penalty for each input that the action would change.
+    """
 
     aim: Floats
     limits: Floats
     slopes: Floats
     offsets: Floats
+    levels: Floats
+    """[action, input whose last level is seen]"""
+    penalties: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +52,10 @@ class QuadraticValue:
     """With the errors on both sides, it gives the part of the value that all actions share."""
 
     def action_values(self, states: Floats) -> Floats:
-        aim, limits, slopes, offsets = self.scores
-        errors = np.clip(states - aim, -limits, limits)
-        return np.asarray(
-            ((errors @ self.onward) * errors).sum(axis=1)[:, None] + errors @ slopes.T + offsets
-        )
+        aim, limits, slopes, offsets, levels, penalties = self.scores
+        errors = np.clip(states[:, : len(aim)] - aim, -limits, limits)
+        values = ((errors @ self.onward) * errors).sum(axis=1)[:, None] + errors @ slopes.T + offsets
+        return np.asarray(values + (states[:, None, len(aim) :] != levels) @ penalties)
 
     def policy(self) -> Policy:
         return Policy(_least_score, self.scores)
@@ -61,7 +66,8 @@ class LookAheadFamily(Family):
     """`Q` and `R` weigh errors in half-widths and inputs in their range. `price` weighs the actions' own cost, and so
     makes a deadband, which `on` scales for each action and its opposite. An error counts up to its `limit` in
     half-widths, which bounds the speed of a long approach. The logarithm of `aim` shifts the target, in tenths of a
-    half-width, as a dead time or lopsided actions call for.
+    half-width, as a dead time or lopsided actions call for. `hysteresis` is what a change of an input must gain,
+    where the law sees the last commands.
     """
 
     def starting_parameters(self) -> dict[str, float]:
@@ -92,6 +98,7 @@ class LookAheadFamily(Family):
                 },
                 **{f"{name}.R": effort for name in self.input_names},
                 **dict.fromkeys(filter(None, self._thresholds), 1.0),
+                **{f"{self.input_names[row]}.hysteresis": 0.3 for row in self._last_inputs},
                 "price": price,
             }
 
@@ -99,7 +106,7 @@ class LookAheadFamily(Family):
     def tuning_world(self) -> World:
         """Rules follow this law only roughly, so it must hold with some noise, and with time to spare."""
         world, region, noise = self.world, self.world.region, self.world.sensors.noise
-        if len(noise.uniform) == len(region.half_width):
+        if not world.sensors.outputs:
             noise = noise._replace(uniform=np.maximum(noise.uniform, _LEAST_NOISE * region.half_width))
         early = replace(region, settle=_IN_SETTLE * region.settle)
         return replace(world, region=early, sensors=replace(world.sensors, noise=noise))
@@ -129,15 +136,26 @@ class LookAheadFamily(Family):
         costs = world.cost.of_commands(world.commands)
         offsets += values["price"] * costs * np.median(offsets) / (np.median(costs) or 1.0)
         offsets *= [values.get(name, 1.0) for name in self._thresholds]
+        # A resting level that has moved is one more error: it acts as the opposite change of that input.
+        rests = [] if world.estimator is None else world.estimator.rest_inputs.tolist()
+        onward, input_weights = np.hstack([a, -b[:, rests]]), each("R", self.input_names)[rests]
+        slopes = 2 * moves @ matrix @ onward
+        slopes[:, len(a) :] -= 2 * inputs[:, rests] * input_weights
+        units = np.append(half_width, full_scale(world.commands - world.rest)[rests])
         scores = _Scores(
-            world.resting_state + half_width * np.log(each("aim")) / 10,
-            half_width * each("limit", default=np.inf),
-            np.ascontiguousarray(2 * moves @ matrix @ a / half_width),
+            np.append(world.resting_state + half_width * np.log(each("aim")) / 10, world.rest[rests]),
+            np.append(half_width * each("limit", default=np.inf), np.full(len(rests), np.inf)),
+            np.ascontiguousarray(slopes / units),
             offsets,
+            np.ascontiguousarray(world.commands[:, self._last_inputs]),
+            each("hysteresis", self.input_names)[self._last_inputs] * np.median(offsets),
         )
-        return QuadraticValue(
-            scores, (a.T @ matrix @ a + np.diag(each("Q"))) / np.outer(half_width, half_width)
-        )
+        shared = onward.T @ matrix @ onward + np.diag(np.append(each("Q"), input_weights))
+        return QuadraticValue(scores, shared / np.outer(units, units))
+
+    @property
+    def _last_inputs(self) -> list[int]:
+        return [] if self.world.estimator is None else self.world.estimator.last_inputs.tolist()
 
     @cached_property
     def _thresholds(self) -> list[str]:
@@ -152,8 +170,8 @@ class LookAheadFamily(Family):
 
     @cached_property
     def _is_lopsided(self) -> bool:
-        """Whether the best aim may be off the target."""
-        return mirrored_actions(self.world) is None
+        """Whether the best aim may be off the target. If that moves, an offset would only be a bet on its next move."""
+        return not self.world.targets and mirrored_actions(self.world) is None
 
     @cached_property
     def _model(self) -> tuple[Floats, Floats, Floats, Floats]:
@@ -186,6 +204,10 @@ def _least_score(law: _Scores, _memory: Floats, measured: Floats, action: Indice
                 slope = law.slopes[candidate, feature]
                 for lane in each_lane(len(chosen)):
                     total[lane] = multiply_add(slope, errors[feature, lane], total[lane])
+            for row in range(len(law.penalties)):
+                last, level = measured[len(law.aim) + row][first:], law.levels[candidate, row]
+                for lane in each_lane(len(chosen)):
+                    total[lane] += law.penalties[row] if last[lane] != level else 0.0
             for lane in each_lane(len(chosen)):
                 best[lane] = greater(float(candidate) if total[lane] < least[lane] else 0.0, best[lane]) + 0.0
                 least[lane] = lesser(total[lane], least[lane]) + 0.0

@@ -65,6 +65,8 @@ class SwitchingFamily(Family):
                 continue
             if row:
                 values[f"{name}.priority"] = 1.0
+            if self.world.estimator is not None and self.world.estimator.rest_reach[row]:
+                values[f"{name}.feedforward"] = 1.0 if self.kind == "pid-pwm" else 0.2
             if self.kind == "lqr-pwpf":
                 values[f"{name}.R"] = 1.0
                 continue
@@ -97,14 +99,17 @@ class SwitchingFamily(Family):
         else:
             linear = self._weights * self._by_input_and_feature(values, "weight", 1.0)
             signed_square = self._weights * self._by_input_and_feature(values, "curve", 0.0)
+        more = (0, 0), (0, len(self._aim) - len(half_width))
         priority = np.array([values.get(f"{name}.priority", 1.0) for name in inputs])
         strides, no_level, distances = self._combinations
         memory = _SwitchingMemory(signal=len(inputs), level=len(inputs))
         tables = _SwitchingTables(
             first_rows(memory),
-            self.world.region.target.copy(),
-            np.ascontiguousarray(linear / half_width),
-            np.ascontiguousarray(signed_square / half_width**2),
+            self._aim,
+            np.ascontiguousarray(
+                np.pad(linear / half_width, more) + (1 - retention) * self._feedforward(values)
+            ),
+            np.ascontiguousarray(np.pad(signed_square / half_width**2, more)),
             retention,
             np.ascontiguousarray(feedback * self._own_commands.T),
             self._thresholds(values, "+"),
@@ -115,6 +120,24 @@ class SwitchingFamily(Family):
             (distances * priority).sum(axis=-1).argmin(axis=1).astype(np.int32),
         )
         return Policy(_decide, tables, memory._asdict())
+
+    @cached_property
+    def _aim(self) -> Floats:
+        """What errors are taken from. A resting level is taken from the one that the actions are centred on."""
+        aim, estimator = self.world.seen_region.target.copy(), self.world.estimator
+        if estimator is not None:
+            aim[estimator.rest_columns] = self.world.cost.rest[estimator.rest_inputs]
+        return aim
+
+    def _feedforward(self, values: dict[str, float]) -> Floats:
+        """Each input's weights on all that is seen, of which only its resting level has any."""
+        weights, estimator = np.zeros((len(self.input_names), len(self._aim))), self.world.estimator
+        for column, row in enumerate(
+            () if estimator is None else estimator.rest_inputs, len(self.feature_names)
+        ):
+            share = values.get(f"{self.input_names[row]}.feedforward", 0.0)
+            weights[row, column] = share / full_scale(self._from_rest)[row]
+        return weights
 
     @cached_property
     def _unmixing(self) -> Floats:

@@ -5,7 +5,10 @@ from functools import cached_property
 from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
 from steadyhold_controllers.bound_rules import BoundRules
 from steadyhold_controllers.controller import Controller, Counters
+from steadyhold_core.errors import InputError
 from steadyhold_sim.loop.policy import Policy
+
+NEEDS_EVERY_FEATURE = "The fault alarm needs a reading of every feature. Remove sensors.measures."
 
 
 class AlarmController(Controller):
@@ -13,7 +16,13 @@ class AlarmController(Controller):
     flies, is_stored = FaultAlarm, True
 
     def new_policy(self) -> Policy:
+        if self.reads_outputs:
+            raise InputError(NEEDS_EVERY_FEATURE)
         return self.model.policy(self.scenario.feature_names, self.scenario.actions)
+
+    @property
+    def wanted_names(self) -> tuple[str, ...]:
+        return ()
 
     def rules_in_command(self, counters: Counters, steps_ago: int = 0) -> tuple[BoundRules, str]:
         usual, spare = self._rules

@@ -22,12 +22,10 @@ class CompanionController(Controller):
     flies = Classifier
 
     def new_policy(self) -> Policy:
-        return companion_policy(self.model, self.scenario.feature_names, self.scenario.actions)
+        return companion_policy(self.model, self.seen_names, self.scenario.actions)
 
     def actions_at(self, states: Floats) -> Integers:
-        return np.asarray(
-            chooser(self.model, self.scenario.feature_names, self.scenario.actions)(states), np.int64
-        )
+        return np.asarray(chooser(self.model, self.seen_names, self.scenario.actions)(states), np.int64)
 
 
 class PolynomialController(CompanionController):
@@ -69,5 +67,5 @@ class PartitionsController(CompanionController):
     def corrected(self, states: Floats, actions: Integers) -> Partitions:
         model = copy.copy(self.model)
         for state, action in zip(states, actions.tolist(), strict=True):
-            teach(model, state, action, self.scenario.feature_names, self.scenario.actions)
+            teach(model, state, action, self.seen_names, self.scenario.actions)
         return model

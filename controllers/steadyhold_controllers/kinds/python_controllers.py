@@ -25,7 +25,7 @@ class PredictorController(Controller):
         return hasattr(model, "predict")
 
     def new_policy(self) -> Policy:
-        return classifier_policy(self.model, self.scenario.feature_names, self.scenario.actions)
+        return classifier_policy(self.model, self.seen_names, self.scenario.actions)
 
 
 class FunctionController(Controller):

@@ -31,7 +31,7 @@ class RuleListController(Controller):
 
     @cached_property
     def rules(self) -> BoundRules:
-        return BoundRules(self.model, self.scenario.feature_names, self.scenario.actions)
+        return BoundRules(self.model, self.seen_names, self.scenario.actions)
 
     def new_policy(self) -> Policy:
         return bound_policy(self.rules)

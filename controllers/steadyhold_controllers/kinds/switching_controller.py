@@ -6,6 +6,7 @@ import numpy as np
 
 from steadyhold_controllers.classical.switching_law import SwitchingLaw, law_family
 from steadyhold_controllers.controller import Controller
+from steadyhold_controllers.estimator_file import check_fit
 from steadyhold_controllers.tuning.knobs import Knobs, shortened
 from steadyhold_sim.loop.policy import Policy
 
@@ -15,7 +16,15 @@ class SwitchingController(Controller):
     flies, is_stored = SwitchingLaw, True
 
     def new_policy(self) -> Policy:
-        return law_family(self.model.kind, self.scenario).checked_policy(self.model.parameters)
+        world = self.scenario.design_world
+        if self.estimator is not None:
+            check_fit(self.estimator, self.scenario)
+            world = replace(world, estimator=self.estimator)
+        return law_family(self.model.kind, self.scenario, world).checked_policy(self.model.parameters)
+
+    @property
+    def wanted_names(self) -> tuple[str, ...]:
+        return self.scenario.feature_names
 
     def knobs(self) -> Knobs:
         law = self.model

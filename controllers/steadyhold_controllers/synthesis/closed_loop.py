@@ -209,7 +209,9 @@ class _Synthesis:
         )
         if self._opposite is None:
             return visits
-        mirrored = Visits(2 * self._world.region.target - visits.states, visits.regret[:, self._opposite])
+        mirrored = Visits(
+            2 * self._world.seen_region.target - visits.states, visits.regret[:, self._opposite]
+        )
         return merged([visits, mirrored]).times(0.5)
 
     def _annotated(self, recognizer: Recognizer) -> Recognizer:

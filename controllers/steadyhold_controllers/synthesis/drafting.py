@@ -58,7 +58,9 @@ class Drafter:
         self.tolerance = teacher.tolerance_admitting(values, settings.admitted)
         rows, actions = np.nonzero(teacher.near_best(values, self.tolerance))
         self._names = np.array(world.action_names)
-        self._blank = Recognizer(settings.margin, world.region.half_width, settings.seed).with_precedents(
+        self._blank = Recognizer(
+            settings.margin, world.seen_region.half_width, settings.seed
+        ).with_precedents(
             sample.states[rows],
             self._names[actions],
             feature_names=words.features,
@@ -71,12 +73,12 @@ class Drafter:
         self._table = self._table if self._listed else np.array(places)
         admissible: Flags = np.zeros((len(known), len(self._names)), bool)
         admissible[:, places] = known.admissible
-        self._fitter = ListFitter(known, admissible, self._table, world.resting_state)
+        self._fitter = ListFitter(known, admissible, self._table, world.seen_at_rest)
 
     def signal_options(self, taught: Visits, random: np.random.Generator) -> list[tuple[Signal, ...]]:
         """The user's signals; with one more for each direction of the actions; and with two, for near and for far."""
-        given, errors = self._words.signals, self._world.region.errors(taught.states)
-        is_far = ~self._world.region.contains(taught.states)
+        given, errors = self._words.signals, self._world.seen_region.errors(taught.states)
+        is_far = ~self._world.seen_region.contains(taught.states)
         if not (self._settings.learn_signals and len(self._names) > 1):
             return [given]
         _, places = action_coordinates(self._world.commands)
@@ -132,7 +134,7 @@ class Drafter:
         signals, names = [], self._free_names()
         for row in weights[np.count_nonzero(weights, axis=1) > 1]:
             lead = int(np.argmax(np.abs(row) >= _LEADING_SHARE * np.abs(row).max()))
-            in_units = row / self._world.region.half_width
+            in_units = row / self._world.seen_region.half_width
             coefficients = [significant(weight / in_units[lead]) for weight in in_units]
             signals.append(LinearSignal(next(names), coefficients, self._words.units[lead]))
         return signals

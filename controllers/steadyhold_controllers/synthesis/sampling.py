@@ -22,7 +22,7 @@ def draw_precedents(teacher: Teacher, count: int, seed: int) -> tuple[Floats, In
     An action that is best only rarely is looked for among many more states, so that every class is present.
     """
     world, random = teacher.world, np.random.default_rng(seed)
-    region, seen = world.region, measured_states(world, teacher.policy(), seed)
+    region, seen = world.seen_region, measured_states(world, teacher.policy(), seed)
     seen = seen[(np.abs(seen - region.target) <= region.envelope).all(axis=1)]
     flown = [random.permutation(seen[region.contains(seen) == side])[: count // 3] for side in (True, False)]
     states = np.unique(np.vstack(flown), axis=0)
@@ -41,13 +41,14 @@ def draw_precedents(teacher: Teacher, count: int, seed: int) -> tuple[Floats, In
 
 def scattered(world: World, count: int, random: np.random.Generator) -> Floats:
     """Uniform within boxes whose sizes are log-uniform from a twentieth of the envelope to all of it."""
-    region = world.region
+    region = world.seen_region
     scales = _SMALLEST_SCALE ** random.random((count, 1))
-    return region.target + scales * region.envelope * random.uniform(-1, 1, (count, len(region.target)))
+    sizes = np.where(np.arange(len(region.target)) < len(world.region.target), scales, 1.0) * region.envelope
+    return world.seeable(region.target + sizes * random.uniform(-1, 1, sizes.shape))
 
 
 def measured_states(world: World, policy: Policy, seed: int) -> Floats:
     """All that a few design runs measure."""
     batch = Batch(world, policy, OFF_SEEDS + seed, range(Budget.of(world).runs(_RUNS)))
-    seen = batch.record(min(world.steps, _MOST_STEPS)).measured.reshape(-1, len(world.region.target))
+    seen = batch.record(min(world.steps, _MOST_STEPS)).measured.reshape(-1, len(world.seen_region.target))
     return seen[np.isfinite(seen).all(axis=1)]

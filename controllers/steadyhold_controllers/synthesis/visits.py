@@ -44,9 +44,12 @@ def rated(teacher: Teacher, states: Floats, steps: Floats | float, locality: flo
     Regret is a share of the value of a start, which makes it a share of the cost; or with `locality`, of the state's
     own. That is what holding depends on: near the target every value is small, and a mistake is no less a mistake.
     """
-    values, region = teacher.action_values(states), teacher.world.region
+    values, region = teacher.action_values(states), teacher.world.seen_region
     starts = region.spread(256, region.start) + (region.start_centre - region.target)
-    usual, own = teacher.height(teacher.action_values(starts)).mean(), teacher.height(values)[:, None]
+    usual, own = (
+        teacher.height(teacher.action_values(teacher.world.seeable(starts))).mean(),
+        teacher.height(values)[:, None],
+    )
     regret = np.fmin(values - values.min(axis=1, keepdims=True), np.maximum(own, usual))
     shares = (1 - locality) * regret / np.maximum(own, usual) + locality * np.minimum(regret / own, 1.0)
     return Visits(states, np.nan_to_num(shares) * np.reshape(steps, (-1, 1)))
@@ -72,10 +75,11 @@ def probes(teacher: Teacher, count: int, random: np.random.Generator) -> Visits:
 
     Ordinary runs never find a gap between rules that only the worst disturbance, or a kick, leads into.
     """
-    region = teacher.world.region
+    region = teacher.world.seen_region
     outward = (region.envelope / region.half_width) ** np.maximum(random.uniform(-1, 1, (count, 1)), 0)
     sizes = np.minimum(outward * region.half_width, region.envelope)
-    return rated(teacher, region.target + sizes * random.uniform(-1, 1, sizes.shape), 1 / count)
+    states = teacher.world.seeable(region.target + sizes * random.uniform(-1, 1, sizes.shape))
+    return rated(teacher, states, 1 / count)
 
 
 def _drawn(
@@ -86,7 +90,7 @@ def _drawn(
     Settled states are many and much alike, so a state is likelier to be drawn the further out it is.
     """
     random, batch = np.random.default_rng(seed), Batch(world, policy, OFF_SEEDS + seed, runs)
-    reach = _FARTHEST_IN_ENVELOPES * world.region.envelope / world.region.half_width
+    reach = _FARTHEST_IN_ENVELOPES * world.seen_region.envelope / world.seen_region.half_width
     states, weights = [np.empty((0, len(reach)))], [np.empty(0)]
     batch.advance(steps.start)
     while batch.step < steps.stop and batch.is_flying:
@@ -94,8 +98,9 @@ def _drawn(
         wanted, seen = count * length / len(steps), batch.record(length).measured.reshape(-1, len(reach))
         thinning = max(int(len(seen) / (16 * wanted)), 1)
         seen = seen[random.integers(len(seen), size=len(seen) // thinning)] if thinning > 1 else seen
-        errors = world.region.errors(seen)
-        interest = np.clip(np.einsum("ij,ij->i", errors, errors), 0.2**2, 2.0**2)
+        errors = world.seen_region.errors(seen)
+        of_features = errors[:, : len(world.region.target)]
+        interest = np.clip(np.einsum("ij,ij->i", of_features, of_features), 0.2**2, 2.0**2)
         # The teacher's ratings end near the envelope, and so does what is learnt. NaN marks a run that has ended.
         interest[~(np.abs(errors) <= reach).all(axis=1)] = 0.0
         chance = np.minimum(interest * wanted / (interest.sum() or 1.0), 1.0)

@@ -121,7 +121,9 @@ def _nodes(world: World, features: list[int], count: int) -> Floats:
 def _step_noise(world: World) -> Floats:
     """The deviation, in each feature, of where a step lands from where the measured state says it will."""
     pushed = world.linearized()[1] * world.disturbance.deviation
-    return np.asarray(np.sqrt((pushed**2).sum(axis=1) + world.sensors.noise.deviation**2))
+    return np.asarray(
+        np.sqrt((pushed**2).sum(axis=1) + (0 if world.sensors.outputs else world.sensors.noise.deviation**2))
+    )
 
 
 def _noise_averages(nodes: Floats, deviations: Floats) -> list[Floats]:

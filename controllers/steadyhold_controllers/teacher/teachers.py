@@ -58,10 +58,9 @@ class Teacher(ABC):
     @cached_property
     def _levels(self) -> tuple[float, float]:
         """The value at the target, and how much more it typically is a quarter of the way to the region's edge."""
-        region = self.world.region
-        values = self.action_values(
-            np.vstack([region.target, region.spread(255, region.half_width / 4)])
-        ).min(axis=1)
+        region = self.world.seen_region
+        near = np.vstack([region.target, region.spread(255, region.half_width / 4)])
+        values = self.action_values(self.world.seeable(near)).min(axis=1)
         return values.min(), np.median(values) - values.min() or 1.0
 
 
@@ -95,13 +94,20 @@ class GridTeacher(Teacher):
         self._action_cost = world.dt * world.cost.of_commands(world.commands)
 
     def action_values(self, states: Floats) -> Floats:
-        region, threads = self.world.region, Budget.of(self.world).threads
+        region, threads = self.world.seen_region, Budget.of(self.world).threads
         # Off the grid every action looks alike, so a far state is taken at the nearest place that has values.
         reach = np.where(region.wraps, np.pi, (1 + GRID_IN_ENVELOPES) / 2 * region.envelope)
         states = np.clip(states, region.target - reach, region.target + reach)
         at_once = max(OUTCOMES_AT_ONCE // len(self._action_cost) ** self.horizon, 1)
         parts = [states[first : first + at_once].T for first in range(0, len(states) or 1, at_once)]
-        return np.vstack(list(on_threads(lambda part: self._look_ahead(part, self.horizon), parts, threads)))
+        values = np.vstack(
+            list(on_threads(lambda part: self._look_ahead(part, self.horizon), parts, threads))
+        )
+        if (estimator := self.world.estimator) is not None:
+            rows = estimator.last_inputs
+            changes = states[:, None, estimator.last_columns] != self.world.commands[:, rows]
+            values += changes @ self.world.cost.switch[rows]
+        return values
 
     def _look_ahead(self, columns: Floats, steps: int) -> Floats:
         world, states, actions = self.world, columns.shape[1], len(self._action_cost)
@@ -111,6 +117,7 @@ class GridTeacher(Teacher):
             if steps > 1
             else sum(grid(after) for grid in self.grids)
         )
-        now = world.dt * world.cost.of_errors(world.region.judged_errors(columns.T)).sum(axis=1)
+        errors = world.region.judged_errors(columns[: len(world.region.target)].T)
+        now = world.dt * world.cost.of_errors(errors).sum(axis=1)
         onward = np.fmin(onward, np.inf).reshape(states, actions)  # A step that blows up is the worst.
         return np.asarray(now[:, None] + self._action_cost + self._discount * onward)

@@ -234,6 +234,11 @@ class Recognizer:
         return self.precedents.signals
 
     @property
+    def estimator_document(self) -> Any:
+        """The matrices that make its features from a plant's readings, as plain data; or None."""
+        return self.notes.get("estimator")
+
+    @property
     def column_names(self) -> tuple[str, ...]:
         """The names of the features, and then of the signals."""
         return (*self.feature_names, *(signal.name for signal in self.signals))
@@ -309,9 +314,9 @@ class Recognizer:
         stored = rule_list_file.Stored(
             self.labels, self.feature_names, self.precedents, self.law, self.scale, self.seed, self.notes
         )
-        return storage.header(
-            "rule-list", 2 if self.signals or len(self.lists) > 1 else 1
-        ) | rule_list_file.write(stored)
+        version = 2 if self.signals or len(self.lists) > 1 else 1
+        version = version if self.estimator_document is None else storage.WITH_ESTIMATOR
+        return storage.header("rule-list", version) | rule_list_file.write(stored)
 
     @classmethod
     def from_dict(cls, document: Any) -> Self:
@@ -327,7 +332,11 @@ class Recognizer:
         in_use = wording.noted_shares(self.notes, len(self.rules))
         shares, whole = (self.fired, "precedents") if in_use is None else (in_use, "decisions")
         signals = [wording.signal_line(signal, self.feature_names) for signal in self.signals]
-        return "\n".join(signals + wording.rule_lines(self.describe(), shares, whole))
+        return "\n".join(
+            wording.estimator_lines(self.estimator_document)
+            + signals
+            + wording.rule_lines(self.describe(), shares, whole)
+        )
 
     def _repr_html_(self) -> str | None:
         if "law" not in vars(self):

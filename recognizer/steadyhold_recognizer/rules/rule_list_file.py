@@ -108,7 +108,7 @@ def write(stored: Stored) -> dict[str, Any]:
             "set_of": _pack(known.set_of, "<u4"),
             **({} if known.halvings is None else {"halvings": _pack(known.halvings, "u1")}),
         },
-        "checksum": _checksum(stored.labels, stored.feature_names, known, stored.law),
+        "checksum": _checksum(stored.labels, stored.feature_names, known, stored.law, stored.notes),
     }
 
 
@@ -185,7 +185,7 @@ def _read(stored: _Document) -> Stored:
         for rule in stored.rules
     ]
     law = _empty_law(stored, labels).with_rules(rules, known.extended_range)
-    if stored.checksum not in (None, _checksum(labels, names, known, law)):
+    if stored.checksum not in (None, _checksum(labels, names, known, law, stored.notes)):
         raise InputError('It does not match its checksum. If you edited it on purpose, remove "checksum".')
     return Stored(labels, names, known, law, scale if stored.scale_given else None, stored.seed, stored.notes)
 
@@ -203,13 +203,17 @@ def _empty_law(stored: _Document, labels: tuple[Label, ...]) -> Law:
     return law_of(lists, np.array(stored.table, dtype=object).reshape(shape), labels)[0]
 
 
-def _checksum(labels: tuple[Label, ...], names: tuple[str, ...], known: Precedents, law: Law) -> str:
+def _checksum(
+    labels: tuple[Label, ...], names: tuple[str, ...], known: Precedents, law: Law, notes: dict[str, Any]
+) -> str:
     """Hash values, not text, so that reformatting the file does no harm. zlib checks the packed arrays."""
     facts: list[Any] = [labels, names, known.training_count]
     if known.overruled:
         facts.append(known.overruled)
     if fields := _signals_and_inputs(known.signals, law, labels):
         facts.append(fields)
+    if isinstance(estimator := notes.get("estimator"), dict):
+        facts.append(sorted(estimator.items()))
     digest = hashlib.sha256(json.dumps(_whole_as_int(facts)).encode())
     for values in (
         *(array for each in law.lists for array in each.boxes),

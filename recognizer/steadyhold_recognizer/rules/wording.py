@@ -48,3 +48,9 @@ def correctness(known: Precedents, errors: int, notes: dict[str, Any]) -> str:
 
 def _percent(share: float) -> str:
     return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def estimator_lines(document: Any) -> list[str]:
+    """It comes from a file, so it may hold anything."""
+    summary = document.get("summary") if isinstance(document, dict) else None
+    return list(map(str, summary)) if isinstance(summary, list) else []

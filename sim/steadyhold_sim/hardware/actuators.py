@@ -1,4 +1,4 @@
-"""From the commanded action to the input that the plant feels: impulse bit, thrust error, faults and lag."""
+"""From the commanded action to the input that the plant feels: delay, impulse bit, thrust error, faults and lag."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steadyhold_core.arrays import Flags, Floats, Indices, LaneFloats, Words, aligned
+from steadyhold_core.arrays import Flags, Floats, Indices, Integers, LaneFloats, Words, aligned
 from steadyhold_core.jit.kernels import each_lane, inline, unrolled
-from steadyhold_sim.hardware.noise import DISTURBANCE, THRUST, NoiseLanes, add_noise, spread
+from steadyhold_sim.hardware.noise import DISTURBANCE, LOAD, THRUST, NoiseLanes, add_noise, draw_once, spread
 
 _MOST_SLICES = 16  # Each slice carries its exact mean, so a lag shorter than a slice loses no impulse.
 
@@ -25,7 +25,7 @@ def idle_action(commands: Iterable[ArrayLike], rest: ArrayLike = 0.0) -> int:
 
 @dataclass(frozen=True)
 class Actuators:
-    """One value an input. `thrust_error` bounds a relative error drawn once a run; `lag` is in s."""
+    """One value an input. `thrust_error` bounds a relative error drawn once a run. Times are in s."""
 
     is_thruster: Flags
     gain: Floats
@@ -33,13 +33,25 @@ class Actuators:
     lag: Floats
     minimum_impulse: Floats
     propellant_per_impulse: float
+    delay: float
+    dwell: Floats
+
+    def dwell_steps(self, dt: float) -> Integers:
+        return np.minimum(np.ceil(np.round(self.dwell / dt, 6)), 2**31 - 1).astype(np.int64)
 
     @property
     def burns_propellant(self) -> bool:
         return bool(self.propellant_per_impulse and self.is_thruster.any())
 
-    def start(self, commands: Floats, rest: Floats, keys: Words, dt: float) -> "ActuatorLanes":
-        """Before a run they are taken to have been commanded `rest`."""
+    def start(self, commands: Floats, rest: Floats, load: Floats, keys: Words, dt: float) -> "ActuatorLanes":
+        """Before a run they are taken to have given `rest`. The delay line starts full of the idle command.
+
+        `load` bounds a steady disturbance of each input.
+        """
+        delay = round(self.delay / dt, 9)
+        line = np.empty((int(delay) + 2 if delay else 0, commands.shape[1], len(keys)))
+        if delay:
+            line[:] = commands[idle_action(commands, rest), :, None]
         inputs, lanes = commands.shape[1], len(keys)
         lagging = self.lag > 0
         slices = int(min(np.ceil(dt / self.lag[lagging].min()), _MOST_SLICES)) if lagging.any() else 1
@@ -49,6 +61,9 @@ class Actuators:
         gain = self.gain[:, None] * spread(self.thrust_error, keys, THRUST)
         return ActuatorLanes(
             commands=np.array(commands.T, order="C"),
+            delay=float(delay),
+            line=line,
+            load=load[:, None] * draw_once(keys, LOAD, inputs) if load.any() else np.empty((0, lanes)),
             ideal=(self.gain == 1) & (self.thrust_error == 0) & (self.minimum_impulse == 0),
             strength=np.ones((2, inputs, lanes)),
             gain=gain,
@@ -69,6 +84,9 @@ class ActuatorLanes(NamedTuple):
     """The actuators of a batch in flight. Impulses are in units of input × steps."""
 
     commands: Floats
+    delay: float
+    line: LaneFloats  # The commands on their way. This and the next may have no rows.
+    load: LaneFloats
     ideal: Flags  # Whether the next six fields leave an input's demand as it is, in every lane.
     strength: LaneFloats  # What is left of a positive demand, and of a negative one.
     gain: LaneFloats
@@ -88,6 +106,7 @@ class ActuatorLanes(NamedTuple):
 def actuate(
     actuators: ActuatorLanes,
     rows: int,
+    step: int,
     action: Indices,
     disturbance: NoiseLanes,
     counters: Words,
@@ -98,13 +117,31 @@ def actuate(
         chosen = np.uint32(action[lane])
         for row in unrolled(rows):
             applied[row, lane] = actuators.commands[row, chosen]
+    if len(actuators.line):
+        _delay(actuators, step, applied)
     for row in range(len(applied)):
         if not actuators.ideal[row]:
             _degrade(actuators, row, applied[row])
     add_noise(disturbance, rows, DISTURBANCE, counters, applied, actuators.forcing[0])
+    for row in range(len(actuators.load)):
+        for lane in each_lane(len(action)):
+            actuators.forcing[0, row, lane] += actuators.load[row, lane] * disturbance.scale[lane]
     if actuators.lags:
         for row in range(len(applied)):
             _lag(actuators, row, applied[row])
+
+
+@inline
+def _delay(actuators: ActuatorLanes, step: int, demand: Floats) -> None:
+    """A delay between two steps gives the mean of the two commands that share the step."""
+    line, depth = actuators.line, len(actuators.line)
+    whole, part = depth - 2, actuators.delay - (depth - 2)
+    for row in range(len(demand)):
+        now = line[step % depth, row]
+        newer, older = line[(step - whole) % depth, row], line[(step - whole - 1) % depth, row]
+        for lane in each_lane(len(now)):
+            now[lane] = demand[row, lane]
+            demand[row, lane] = newer[lane] + part * (older[lane] - newer[lane])
 
 
 @inline

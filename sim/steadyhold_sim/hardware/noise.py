@@ -13,7 +13,7 @@ from steadyhold_core.jit.kernels import each_lane, inline, unrolled
 from steadyhold_sim.hardware.quantile import quantile_at, tail_depth
 
 # Each source of noise owns a range of channels, so that adding one never changes another's draws.
-START, DISPERSION, THRUST, SENSOR, SENSOR_WALK, DISTURBANCE = (source << 16 for source in range(6))
+START, DISPERSION, THRUST, SENSOR, SENSOR_WALK, DISTURBANCE, LOAD = (source << 16 for source in range(7))
 _GAUSSIAN = 1 << 15
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)

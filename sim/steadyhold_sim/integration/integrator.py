@@ -138,7 +138,7 @@ class Integrator:
             tolerance=float(self.tolerance),
             substeps=substeps,
             weight=self.weight,
-            origin=self.origin,
+            origin=self.origin.copy(),
             target=self.region.target.copy(),
             abort=self.region.abort.copy(),
             alive=np.ones(lanes, bool) if alive is None else alive,

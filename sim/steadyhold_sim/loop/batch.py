@@ -12,10 +12,13 @@ from steadyhold_core.arrays import EVERY, Chosen, Floats, Integers, aligned
 from steadyhold_core.errors import PlantError
 from steadyhold_core.jit.packing import Packed
 from steadyhold_sim import effects
+from steadyhold_sim.hardware.dwell import start_dwell
 from steadyhold_sim.hardware.noise import DISPERSION, run_keys, spread
+from steadyhold_sim.loop.estimating import NO_ESTIMATOR, start_estimator
 from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.loop.stages import UNRECORDED, BatchLoop, Lanes, Trace
 from steadyhold_sim.metrics.margins import read_margins, start_margins
+from steadyhold_sim.metrics.setpoints import Responses, start_responses
 from steadyhold_sim.metrics.tallied import Metrics, read_metrics
 from steadyhold_sim.metrics.tally import see_jump, start_tally
 from steadyhold_sim.plants.plant import Parameters, flattened
@@ -43,7 +46,7 @@ class Batch:
         count, keys, region = len(self.runs), run_keys(seed, self.runs), world.region
         if starts is None:
             starts = world.draw_starts(keys)
-        actuators = world.actuators.start(world.commands, world.cost.rest, keys, world.dt)
+        actuators = world.actuators.start(world.commands, world.cost.rest, world.load, keys, world.dt)
         tally = start_tally(world, count)
         state = np.asarray(world.plant.state_of(region.wrapped(starts).T), float)
         self._integration = world.integrator.start(
@@ -57,6 +60,13 @@ class Batch:
         """Each lane's parameters, before its dispersion."""
         self._pending = deque(world.events)
         self.memory = aligned(np.zeros((policy.memory_rows, count)))
+        self.estimator = policy.estimator or world.estimator
+        estimating = NO_ESTIMATOR
+        if self.estimator is None:
+            readings = measured = aligned(np.zeros((len(world.sensors.bias), count)))
+        else:
+            estimating = start_estimator(self.estimator, world.commands[world.idle], count)
+            readings, measured = estimating.readings, estimating.seen
         self.lanes = Lanes(
             step=np.zeros(1, np.int64),
             may_be_overridden=np.zeros(1, bool),
@@ -64,15 +74,20 @@ class Batch:
             override=np.full(count, -1, np.int32),
             motion=motion,
             spread=spread(world.dispersion, keys, DISPERSION),
-            measured=aligned(motion.features),
+            readings=readings,
+            measured=measured,
             action=np.full(count, world.idle, np.int32),
             applied=aligned(np.zeros((world.inputs, count))),
             disturbance=world.disturbance.start(count),
-            sensors=world.sensors.start(motion.features, region.wraps, world.dt),
+            sensors=world.sensors.start(motion.features, region, world.dt),
             actuators=actuators,
+            dwell=start_dwell(world.actuators.dwell_steps(world.dt), world.commands, count),
+            estimator=estimating,
             tally=tally,
             margins=start_margins(world, count),
+            response=start_responses(len(region.target), count),
         )
+        self._responses = Responses(world, tally, self.lanes.response)
         self.set_parameters(world.parameters)
         self.packed: Any = Packed(self.lanes)
         self._loop = BatchLoop(policy, self._integration, self.memory, self.packed)
@@ -114,11 +129,13 @@ class Batch:
                         strength[row, chosen] *= factor
             case effects.Freeze(row):
                 sensors.may_be_frozen[row] = sensors.frozen[row, chosen] = True
-                sensors.stale[row, chosen] = lanes.measured[row, chosen]
+                sensors.stale[row, chosen] = lanes.readings[row, chosen] + sensors.shift[row]
             case effects.SetParameters(values):
                 self.set_parameters({**self.nominal[chosen][0], **values}, chosen)
             case effects.ScaleNoise(of_sensors, factor):
                 (sensors.noise if of_sensors else lanes.disturbance).scale[chosen] = factor
+            case effects.Retarget(target):
+                self._retarget(target)
             case effects.Override(action):
                 lanes.may_be_overridden[0] = True
                 lanes.override[chosen] = -1 if action is None else action
@@ -150,6 +167,8 @@ class Batch:
         if self.world.constraints:
             metrics |= read_margins(self.lanes.margins, self.world.dt, chosen)
             metrics["held"] &= metrics["least_margin"] >= 0
+        if self.world.targets or self.lanes.response.has_moved[0]:
+            metrics = self._responses.amended(metrics, self.step, chosen)
         for name in self.policy.counters:
             metrics[name] = self.policy.fields(self.memory)[name][0, chosen].astype(np.int64)
         if self.world.plant.snapshot is not None:
@@ -191,6 +210,16 @@ class Batch:
         motion.features[:, chosen] = plant.features(motion.state[:, chosen])
         see_jump(tally, chosen, motion.features[:, chosen])
 
+    def _retarget(self, target: Floats) -> None:
+        shift = target - self.world.region.target
+        self._responses.move(target, self.step)
+        motion = self.lanes.motion
+        motion.target[:], motion.origin[:] = target, self.world.plant.state_of(target[:, None])[:, 0]
+        if self.estimator is None:
+            self.lanes.sensors.shift[:] = self.world.sensors.by_output(shift)
+        else:
+            self.lanes.estimator.set_offset(self.estimator.offset_for(shift))
+
     def _move_rejected(self) -> None:
         for fault in self._integration.finish():
             text = fault.at(int(self.lanes.tally.clock[fault.lane]), self.world.dt)
@@ -211,9 +240,10 @@ class Batch:
         return Trace(
             state=np.empty((lanes, steps + 1, states)),
             features=np.empty((lanes, steps + 1, features)),
-            measured=np.empty((lanes, steps, features)),
+            measured=np.empty((lanes, steps, len(self.lanes.measured))),
             action=np.empty((lanes, steps), np.int32),
             applied=np.empty((lanes, steps, self.world.inputs)),
+            readings=np.empty((lanes, steps, len(self.lanes.estimator.readings))),
         )
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from steadyhold_core.arrays import Floats, Indices
 from steadyhold_core.jit.kernels import is_kernel
 from steadyhold_core.jit.packing import type_of
+from steadyhold_sim.estimator import Estimator
 
 Decide = Callable[[Any, Floats, Floats, Indices], None]
 Fields = TypeVar("Fields", bound=NamedTuple)
@@ -25,8 +26,9 @@ class Pupil(Protocol):
 class Policy:
     """`decide(params, memory, measured, action)` is called once a step.
 
-    `measured` is (features, lanes), and NaN in a lane whose run has ended. `action` comes in holding the last
-    commanded action indices, and leaves with the new ones. `memory` is (rows, lanes) and starts at zero.
+    `measured` has a row for each output of the sensors, or else for each of the `estimator`'s names. It has a
+    column for each lane, which is NaN where the run has ended. `action` comes in holding the last commanded action
+    indices, and leaves with the new ones. `memory` is (rows, lanes) and starts at zero.
     If `decide` is not a kernel, the loop runs uncompiled around it.
     """
 
@@ -38,6 +40,7 @@ class Policy:
     """The fields that become metrics."""
     pupil: Pupil | None = None
     """For a controller that learns from corrections."""
+    estimator: Estimator | None = None
 
     @property
     def is_compiled(self) -> bool:
@@ -61,7 +64,7 @@ class Policy:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A module's kernel travels by name; sent whole, it would be compiled again on each worker."""
-        rest = self.params, self.memory, self.counters, self.pupil
+        rest = self.params, self.memory, self.counters, self.pupil, self.estimator
         if (
             self.is_compiled
             and getattr(sys.modules[self.decide.__module__], self.decide.__name__, None) is self.decide

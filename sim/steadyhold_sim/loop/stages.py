@@ -15,13 +15,16 @@ from steadyhold_core.jit.kernels import each_lane, inline, kernel
 from steadyhold_core.jit.packing import Packed, Pointer, type_of
 from steadyhold_sim.angles import wrap
 from steadyhold_sim.hardware.actuators import ActuatorLanes, actuate
+from steadyhold_sim.hardware.dwell import DwellLanes, keep_dwell
 from steadyhold_sim.hardware.noise import NoiseLanes, next_step
-from steadyhold_sim.hardware.sensors import SensorLanes, measure
+from steadyhold_sim.hardware.sensors import SensorLanes, measure, take_outputs
 from steadyhold_sim.integration import rk4
 from steadyhold_sim.integration.integrator import Integration
 from steadyhold_sim.integration.motion import Motion
+from steadyhold_sim.loop.estimating import EstimatorLanes, estimate
 from steadyhold_sim.loop.policy import Decide, Policy
 from steadyhold_sim.metrics.margins import Margins, watch_margins
+from steadyhold_sim.metrics.setpoints import ResponseLanes, watch_response
 from steadyhold_sim.metrics.tally import Tally, spend, watch
 
 _stage = partial(kernel, allocates=False)
@@ -35,11 +38,12 @@ class Trace(NamedTuple):
     measured: Floats
     action: Indices
     applied: Floats
+    readings: Floats
+    """What the sensors gave an estimator, which made `measured` of it. With none, this has no columns."""
 
 
-UNRECORDED: Any = Packed(
-    Trace(*np.empty((3, 0, 0, 0)), action=np.empty((0, 0), np.int32), applied=np.empty((0, 0, 0)))  # type: ignore[misc]
-)
+_NOTHING = np.empty((0, 0, 0))
+UNRECORDED: Any = Packed(Trace(_NOTHING, _NOTHING, _NOTHING, np.empty((0, 0), np.int32), _NOTHING, _NOTHING))
 
 
 class Lanes(NamedTuple):
@@ -51,14 +55,18 @@ class Lanes(NamedTuple):
     override: LaneIndices
     motion: Motion
     spread: LaneFloats
+    readings: Floats  # The same array as the next, unless there is an estimator.
     measured: LaneFloats
     action: LaneIndices
     applied: Floats
     disturbance: NoiseLanes
     sensors: SensorLanes
     actuators: ActuatorLanes
+    dwell: DwellLanes
+    estimator: EstimatorLanes
     tally: Tally
     margins: Margins
+    response: ResponseLanes
 
 
 def _loop(
@@ -92,25 +100,36 @@ def _loop(
 
 
 @cache
-def _acting(inputs: int) -> Callable[[Lanes, Trace, int], None]:
+def _acting(inputs: int, has_dwell: bool) -> Callable[[Lanes, Trace, int], None]:
     def act(lanes: Lanes, trace: Trace, row: int) -> None:
         action = lanes.action
         if lanes.may_be_overridden[0]:
             for lane in range(len(action)):
                 if lanes.override[lane] >= 0:
                     action[lane] = lanes.override[lane]
-        actuate(lanes.actuators, inputs, action, lanes.disturbance, lanes.counters, lanes.applied)
+        if has_dwell:
+            keep_dwell(lanes.dwell, lanes.tally.previous_action, action)
+        actuate(
+            lanes.actuators, inputs, lanes.step[0], action, lanes.disturbance, lanes.counters, lanes.applied
+        )
         spend(lanes.tally, inputs, action, lanes.applied)
         _record(lanes.measured, trace.measured, row)
+        if len(lanes.estimator.work):
+            _record(lanes.readings, trace.readings, row)
         _record(lanes.applied, trace.applied, row)
         for lane in range(len(trace.action)):
             trace.action[lane, row] = action[lane]
 
-    return _stage(act, key=str(inputs))
+    return _stage(act, key=f"{inputs} {has_dwell}")
 
 
 @cache
-def _observing(features: int, has_constraints: bool) -> Callable[[Lanes, Trace, int], int]:
+def _observing(
+    features: int, outputs: int, has_constraints: bool, has_estimator: bool
+) -> Callable[[Lanes, Trace, int], int]:
+    """`outputs` is 0 where the sensors measure the features themselves."""
+    has_outputs, readings = outputs > 0, outputs or features
+
     def observe(lanes: Lanes, trace: Trace, row: int) -> int:
         """Judge, measure and record the state just reached. Returns how many runs go on."""
         tally, motion, measured = lanes.tally, lanes.motion, lanes.measured
@@ -118,11 +137,16 @@ def _observing(features: int, has_constraints: bool) -> Callable[[Lanes, Trace, 
         if has_constraints:
             watch_margins(lanes.margins, tally, motion)
         flying = watch(tally, features, motion.features, motion.swing)
+        if lanes.response.has_moved[0]:
+            watch_response(lanes.response, motion.features)
         next_step(lanes.counters)
-        measure(
-            lanes.sensors, features, lanes.counters, lanes.step[0], tally.clock, motion.features, measured
-        )
-        wrap(tally.wrapping, tally.target, measured)
+        sensed = motion.features
+        if has_outputs:
+            take_outputs(lanes.sensors, motion.features)
+            sensed = lanes.sensors.outputs
+        measure(lanes.sensors, readings, lanes.counters, lanes.step[0], tally.clock, sensed, lanes.readings)
+        if has_estimator:
+            estimate(lanes.estimator, lanes.step[0], lanes.actuators.commands, lanes.action)
         if flying < len(lanes.action):
             for lane in range(len(lanes.action)):
                 if not tally.alive[lane]:
@@ -132,7 +156,7 @@ def _observing(features: int, has_constraints: bool) -> Callable[[Lanes, Trace, 
         _record(motion.features, trace.features, row)
         return flying
 
-    return _stage(observe, key=f"{features} {has_constraints}")
+    return _stage(observe, key=f"{features} {outputs} {has_constraints} {has_estimator}")
 
 
 @inline
@@ -146,8 +170,9 @@ class BatchLoop:
     """The loop round one controller, plant and batch. Making it observes the start."""
 
     def __init__(self, policy: Policy, integration: Integration, memory: Floats, packed: Any) -> None:
-        act = _acting(len(packed.applied))
-        observe = _observing(len(packed.measured), len(packed.margins.least) > 0)
+        act = _acting(len(packed.applied), len(packed.dwell.wait) > 0)
+        sizes = len(packed.motion.features), len(packed.sensors.outputs)
+        observe = _observing(*sizes, len(packed.margins.least) > 0, len(packed.estimator.work) > 0)
         observe(packed, UNRECORDED, 0)
         self._parts = act, integration, observe, memory, packed
         self.set_policy(policy)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from steadyhold_core.arrays import Floats, Integers
+from steadyhold_core.errors import InputError
 from steadyhold_core.jit.kernels import kernel
 from steadyhold_sim.effects import SetParameters
 from steadyhold_sim.loop.batch import Batch
@@ -30,6 +31,11 @@ class StaggeredBatch(Batch):
         runs: ArrayLike,
         starts: Floats | None = None,
     ):
+        if np.size(runs) > 1 and world.targets:
+            raise InputError(
+                "The copies of a vector environment share one target, so they cannot meet target events at "
+                "different times. Remove those events, or use gymnasium.vector.SyncVectorEnv of single environments."
+            )
         if np.size(runs) > 1 and any(isinstance(effect, SetParameters) for _, effect in world.events):
             world = replace(world, lanes_differ=True)
         super().__init__(world, policy, seed, runs, starts)

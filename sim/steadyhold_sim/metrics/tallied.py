@@ -12,6 +12,7 @@ from steadyhold_core.jit.kernels import kernel
 from steadyhold_sim.constraints import Constraint
 from steadyhold_sim.hardware.actuators import Actuators
 from steadyhold_sim.metrics.margins import MARGIN_UNITS, is_margin_name, margin_name
+from steadyhold_sim.metrics.setpoints import CHANGE_UNITS
 from steadyhold_sim.metrics.tally import Tally
 from steadyhold_sim.world import World
 
@@ -40,6 +41,9 @@ def metric_names(actuators: Actuators, constraints: Sequence[Constraint]) -> lis
 
 def unit_of(metric: str) -> str | None:
     """None for a share of time within a limit, and for a count that a controller keeps."""
+    name, _, number = metric.rpartition("_")
+    if name in CHANGE_UNITS and number.isdecimal():
+        return CHANGE_UNITS[name]
     return (METRIC_UNITS | MARGIN_UNITS).get("least_margin" if is_margin_name(metric) else metric)
 
 
@@ -71,9 +75,10 @@ def _fill(
         lane = chosen[column]
         alive, step, entered = tally.alive[lane], tally.clock[lane], tally.outside_until[lane]
         impulse = (tally.impulse[lane] + tally.impulse_remainder[lane]) * dt
-        settled, judged = alive & (step - entered >= min(dwell, step)), alive & (step >= tally.settle_step)
+        steps_judged = tally.judged_before[0] + max(step - tally.settle_step[0] + 1, 0)
+        settled, judged = alive & (step - entered >= min(dwell, step)), alive & (steps_judged > 0)
         values = (
-            np.float64(alive & (entered <= min(tally.settle_step, step))),
+            np.float64(alive & (entered <= min(tally.settle_step[0], step))),
             np.float64(not alive),
             tally.cost[lane] * dt if alive else np.inf,
             impulse,
@@ -81,7 +86,7 @@ def _fill(
             entered * dt if settled else np.nan,
             tally.steps_inside[lane] / ((step if alive else max(step, steps)) + 1),
             tally.peak[lane] if judged else np.nan,
-            np.sqrt(tally.squares[lane] / (step - tally.settle_step + 1)) if judged else np.nan,
+            np.sqrt(tally.squares[lane] / steps_judged) if judged else np.nan,
             np.float64(tally.switches[lane]),
         )
         for row in range(len(values)):

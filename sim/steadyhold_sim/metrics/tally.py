@@ -31,7 +31,9 @@ class Tally(NamedTuple):
     safe_squares: float  # No feature is past its abort limit while the squared errors sum to less.
     weights: Cost
     thruster: Floats
-    settle_step: int
+    switch_cost: Floats  # [action, action], for a step; or no rows.
+    settle_step: Integers  # This and the next hold one value, which a change of target moves.
+    judged_before: Integers  # The steps judged under earlier targets.
     limit_feature: Integers
     limit_bound: Floats
     limit_step: Integers
@@ -54,7 +56,7 @@ class Tally(NamedTuple):
 
 
 def start_tally(world: World, lanes: int) -> Tally:
-    region, limits = world.region, world.limits
+    region, limits, cost, commands = world.region, world.limits, world.cost, world.commands
     return Tally(
         region.target.copy(),
         ~region.is_free / region.half_width,
@@ -63,7 +65,9 @@ def start_tally(world: World, lanes: int) -> Tally:
         0.99 * float(min((region.abort / region.half_width).min(), 1e150)) ** 2,
         world.cost._replace(rest=world.cost.rest * world.actuators.gain),  # It is charged on what they give.
         world.actuators.is_thruster.astype(float),
-        world.first_judged_step(region.settle),
+        cost.of_switches(commands, commands) / world.dt if cost.switch.any() else np.empty((0, 0)),
+        np.array([world.first_judged_step(region.settle)], np.int64),
+        np.zeros(1, np.int64),
         np.array([limit.feature for limit in limits], np.int64),
         np.array([limit.bound for limit in limits], float),
         np.array([world.first_judged_step(limit.after) for limit in limits], np.int64),
@@ -83,13 +87,14 @@ def see_jump(tally: Tally, chosen: Chosen, features: Floats) -> None:
     worst = (np.abs(features.T - tally.target) * tally.per_half_width).max(axis=1)
     step, until, peak = tally.clock[chosen], tally.outside_until[chosen], tally.peak[chosen]
     tally.outside_until[chosen] = np.where(worst > 1, step + 1, until)
-    tally.peak[chosen] = np.where(step >= tally.settle_step, np.fmax(peak, worst), peak)
+    tally.peak[chosen] = np.where(step >= tally.settle_step[0], np.fmax(peak, worst), peak)
 
 
 @inline
 def watch(tally: Tally, rows: int, features: Floats, swing: Floats) -> int:
     """Take in the true features of the next step and their `swing` on the way, and count the runs that go on."""
     alive, clock, weights, lanes, safe = tally.alive, tally.clock, tally.weights, len(tally.clock), 0
+    settle_step = tally.settle_step[0]
     for lane in each_lane(lanes):
         cost = squares = worst = on_way = 0.0
         for row in unrolled(rows):
@@ -100,13 +105,13 @@ def watch(tally: Tally, rows: int, features: Floats, swing: Floats) -> int:
         clock[lane] = step = clock[lane] + 1
         # The sum of squares is NaN if any feature is, while `worst` may have dropped it.
         inside = 1.0 if multiply_add(0.0, squares, worst) <= 1.0 else 0.0
-        judged = 1.0 if step >= tally.settle_step else 0.0
+        judged = 1.0 if step >= settle_step else 0.0
         tally.cost_now[lane] = cost
         tally.steps_inside[lane] += inside
         # Without the sums, LLVM stores a running maximum only where it grows, and masked stores are slow.
         entry = greater((1.0 - inside) * (step + 1), step if on_way > 1.0 else 0.0)
         tally.outside_until[lane] = greater(tally.outside_until[lane], entry) + 0.0
-        worst = greater(on_way if step > tally.settle_step else 0.0, judged * worst)
+        worst = greater(on_way if step > settle_step else 0.0, judged * worst)
         tally.peak[lane] = greater(tally.peak[lane], worst) + 0.0
         tally.squares[lane] = multiply_add(judged, squares, tally.squares[lane])
         safe += squares <= tally.safe_squares
@@ -152,6 +157,8 @@ def spend(tally: Tally, rows: int, action: Indices, applied: Floats) -> None:
         taken = after - before
         tally.impulse_remainder[lane] += (before - (after - taken)) + (pulse - taken)
     switches, previous = tally.switches, tally.previous_action
+    for lane in each_lane(len(action) if len(tally.switch_cost) else 0):
+        tally.cost[lane] += tally.switch_cost[np.uint32(previous[lane]), np.uint32(action[lane])]
     for lane in each_lane(len(action)):
         switches[lane] += alive[lane] & (action[lane] != previous[lane])
         previous[lane] = action[lane]

@@ -12,6 +12,7 @@ from steadyhold.report.sections import (
     companions,
     comparison,
     cost,
+    estimate,
     holding,
     keeping,
     recognizer,
@@ -34,7 +35,11 @@ Kind = TypeVar("Kind", bound=Controller)
 def _about(
     kind: type[Kind], section: Callable[[Study, Kind], Section | None]
 ) -> Callable[[Study], Section | None]:
-    return lambda study: section(study, study.subject) if isinstance(study.subject, kind) else None
+    def about(study: Study) -> Section | None:
+        subject = study.subject
+        return section(study, subject) if isinstance(subject, kind) and not subject.reads_outputs else None
+
+    return about
 
 
 SECTIONS: dict[str, Callable[[Study], Section | None]] = {
@@ -43,6 +48,7 @@ SECTIONS: dict[str, Callable[[Study], Section | None]] = {
     "constraints": keeping.section,
     "cost": cost.section,
     "comparison": comparison.section,
+    "estimator": estimate.section,
     "recognizer": _about(RuleListController, recognizer.section),
     "classifier": _about(CompanionController, companions.section),
     "tuning": _about(SwitchingController, tuning.section),

@@ -60,7 +60,7 @@ def section(study: Study, controller: CompanionController) -> Section | None:
                 int(bound) if bound >= 1 else "none, at these errors"
             )
     if isinstance(model, Partitions) and len(flown):
-        facts["Cuts tested in a tree, in flight"] = model.depth(own_features(scenario, model, flown)).mean()
+        facts["Cuts tested in a tree, in flight"] = model.depth(own_features(controller, flown)).mean()
     if isinstance(model, PolynomialClassifier):
         *formula, choice = model.describe()
         part.blocks += [Listing("formula", "The law", "\n".join(formula)), choice]
@@ -72,7 +72,7 @@ def section(study: Study, controller: CompanionController) -> Section | None:
     caption = (
         "The action in planes through the target, at the start of a run: over the envelope, then close up."
     )
-    part.blocks.append(Plot("decisions", caption, partial(plot_decisions, scenario, model)))
+    part.blocks.append(Plot("decisions", caption, partial(plot_decisions, scenario, controller)))
     return part
 
 
@@ -81,9 +81,9 @@ def _corrections(run: Run, model: Partitions, part: Section) -> list[Block]:
     names, pupil = list(scenario.actions), copy.copy(model)
     for step, action in timed_corrections(run):
         state = run.measured[step]
-        before = names[chooser(pupil, scenario.feature_names, scenario.actions)(state[None])[0]]
-        teach(pupil, state, names.index(action), scenario.feature_names, scenario.actions)
-        after = names[chooser(pupil, scenario.feature_names, scenario.actions)(state[None])[0]]
+        before = names[chooser(pupil, run.measured_names, scenario.actions)(state[None])[0]]
+        teach(pupil, state, names.index(action), run.measured_names, scenario.actions)
+        after = names[chooser(pupil, run.measured_names, scenario.actions)(state[None])[0]]
         count += after == action
         obeyed = Cell(after, tone="good" if after == action else "bad")
         rows.append([Cell(run.time[step], "s"), ", ".join(map(number, state)), before, action, obeyed])
@@ -94,7 +94,7 @@ def _corrections(run: Run, model: Partitions, part: Section) -> list[Block]:
     )
     columns = [
         "Time",
-        f"Measured {', '.join(scenario.feature_names)}",
+        f"Measured {', '.join(run.measured_names)}",
         "It chose",
         "Taught",
         "It now chooses",

@@ -27,7 +27,17 @@ from steadyhold_core.progress import task
 from steadyhold_scenarios.references import shareable
 from steadyhold_sim.metrics.tallied import Metrics
 
-RIVALS = ("avo", "teacher", "deadband", "schmitt", "lqr-pwpf", "lqr-look-ahead", "avo-literal", "none")
+RIVALS = (
+    "avo",
+    "teacher",
+    "deadband",
+    "schmitt",
+    "lqr-pwpf",
+    "pid-pwm",
+    "lqr-look-ahead",
+    "avo-literal",
+    "none",
+)
 _UNCOMPILED = ("teacher", "avo-literal")
 _LONGEST_UNCOMPILED_RUN = 50_000
 _USUAL_PAIRS = 100

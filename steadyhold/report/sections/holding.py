@@ -20,6 +20,7 @@ from steadyhold_sim.world import step_at
 
 _WINDOWS_IN_SETTLE_TIME = 10
 _MOST_EVENTS_IN_VERDICT = 3
+_MOST_CHANGES = 20
 
 
 def section(study: Study) -> Section:
@@ -37,6 +38,8 @@ def section(study: Study) -> Section:
         "error that of any one."
     )
     part = Section("Holding", [spread_table(study, "holding", "Settling and error", measures, caption)])
+    if study.scenario.schedule.changes:
+        part.blocks.append(_changes_of_target(study))
     if run:
         cut = " Values far outside the envelope are cut off." if run.metrics["diverged"] else ""
         part.blocks += [
@@ -46,6 +49,21 @@ def section(study: Study) -> Section:
         _add_recovery(study, part)
         part.blocks.append(_pointing(study))
     return part
+
+
+def _changes_of_target(study: Study) -> Block:
+    measures = []
+    for number, (step, _) in enumerate(study.scenario.schedule.changes[:_MOST_CHANGES], 1):
+        at = f"at {step * study.scenario.dt:g} s"
+        measures += [
+            Measure(f"Rise time, change {at}", "s", f"rise_time_{number}", "never arrived"),
+            Measure(f"Overshoot, change {at}", SHARE, f"overshoot_{number}"),
+            Measure(f"Settling time, change {at}", "s", f"settling_time_{number}", "never settled"),
+        ]
+    caption = (
+        "Rise time is from 10% to 90% of the way to the new target. Settling is counted from the change."
+    )
+    return spread_table(study, "targets", "Each change of target", measures, caption)
 
 
 def _events(scenario: Scenario) -> list[tuple[int, str]]:
@@ -100,15 +118,18 @@ def _pointing(study: Study) -> Block:
     dt, first = scenario.dt, step_at(scenario.region.settle, scenario.dt)
     window = study.options.window or max(scenario.region.settle / _WINDOWS_IN_SETTLE_TIME, 2 * dt)
     steps = step_at(window, dt)
-    if first + steps > scenario.steps + 1:
+    changes = [step for step, _ in scenario.schedule.changes if step < scenario.steps]
+    last = min(changes, default=scenario.steps) + 1
+    ending, until = ("target moves", "until the target moves") if changes else ("run ends", "on")
+    if first + steps > last:
         return Note(
-            f"No pointing errors: the run ends less than one window ({window:g} s) after region.settle."
+            f"No pointing errors: the {ending} less than one window ({window:g} s) after region.settle."
         )
 
     def bounds_of(runs: RecordedFlights, feature: int) -> dict[str, Bounds]:
         if runs.diverged.all():
             return dict.fromkeys(("APE", "MPE", "RPE"), Bounds(np.inf, np.inf, np.inf))
-        error = runs.features[~runs.diverged, first:, feature] - scenario.region.target[feature]
+        error = runs.relative[~runs.diverged, first:last, feature] - scenario.region.target[feature]
         errors = performance_errors(error, steps)
         return {kind: bounds(errors[kind], probability, int(runs.diverged.sum())) for kind in errors}
 
@@ -127,7 +148,8 @@ def _pointing(study: Study) -> Block:
     if flights:
         columns += ["Over time", "Over runs", "Over both"]
     caption = (
-        f"After ECSS-E-ST-60-10C, from {amount(first * dt, 's')} on. APE is the error at an instant, MPE its mean "
+        f"After ECSS-E-ST-60-10C, from {amount(first * dt, 's')} {until}. "
+        "APE is the error at an instant, MPE its mean "
         f"over a sliding window of {amount(steps * dt, 's')}, RPE the error less that mean. Run {study.run.index} "
         f"stays within its figure {share} of the time."
     )

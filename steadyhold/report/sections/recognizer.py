@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyhold.design.estimation import seen_names
 from steadyhold.phrases import counted, percent, rounded_down
 from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular
 from steadyhold.report.recognizer_plots import (
@@ -70,7 +71,7 @@ def section(study: Study, controller: RuleListController) -> Section | None:
     part.blocks += _sizes(model)
     sample = random.choice(len(measured), min(len(measured), _SAMPLE), replace=False)
     part.blocks.append(accuracy(study, controller, measured[sample], random))
-    part.blocks += _radii(study, model, true[sample], measured[sample], random)
+    part.blocks += _radii(study, controller, true[sample], measured[sample], random)
     if "steps_out_of_range" in study.judged.metrics:
         outside = [Measure("Steps outside the range", "", "steps_out_of_range")]
         caption = "Outside it the rules still decide, with no precedent to go by."
@@ -79,14 +80,18 @@ def section(study: Study, controller: RuleListController) -> Section | None:
         "The action in planes through the target, with the other features at their targets: over the envelope, "
         "then close to the stable region (outlined)."
     )
-    part.blocks.append(Plot("decisions", caption, partial(plot_decisions, study.scenario, model)))
-    if planes := signal_planes(study.scenario, rules):
+    part.blocks.append(Plot("decisions", caption, partial(plot_decisions, study.scenario, controller)))
+    if planes := signal_planes(controller.space, rules):
         caption = (
             "The same, on the signals that the rules test most. Each plane is through the target, and of the states "
             "with the values shown it has the nearest. The outline holds the values that the stable region has."
         )
         part.blocks.append(
-            Plot("signal-decisions", caption, partial(plot_on_signals, study.scenario, rules, planes))
+            Plot(
+                "signal-decisions",
+                caption,
+                partial(plot_on_signals, study.scenario, controller.space, rules, planes),
+            )
         )
     if model.signals:
         part.blocks.append(_signals(rules, measured))
@@ -95,12 +100,14 @@ def section(study: Study, controller: RuleListController) -> Section | None:
 
 
 def flown_states(study: Study) -> tuple[Floats, Floats]:
-    """The true and the measured features at every recorded decision."""
+    """The true features, and what the controller saw, at each recorded step. Both have what an estimator adds."""
     flights = study.flights or study.drawn
     if flights is None:
-        nothing = np.empty((0, len(study.scenario.feature_names)))
+        nothing = np.empty((0, len(study.subject.seen_names)))
         return nothing, nothing
-    true = flights.features[:, :-1]
+    true = np.concatenate(
+        [flights.relative[:, :-1], flights.measured[..., flights.features.shape[2] :]], axis=2
+    )
     flown = (np.isfinite(true) & np.isfinite(flights.measured)).all(axis=2)
     return true[flown], flights.measured[flown]
 
@@ -128,6 +135,8 @@ def accuracy(study: Study, controller: Controller, in_flight: Floats, random: np
     rows = []
     try:
         teacher, count = study.teacher, min(_SAMPLE, study.teacher_decisions() // 10)
+        if seen_names(study.job.scenario) != controller.seen_names:
+            raise InputError("The teacher decides on other columns than this controller does.")
         if count < _FEWEST_FRESH:
             raise InputError("The teacher would be too slow to label them.")
         for name, states in (
@@ -166,10 +175,10 @@ def _held_out(model: Any, random: np.random.Generator) -> Block:
 
 
 def _radii(
-    study: Study, model: Recognizer, true: Floats, measured: Floats, random: np.random.Generator
+    study: Study, controller: RuleListController, true: Floats, measured: Floats, random: np.random.Generator
 ) -> list[Block]:
-    scenario, known, probability = study.scenario, model.precedents, study.options.probability
-    half_widths = own_features(scenario, model, scenario.region.half_width)
+    model, known, probability = controller.model, controller.model.precedents, study.options.probability
+    half_widths = own_features(controller, controller.space.region.half_width)
     unit = "half-widths" if np.array_equal(known.scale, half_widths) else "scaled units"
 
     def distance(value: Any) -> Cell:
@@ -183,7 +192,7 @@ def _radii(
     caption = "The stability radius is how far a state must move to change the action."
     if not len(true):
         return [Tabular.of_facts("radius", "Stability radius", facts, caption)]
-    true, measured = own_features(scenario, model, true), own_features(scenario, model, measured)
+    true, measured = own_features(controller, true), own_features(controller, measured)
     sensor_errors, in_flight = np.linalg.norm((measured - true) / known.scale, axis=1), model.radius(true)
     noise = reached_by(sensor_errors, probability)
     facts |= {

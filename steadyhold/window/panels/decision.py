@@ -28,10 +28,16 @@ class Slice:
 
     def __init__(self, plot: FRect, session: Session) -> None:
         flight, view = session.flight, session.view
-        region, self.plot, self.plane = flight.scenario.region, plot, session.map_plane()
+        region, self.plot, self.plane = flight.controller.space.region, plot, session.map_plane()
+        self._completed, self._features = (
+            flight.controller.space.completed,
+            len(flight.scenario.feature_names),
+        )
         self.axes, self.is_on_signals = view.map_columns, bool(view.signals)
         self.state = view.pick.state if view.pick else flight.seen
-        shown = region.wrapped(np.vstack([flight.recent.features[-_RECENT_STEPS:], self.state]))
+        shown = region.wrapped(
+            np.vstack([self._completed(flight.recent.features[-_RECENT_STEPS:]), self.state])
+        )
         errors = self.plane.values(shown - region.target) / self.plane.half_width
         self.reach = reach_for(np.abs(errors).max()) / view.map_zoom
         self.half, self.middle = self.reach * self.plane.half_width, self.plane.values(region.target)
@@ -42,6 +48,7 @@ class Slice:
         self._span = np.array([plot.w, -plot.h])[: len(self.axes)] / 2
 
     def __call__(self, states: Floats) -> Floats:
+        states = self._completed(states)
         return self.points_of(self.plane.values(states) if self.is_on_signals else states[:, self.axes])
 
     def points_of(self, values: Floats) -> Floats:
@@ -52,6 +59,9 @@ class Slice:
     def states_at(self, points: Floats) -> Floats:
         offsets = (points - self.plot.center)[:, : len(self.axes)]
         return self.plane.states(self.middle + offsets / self._span * self.half, self.state)
+
+    def features_at(self, points: Floats) -> Floats:
+        return self.states_at(points)[:, : self._features]
 
     def lattice(self, columns: int, rows: int) -> Floats:
         """The centres of cells, column by column."""
@@ -76,7 +86,7 @@ class Slice:
 
 def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
     flight, view = session.flight, session.view
-    decisions, region = flight.decisions, flight.scenario.region
+    decisions, region = flight.decisions, flight.controller.space.region
     remark = "click a cell to ask why" if decisions else "its latest decisions"
     if isinstance(decisions, Rules) and decisions.bound.flat.weights.any():
         remark = "click to ask why · X, Y for signals"
@@ -94,10 +104,10 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
         else:
             recent = flight.recent
             canvas.markers(cut(recent.measured), recent.action.astype(np.int64), session.styles, 8, 0.85)
-        forbidden.hatch(canvas, plot, flight.scenario, cut.states_at)
+        forbidden.hatch(canvas, plot, flight.scenario, cut.features_at)
         _stable_region(canvas, cut, region)
         trail = flight.recent.features[-_RECENT_STEPS:]
-        for stretch in np.split(trail, region.seams(trail)):
+        for stretch in np.split(trail, flight.scenario.region.seams(trail)):
             canvas.line(cut(stretch), theme.DIM)
         if isinstance(decisions, Rules):
             _active_rule(canvas, cut, decisions, region.half_width)
@@ -140,7 +150,7 @@ def _boxes(canvas: Canvas, session: Session, cut: Slice, rules: Rules) -> None:
 
 def _sloping(canvas: Canvas, session: Session, cut: Slice, rules: Rules) -> None:
     """Rules on signals are asked on a fine grid. The part that the present rules decide is outlined."""
-    active, region = int(rules.bound.rule_of(cut.state[None])[0]), session.flight.scenario.region
+    active, region = int(rules.bound.rule_of(cut.state[None])[0]), session.flight.controller.space.region
 
     def paint() -> None:
         shape = round(cut.plot.w / _CELL_PITCH), round(cut.plot.h / _CELL_PITCH)

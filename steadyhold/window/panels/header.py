@@ -62,9 +62,9 @@ def status(flight: Flight) -> tuple[str, str, theme.Colour]:
         return "⚠ OUTSIDE", f"{name} at {round_up(worst, 3):g} times its limit", theme.WARNING
     if flight.has_stayed:
         return "✓ HELD", f"{name} at {worst:.0%} of its limit", theme.GOOD
-    settle = flight.scenario.region.settle
+    settle = flight.judged_from * flight.scenario.dt
     if flight.is_judged:
-        return "INSIDE", f"but not held since {settle:g} s", theme.WARNING
+        return "INSIDE", f"but not held since {flight.scenario.region.settle:g} s", theme.WARNING
     return "INSIDE", f"judged from {settle:g} s on", theme.ACCENT
 
 

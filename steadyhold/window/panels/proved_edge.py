@@ -27,7 +27,9 @@ def on_map(
     canvas: Canvas, plot: FRect, session: Session, cut: Place, through: Floats, moving: list[int]
 ) -> None:
     found, x, y = session.prover.found, plot.x + 4, plot.y + 4
-    if found and len(moving) <= 2:  # The set is sampled along the features.
+    if (
+        found and len(moving) <= 2 and len(through) == len(session.flight.scenario.feature_names)
+    ):  # The set is sampled along the features.
         _dots(canvas, cut(found.rim(through, moving)), 2)
     if caption := session.prover.caption:
         canvas.box(FRect(x, y, canvas.width_of(caption, 11) + 12, 18), theme.WELL, radius=4)

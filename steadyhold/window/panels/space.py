@@ -42,7 +42,7 @@ class Projection:
 
     def errors(self, features: Floats) -> Floats:
         errors = np.zeros((len(features), 3))
-        errors[:, : len(self.axes)] = self.region.errors(features)[:, self.axes]
+        errors[:, : len(self.axes)] = self.region.errors(features[:, : len(self.region.target)])[:, self.axes]
         return errors
 
     def of_errors(self, errors: Floats) -> Floats:
@@ -60,7 +60,10 @@ class Projection:
 
     def corners(self, lower: Floats, upper: Floats) -> Floats:
         """Of a box in features, cut to what is near the view."""
-        sides = ((np.array([lower, upper]) - self.region.target) / self.region.half_width)[:, self.axes]
+        sides = (
+            (np.array([lower, upper])[:, : len(self.region.target)] - self.region.target)
+            / self.region.half_width
+        )[:, self.axes]
         low, high = np.clip(np.pad(sides, ((0, 0), (0, 3 - len(self.axes)))), -4 * self.reach, 4 * self.reach)
         if len(self.axes) == 1:
             low[1], high[1] = -0.85 * self.reach, 0.85 * self.reach

@@ -10,7 +10,7 @@ from pygame import FRect
 
 from steadyhold.window import theme
 from steadyhold.window.canvas import Canvas, Hotspot, Point
-from steadyhold.window.flight import Recording
+from steadyhold.window.flight import LiveFlight, Recording
 from steadyhold.window.history import History
 from steadyhold.window.session import Session
 from steadyhold.window.widgets import figure, paged, panel, reach_for
@@ -22,6 +22,7 @@ _LABEL_WIDTH, _VALUE_WIDTH, _AXIS_HEIGHT = 78, 114, 14
 _BAND = 0.55  # Of a chart. Beyond it the scale is logarithmic, so that a kick does not flatten the rest.
 _BROKEN = 0.3  # Of the chart of the margin.
 _MOST_POINTS = 1200
+_PIXELS_A_HALF_WIDTH = 20  # When a target is dragged.
 _MOST_EVENTS_MARKED = 60
 _HOW_TO_READ = "each green band is a limit; beyond it the scale is logarithmic"
 
@@ -32,6 +33,9 @@ class _Thinned:
 
     steps: Integers
     features: Floats
+    shift: Floats
+    measured: Floats
+    """At `action_steps`."""
     margin: Floats
     fuel: Floats
     action_steps: Integers
@@ -52,8 +56,29 @@ def _thinned(history: History) -> _Thinned:
     decided = np.unique(rows[rows < count - 1])
     actions = history.action[decided].astype(np.int64)
     return _Thinned(
-        history.first + rows, features, margin, history.fuel[rows], history.first + decided, actions
+        history.first + rows,
+        features,
+        history.shift[rows],
+        history.measured[decided],
+        margin,
+        history.fuel[rows],
+        history.first + decided,
+        actions,
     )
+
+
+def _scale(errors: Floats, shifts: Floats, marks: Floats) -> Callable[[Floats], Floats]:
+    """From half-widths off the first target to heights. It is linear over the limits of all the targets shown."""
+    low, high = min(shifts.min(), marks.min()) - 1, max(shifts.max(), marks.max()) + 1
+    middle, half = (low + high) / 2, (high - low) / 2
+    reach = reach_for(np.abs(errors + shifts - middle).max() / half)
+
+    def heights(values: Floats) -> Floats:
+        shares = (values - middle) / half
+        beyond = np.log(np.maximum(np.abs(shares), 1)) / math.log(reach)
+        return np.asarray(0.5 + (_BAND * np.clip(shares, -1, 1) + (1 - _BAND) * np.sign(shares) * beyond) / 2)
+
+    return heights
 
 
 class _Lane:
@@ -68,13 +93,15 @@ class _Lane:
     def x(self, steps: Integers | int) -> Floats:
         return np.asarray(self.plot.x + (steps - self.first) * (self.plot.w / (self.end - self.first)))
 
-    def curves(self, heights: Callable[[_Thinned], Floats], colour: theme.Colour) -> None:
+    def y(self, heights: Floats) -> Floats:
         """`heights` run from 0 at the foot of the plot to 1 at its top."""
+        return self.plot.bottom - 2 - heights * (self.plot.h - 4)
+
+    def curves(self, heights: Callable[[_Thinned], Floats], colour: theme.Colour) -> None:
         with self.canvas.clipped(self.plot):
             for data, ink in ((self.ghost, theme.GHOST), (self.own, colour)):
                 if data:
-                    y = self.plot.bottom - 2 - heights(data) * (self.plot.h - 4)
-                    self.canvas.line(np.column_stack([self.x(data.steps), y]), ink)
+                    self.canvas.line(np.column_stack([self.x(data.steps), self.y(heights(data))]), ink)
 
     def labels(self, name: str, remark: str, value: str, colour: theme.Colour = theme.TEXT) -> None:
         x, y = self.rect.x + 2, self.rect.centery
@@ -85,30 +112,62 @@ class _Lane:
         self.canvas.text(value, (self.rect.right - 2, y), colour, align=1, width=_VALUE_WIDTH - 8)
 
     def feature(self, feature: int) -> None:
-        scenario, plot = self.flight.scenario, self.plot
+        scenario, now = self.flight.scenario, self.flight.recent
         target, half = scenario.region.target[feature], scenario.region.half_width[feature]
-        reach = reach_for(np.abs(self.own.features[:, feature] - target).max() / half)
-        band = FRect(0, 0, plot.w, (plot.h - 4) * _BAND)
-        band.center = plot.center
-        is_free = scenario.region.is_free[feature]
+        is_free, own, dragged = scenario.region.is_free[feature], self.own, self.session.view.dragged
+        shifts = own.shift[:, feature] / half
+        marks = [self.flight.target[feature], *(dragged[1:] if dragged and dragged[0] == feature else ())]
+        moved = (np.array(marks) - target) / half
+        scale = _scale((own.features[:, feature] - target) / half, shifts, moved)
         if not is_free:
-            self.canvas.box(band, theme.mix(theme.WELL, theme.GOOD, 0.1))
-            for y in (band.top, band.bottom):
-                self.canvas.rule((plot.left, y), (plot.right - 1, y), theme.mix(theme.WELL, theme.GOOD, 0.5))
+            self._bands(shifts, moved[0], scale)
 
         def heights(data: _Thinned) -> Floats:
-            errors = (data.features[:, feature] - target) / half
-            beyond = np.log(np.maximum(np.abs(errors), 1)) / math.log(reach)
-            return np.asarray(
-                0.5 + (_BAND * np.clip(errors, -1, 1) + (1 - _BAND) * np.sign(errors) * beyond) / 2
-            )
+            return scale((data.features[:, feature] + data.shift[:, feature] - target) / half)
 
+        if self.flight.controller.estimator:
+            estimates = (
+                own.measured[:, feature] + own.shift[own.steps.searchsorted(own.action_steps), feature]
+            )
+            with self.canvas.clipped(self.plot):
+                points = [self.x(own.action_steps), self.y(scale((estimates - target) / half))]
+                self.canvas.line(np.column_stack(points), theme.ACCENT)
         self.curves(heights, theme.TEXT)
-        value = self.flight.recent.features[-1, feature]
-        reading = f"{figure(value, half)} {scenario.feature_units[feature]}".strip()
-        ink = theme.TEXT if is_free or abs(value - target) <= half else theme.WARNING
+        value, ink = now.features[-1, feature] + now.shift[-1, feature], theme.TEXT
+        if len(marks) > 1:
+            y, value, ink = float(self.y(scale(moved[1:]))[0]), marks[1], theme.GOOD
+            self.canvas.rule((self.plot.left, y), (self.plot.right - 1, y), theme.GOOD, 2)
+        elif not is_free and abs(now.features[-1, feature] - target) > half:
+            ink = theme.WARNING
         limit = "free" if is_free else f"±{half:.3g}".replace("e-0", "e−")
+        reading = f"{figure(value, half)} {scenario.feature_units[feature]}".strip()
         self.labels(scenario.feature_names[feature], limit, reading, ink)
+        if self.session.live and not is_free:
+            self._let_drag(self.session.live, feature)
+
+    def _bands(self, shifts: Floats, present: float, scale: Callable[[Floats], Floats]) -> None:
+        """The limits under each target. Beyond the last step they are those of the `present` one."""
+        changes = np.flatnonzero(np.diff(shifts))[-_MOST_EVENTS_MARKED:]
+        edges = [self.plot.left, *self.x(self.own.steps[[*changes, -1]]).tolist(), self.plot.right]
+        for left, right, middle in zip(
+            edges, edges[1:], [*shifts[[*changes, -1]].tolist(), present], strict=False
+        ):
+            top, foot = self.y(scale(np.array([middle + 1, middle - 1]))).tolist()
+            self.canvas.box(
+                FRect(left, top, right - left, foot - top), theme.mix(theme.WELL, theme.GOOD, 0.1)
+            )
+            for y in (top, foot) if right > left + 1 else ():
+                self.canvas.rule((left, y), (right - 1, y), theme.mix(theme.WELL, theme.GOOD, 0.5))
+
+    def _let_drag(self, flight: LiveFlight, feature: int) -> None:
+        view, half = self.session.view, flight.scenario.region.half_width[feature]
+
+        def drag(_at: Point, moved: Point) -> None:
+            before = view.dragged[1] if view.dragged else float(flight.target[feature])
+            view.dragged = feature, before - moved[1] * half / _PIXELS_A_HALF_WIDTH
+
+        release = partial(self.session.drop_target, flight)
+        self.canvas.hotspots.append(Hotspot(self.plot, press=lambda _: None, drag=drag, release=release))
 
     def margin(self) -> None:
         """To the nearest constraint. The scale is linear near 0, and logarithmic far from it."""
@@ -155,6 +214,8 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
     flight, dt = session.flight, session.flight.scenario.dt
     past = flight.log.between(flight.step - flight.span, flight.step + bool(session.live))
     remark = f"at {past[-1][0] * dt:g} s, {describe(past[-1][1])}" if past else _HOW_TO_READ
+    remark += " · the estimate is blue" if flight.controller.estimator else ""
+    remark += " · drag a band to move its target" if session.live and not past else ""
     room = panel(canvas, rect, "TELEMETRY", remark)
     room.h -= _AXIS_HEIGHT - 4
     everything = range(len(flight.scenario.feature_names))

@@ -1,0 +1,1 @@
+"""Designing the estimator that stands between the sensors and a controller."""
