@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyhold_controllers.action_sets import full_scale, mirrored_actions
+from steadyhold_controllers.action_sets import action_table, full_scale, mirrored_actions
 from steadyhold_controllers.classical.family import Family
 from steadyhold_controllers.classical.riccati import regulator, scaled
 from steadyhold_core.arrays import Floats, Indices
@@ -162,7 +162,8 @@ class LookAheadFamily(Family):
         """For each action, the parameter that scales its threshold. Where there would be many, they are left to R."""
         sizes = np.abs(self._model[3]).round(6)
         _, firsts, kinds = np.unique(sizes, axis=0, return_index=True, return_inverse=True)
-        if len(sizes) <= 3 or len(firsts) > _MOST_THRESHOLDS:
+        has_many_lists = len(action_table(self.world.commands)[0]) > 2  # Thresholds would tie them together.
+        if len(sizes) <= 3 or len(firsts) > _MOST_THRESHOLDS or has_many_lists:
             return [""] * len(sizes)
         return [
             f"{self.world.action_names[first]}.on" if sizes[first].any() else "" for first in firsts[kinds]

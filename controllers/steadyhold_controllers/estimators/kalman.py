@@ -22,6 +22,8 @@ _LOAD_LEFT, _LOAD_SETTLES = (
 _MOST_QUICKENINGS = 16
 _LEAST_LOAD = 0.05  # of full scale, where nothing states how large a load may be
 
+_LEAST_SHOWN = 0.02  # of full scale. A resting level that moves less is of no use to a controller.
+
 
 @dataclass(frozen=True, eq=False)
 class EstimatorDesign:
@@ -227,8 +229,8 @@ class EstimatorDesign:
         by_target = -same - lead - b * (model.lag + late) @ model.rest_by_target
         shifts = np.array([world.region.target, *world.targets]) - world.region.target
         reach = np.abs(shifts @ model.rest_by_target.T).max(axis=0) + self._load_size * parts.load.any(axis=1)
-        rows = reach > 0
+        rows = reach > _LEAST_SHOWN * model.input_scale
         per_gain = 1 / np.where(rows, world.actuators.gain, 1.0)
         readout = np.vstack([features, -(per_gain[:, None] * parts.load)[rows]])[:, : model.size]
         retarget = np.vstack([by_target, (per_gain[:, None] * model.rest_by_target)[rows]])
-        return readout, retarget, reach * np.abs(per_gain)
+        return readout, retarget, rows * reach * np.abs(per_gain)
