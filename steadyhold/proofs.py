@@ -22,9 +22,10 @@ from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import Controller
 from steadyhold_controllers.proof.attempt import Attempt, Method
 from steadyhold_controllers.proof.result import Proof
+from steadyhold_controllers.proof.search.banded_laws import BandedLaws
 from steadyhold_controllers.proof.search.counterexamples import counterexamples
 from steadyhold_controllers.proof.search.refinement import Found
-from steadyhold_controllers.proof.trusted.assumptions import SIGMAS, assumptions
+from steadyhold_controllers.proof.trusted.assumptions import SIGMAS, assumptions, bounded
 from steadyhold_controllers.proof.trusted.certificate import (
     MOST_CELLS,
     load_certificate,
@@ -35,6 +36,7 @@ from steadyhold_controllers.teacher.teachers import Teacher
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
+from steadyhold_core.progress import task
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
@@ -43,6 +45,7 @@ from steadyhold_sim.loop.batch import fly
 BUDGET = 1_000_000
 _LEAST_BUDGET = 1000
 _MOST_SIGMAS = 30
+_REACHES = (0.75, 0.5)
 _ROUNDED_IN_ENVELOPES = 16
 _ESCAPE_RUNS = 2048
 _ESCAPE_STEPS = 3_000_000
@@ -91,9 +94,9 @@ def check_certificate(
 def synthesize_proved(
     scenario: Scenario | PathLike, seed: int | None = None, *, budget: int = BUDGET
 ) -> tuple[TriedRecognizer, Proof]:
-    """Synthesize, and learn from where the proof fails until it is whole. Gives the best, which may fall short.
+    """Synthesize, and design for the proof until it is whole. Gives the best, which may fall short.
 
-    The recognizer has a `trial`, as that of `synthesize` has.
+    So it does on Ctrl-C. The recognizer has a `trial`, as that of `synthesize` has.
     """
     scenario = load_scenario(scenario)
     recognizer, proof = learnt_from_proofs(scenario, seed, _checked_budget(budget))
@@ -103,24 +106,62 @@ def synthesize_proved(
 def learnt_from_proofs(
     scenario: Scenario, seed: int | None, budget: int = BUDGET
 ) -> tuple[Recognizer, Proof]:
-    """Synthesize with the proof as the verifier, unless the usual rules are proved whole or cannot be taught."""
-    recognizer, random, stated = (
-        synthesize.synthesize(scenario, seed),
-        np.random.default_rng(0),
-        scenario.spec.synthesis,
-    )
-    proof, failure = _attempt(scenario, recognizer, budget, reach=True)
-    if failure is None or stated.table is not None:
-        return recognizer, proof
+    """The best of some attempts, which end once every start is proved to arrive in time, or on Ctrl-C.
+
+    The recognizer's `notes["attempts"]` says what each showed.
+    """
+    usual = synthesize.synthesize(scenario, seed)
+    best, notes = (usual, Proof(scenario, name_of(usual), reason="it was stopped")), []
+    failures: list[Found] = []
+    designs: dict[str, Callable[[], Recognizer | None]] = {"the usual rules": lambda: usual}
+    if scenario.spec.synthesis.table is None and not coverage.uncovered(scenario):
+        for reach in _REACHES:
+            designs[f"bands that keep within {reach:g} half-widths"] = partial(_banded, scenario, seed, reach)
+        designs["rules that learn from failed cells"] = lambda: (
+            _taught(scenario, seed, budget) if failures and best[1].start_share != 1 else None
+        )
+    try:
+        for number, (title, design) in enumerate(designs.items(), 1):
+            with task(f"Attempt {number} of up to {len(designs)}, with a budget of {budget:,}: {title}"):
+                if (recognizer := design()) is None:
+                    continue
+                proof, failure = _attempt(scenario, recognizer, budget, reach=True)
+            failures += [failure] if failure and number == 1 else []
+            notes.append(f"Attempt {number}, {title}: {proof.verdict}")
+            best = (recognizer, proof) if number == 1 or proof.progress > best[1].progress else best
+            if best[1].progress == 1 or (number > 1 and best[1].holds and best[1].start_share == 1):
+                break
+    except KeyboardInterrupt:
+        notes.append("Stopped, and kept the best so far.")
+    best[0].notes["attempts"] = notes
+    return best
+
+
+def _banded(scenario: Scenario, seed: int | None, reach: float) -> Recognizer | None:
+    stated = scenario.spec.synthesis
+    if scenario.output_names != scenario.feature_names or not stated.learn_signals:
+        return None
+    try:
+        laws = BandedLaws(scenario, bounded(scenario.world, SIGMAS))
+    except (NotOnIntervalsError, np.linalg.LinAlgError):
+        return None
+    if (gains := laws.tuned(reach, stated.seed if seed is None else seed)) is None:
+        return None
+    recognizer = laws.recognizer(gains, scenario.region.typical(stated.precedents))
+    recognizer.notes["tolerance"] = "none, since the precedents are labelled by the bands themselves"
+    return recognizer if len(recognizer.rules) <= (stated.rules or stated.most_rules or np.inf) else None
+
+
+def _taught(scenario: Scenario, seed: int | None, budget: int) -> Recognizer:
+    """A synthesis with the paving as its verifier."""
+    random, control = np.random.default_rng(0), np.empty((0, len(scenario.feature_names)))
 
     def verify(teacher: Teacher, candidate: Recognizer) -> tuple[float, Visits | None]:
-        proof, failure = _attempt(scenario, candidate, budget, reach=True)
-        return proof.progress, failure and counterexamples(teacher, failure, random)
+        proof, failure = _attempt(scenario, candidate, budget, reach=True, method="paving")
+        shown = 1.0 if proof.holds and proof.start_share == 1 else proof.progress
+        return shown, failure and counterexamples(teacher, failure, random)
 
-    control = np.empty((0, len(scenario.feature_names)))
-    learnt = synthesize.in_closed_loop(scenario, seed, control, lambda teacher: partial(verify, teacher))
-    attempts = (recognizer, proof), (learnt, _attempt(scenario, learnt, budget, reach=True)[0])
-    return max(attempts, key=lambda pair: pair[1].progress)
+    return synthesize.in_closed_loop(scenario, seed, control, lambda teacher: partial(verify, teacher))
 
 
 def _attempt(

@@ -127,7 +127,8 @@ def synth(
         lines.append(f"Saved to {out}.")
     if proof is not None:
         data["proof"] = proof.to_dict()
-        lines.append(str(proof))
+        data["attempts"] = model.notes["attempts"]
+        lines += [*data["attempts"], str(proof)]
     tried = trial(scenario, model)
     result = tried.judgement.result if proof is None or proof.passed else "FAIL"
     summary = tried.judgement.summary + ("" if proof is None or proof.passed else ", and it is not proved")

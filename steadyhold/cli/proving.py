@@ -76,7 +76,7 @@ def prove(
     elif proof.escape and not check:
         lines.append("Add --escape FILE to record the escaping run.")
     if proof.where and not proof.holds:
-        lines.append("`steadyhold synth --prove` learns from such places, and often closes them.")
+        lines.append("`steadyhold synth --prove` designs rules for the proof, and often succeeds.")
     emit(
         proof.to_dict() | {key: str(path) if path else None for key, path in files.items()},
         "\n".join(lines),

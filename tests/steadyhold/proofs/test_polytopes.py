@@ -48,7 +48,7 @@ def test_the_pushes_do_leave_a_set_that_is_too_small(proved):
 def test_the_bounds_are_those_of_a_general_solver_and_a_wrong_solver_cannot_lower_them(proved, monkeypatch):
     scenario, rules, proof = proved
     polytope, flat = proof.polytope, controller_for(scenario, rules).decision_list()
-    stepper = Stepper(scenario.world, flat, polytope.faces, ())
+    stepper = Stepper(scenario.world, flat, polytope.faces, np.empty(0))
     found, loop = stepper.step(polytope.bounds)[0], stepper.loop
     for row in range(0, len(found), 16):
         normal, most = polytope.faces[row], -np.inf

@@ -229,13 +229,22 @@ def test_an_escaping_run_replays(command):
     assert command("replay", "escape.run", "--check").code == 0
 
 
-def test_synthesis_learns_from_where_the_proof_fails(pendulum_proof):
+@pytest.mark.filterwarnings("ignore:The rules for pendulum fail")
+def test_synthesis_designs_for_the_proof_and_keeps_the_best_when_stopped(pendulum_proof, monkeypatch):
     scarce = pendulum_proof[0].with_overrides({"synthesis.precedents": 20, "synthesis.closed_loop": False})
-    assert sh.prove(scarce, budget=20_000).start_share != 1
+    usual = sh.prove(scarce, budget=20_000)
+    assert usual.start_share != 1
     recognizer, proof = sh.synthesize_proved(scarce, budget=20_000)
-    assert proof.start_share == 1
-    assert recognizer.precedents.training_count == 20
-    assert is_correct(recognizer)
+    assert proof.arrives_in_time and is_correct(recognizer)
+    assert "bands" in recognizer.notes["attempts"][-1]
+    assert late_starts(proof, recognizer) == 0
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("steadyhold.proofs._banded", stop)
+    recognizer, proof = sh.synthesize_proved(scarce, budget=20_000)
+    assert (proof.verdict, recognizer.notes["attempts"][-1][:7]) == (usual.verdict, "Stopped")
 
 
 def test_synth_prove_says_what_it_proved(command, pendulum_proof):

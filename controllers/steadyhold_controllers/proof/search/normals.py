@@ -4,6 +4,7 @@ A bound on c·z holds next period if there is one on (c A)·z now, where A is th
 like. So the normals are c, c A, c A², … for each feature and signal c, thinned out where they barely turn.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,12 @@ from steadyhold_controllers.proof.trusted.polytope_images import with_box
 from steadyhold_core.arrays import Floats
 from steadyhold_sim.world import World
 
+WHOLE = np.empty(0)
+"""The block that cuts nothing."""
+
 _RUNS, _STEPS = 200, 60
 _LONGEST_CHAIN = 1500
+_MOST_MIXED = 3
 _MOST_BLOCKS = 8
 _SLIGHT_REST = 1e-4  # half-widths
 _FADED = 0.02
@@ -59,7 +64,7 @@ def likeness(world: World, rules: DecisionList, box: Floats, kick: float) -> Lik
         )
         states = np.clip(states, -most, most)
     visited = np.vstack(seen)
-    faces = affine_loop(world, rules, memory, near, ()).faces
+    faces = affine_loop(world, rules, memory, near, WHOLE).faces
     faces = faces[: len(faces) // 2]
     faces = faces / np.maximum(np.linalg.norm(faces * memory.scale, axis=1, keepdims=True), 1e-100)
     columns = np.column_stack([visited @ faces.T, np.ones(len(visited))])
@@ -86,9 +91,23 @@ def _linearized(world: World, rules: DecisionList, memory: Memory, near: Floats)
 def normals_for(likenesses: list[Likeness], most: int) -> Floats:
     """Up to `most` pairs beside those of the box, shared among the likenesses."""
     found = np.vstack(
-        [likenesses[0].faces, *(_chained(each, most // len(likenesses)) for each in likenesses)]
+        [
+            likenesses[0].faces,
+            _mixed(likenesses[0]),
+            *(_chained(each, most // len(likenesses)) for each in likenesses),
+        ]
     )
     return with_box(np.vstack([found, -found]))
+
+
+def _mixed(like: Likeness) -> Floats:
+    """Sums of a few faces. Where axes take turns, one may drift only while another comes nearer."""
+    if not 1 < len(like.faces) <= _MOST_MIXED:
+        return like.faces[:0]
+    faces = like.faces / np.maximum(np.linalg.norm(like.faces @ like.spread, axis=1, keepdims=True), 1e-100)
+    shares = np.array(list(product((-1, -0.5, -0.2, 0, 0.2, 0.5, 1), repeat=len(faces))))
+    is_led_by_one = shares[range(len(shares)), np.abs(shares).argmax(axis=1)] == 1
+    return np.asarray(shares[is_led_by_one & (np.count_nonzero(shares, axis=1) > 1)] @ faces)
 
 
 def _chained(like: Likeness, most: int) -> Floats:
@@ -114,8 +133,8 @@ def _chained(like: Likeness, most: int) -> Floats:
         turn *= 1.2
 
 
-def slices_for(world: World, box: Floats) -> tuple[int, ...]:
-    """How to cut a box of features so that the plant is nearly linear on each block."""
+def block_for(world: World, box: Floats) -> Floats:
+    """Widths into which to cut a box of features, so that the plant is nearly linear on each part."""
     memory, features = memory_of(world), box.shape[1]
     slices, middle = np.ones(features, int), memory.at_rest(box.mean(axis=0))
     radius = np.where(memory.lift.any(axis=1), memory.lift @ np.ptp(box, axis=0) / 2, memory.scale)
@@ -131,4 +150,4 @@ def slices_for(world: World, box: Floats) -> tuple[int, ...]:
         if rest[0] < _SLIGHT_REST or rest[1:].min() > 0.8 * rest[0]:
             break
         slices = options[1 + rest[1:].argmin()]
-    return tuple(slices.tolist())
+    return np.where(slices > 1, np.ptp(box, axis=0) / slices, np.inf)

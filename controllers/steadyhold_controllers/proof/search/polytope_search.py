@@ -8,7 +8,7 @@ from scipy.optimize import linprog
 
 from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.search.claims import start_box
-from steadyhold_controllers.proof.search.normals import Likeness, likeness, normals_for, slices_for
+from steadyhold_controllers.proof.search.normals import WHOLE, Likeness, block_for, likeness, normals_for
 from steadyhold_controllers.proof.trusted.affine_loop import NoEnclosureError
 from steadyhold_controllers.proof.trusted.certificate import KeptPolytope
 from steadyhold_controllers.proof.trusted.checker import periods_to_arrive
@@ -28,8 +28,8 @@ _SEED = 0.03  # half-widths
 _HEADROOM = 0.02
 _FREE_SCALES = 30
 _WIDENINGS = 4
-_MOST_PARTS = 64
-_LATEST_IN_SETTLES, _FARTHEST_IN_ENVELOPES = 5, 4
+_MOST_PARTS = 256
+_LATEST_IN_SETTLES, _FARTHEST_IN_STARTS = 5, 5
 
 
 class Shortfall(NamedTuple):
@@ -41,19 +41,17 @@ class Shortfall(NamedTuple):
 class Growth:
     """Adds to a polytope wherever the loop can take it, until that is nowhere new or out of `allowed`."""
 
-    def __init__(
-        self, world: World, rules: DecisionList, slices: tuple[int, ...], allowed: Floats, work: int
-    ) -> None:
+    def __init__(self, world: World, rules: DecisionList, block: Floats, allowed: Floats, work: int) -> None:
         region = world.region
         like = likeness(world, rules, _about_rest(world, 0.3), 0.02)
-        self._world, self._slices, self._allowed, self._work, self._decay = (
+        self._world, self._block, self._allowed, self._work, self._decay = (
             world,
-            slices,
+            block,
             allowed,
             work,
             like.decay,
         )
-        self.stepper = Stepper(world, rules, normals_for([like], _PAIRS), slices)
+        self.stepper = Stepper(world, rules, normals_for([like], _PAIRS), block)
         self.centre, self.reach = self.about_rest(0.0), np.full_like(region.target, np.inf)
 
     def about_rest(self, half_widths: float) -> Floats:
@@ -84,7 +82,7 @@ class Growth:
             # With some room to spare the limit is passed, where it would only be neared; and other machines agree.
             room = _HEADROOM * self._decay * np.abs(np.maximum(following, bounds) - self.centre)
             if (following + room / 10 <= bounds).all():
-                return KeptPolytope(stepper.normals, bounds, stepper.domain, self._slices)
+                return KeptPolytope(stepper.normals, bounds, stepper.domain, self._block, WHOLE)
             bounds = np.maximum(bounds, following + room)
         return Shortfall("the search for a polytope gave up within its budget")
 
@@ -98,10 +96,10 @@ class Growth:
 def least_polytope(
     world: World, rules: DecisionList, allowed: Floats, work: int
 ) -> tuple[Growth, KeptPolytope | Shortfall]:
-    growth = Growth(world, rules, (), allowed, work)
+    growth = Growth(world, rules, WHOLE, allowed, work)
     found = growth.closed(growth.about_rest(_SEED))
-    if isinstance(found, Shortfall) and max(slices := slices_for(world, _about_rest(world, 0.7))) > 1:
-        growth = Growth(world, rules, slices, allowed, work)
+    if isinstance(found, Shortfall) and np.isfinite(block := block_for(world, _about_rest(world, 0.8))).any():
+        growth = Growth(world, rules, block, allowed, work)
         found = growth.closed(growth.about_rest(_SEED))
     return growth, found
 
@@ -147,17 +145,18 @@ def find_arrival(
         likeness(world, rules, region.target + share * np.outer([-1, 1], far), 0.02) for share in (0.4, 1.0)
     ]
     more = normals_for(likenesses, _PAIRS_TO_ARRIVE)[2 * goal.normals.shape[1] :]
-    wide = region.target + np.outer([-1, 1], np.maximum(region.envelope, far))
-    goal = goal._replace(normals=np.vstack([goal.normals, more]), arrival_slices=slices_for(world, wide))
+    wide = region.target + np.outer([-0.7, 0.7], np.maximum(region.envelope, far))
+    farthest = _FARTHEST_IN_STARTS * (far / region.half_width).max() * region.half_width
+    goal = goal._replace(normals=np.vstack([goal.normals, more]), arrival_block=block_for(world, wide))
     cells, left = Refinement(start), 2 * WORK_A_CELL * budget
     latest = _LATEST_IN_SETTLES * max(world.step_at(region.settle), 20)
     with task("Proving that it gets there") as report:
         while True:
             for node, box in zip(*cells.open, strict=True):
-                stepper = Stepper(world, rules, goal.normals, goal.arrival_slices)
-                is_hopeless = _watch(
-                    stepper, region.target, _FARTHEST_IN_ENVELOPES * np.abs(wide - region.target)[0], left
-                )
+                if left <= 0:
+                    break
+                stepper = Stepper(world, rules, goal.normals, goal.arrival_block)
+                is_hopeless = _watch(stepper, region.target, farthest, left)
                 if (periods := periods_to_arrive(stepper, world, goal, box, latest, is_hopeless)) is not None:
                     cells.rank[node] = periods + bool(
                         periods

@@ -30,6 +30,7 @@ from steadyhold_core.arrays import Floats, Integers
 from steadyhold_sim.world import World
 
 MOST_PIECES = 2000
+_MOST_SLICES = 8
 
 
 class NoEnclosureError(ArithmeticError):
@@ -64,12 +65,13 @@ class AffineLoop(NamedTuple):
 
 
 def affine_loop(
-    world: World, rules: DecisionList, memory: Memory, domain: Floats, slices: Sequence[int]
+    world: World, rules: DecisionList, memory: Memory, domain: Floats, block: Floats
 ) -> AffineLoop:
-    """The domain is cut into so many equal `slices` along each feature, which makes the rest smaller."""
+    """The domain is cut into parts about as wide as `block` in each feature, which makes the rest smaller."""
     with np.errstate(all="ignore"):
         faces, limits, actions = _polyhedra(world, rules, memory, domain)
-        counts = [*slices, *[1] * (memory.size - len(slices))]
+        slices = np.clip(np.ceil(np.ptp(domain, axis=0)[: len(block)] / block), 1, _MOST_SLICES)
+        counts = [*map(int, slices), *[1] * (memory.size - len(block))]
         if len(actions) * math.prod(counts) > MOST_PIECES:
             raise NoEnclosureError(f"the rules cut the states into over {MOST_PIECES} pieces")
         sides = [
@@ -82,9 +84,9 @@ def affine_loop(
         maps = period_maps(world, memory, np.tile(blocks, (len(given), 1, 1)), commands)
     if not np.isfinite(maps.error).all():
         raise NoEnclosureError("a period of the plant could not be enclosed")
-    polyhedron, block = np.indices((len(actions), len(blocks))).reshape(2, -1)
-    maps = Maps(*(part[places[polyhedron] * len(blocks) + block] for part in maps))
-    return AffineLoop(faces, limits[polyhedron], blocks[block], actions[polyhedron], maps)
+    polyhedron, part = np.indices((len(actions), len(blocks))).reshape(2, -1)
+    maps = Maps(*(each[places[polyhedron] * len(blocks) + part] for each in maps))
+    return AffineLoop(faces, limits[polyhedron], blocks[part], actions[polyhedron], maps)
 
 
 def _polyhedra(

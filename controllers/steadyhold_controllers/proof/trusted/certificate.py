@@ -32,9 +32,9 @@ class KeptPolytope(NamedTuple):
     bounds: Floats
     domain: Floats
     """The box on which to enclose the plant,"""
-    slices: tuple[int, ...]
-    """and into how many parts to cut it along each feature."""
-    arrival_slices: tuple[int, ...] = ()
+    block: Floats
+    """and the width in each feature of the parts to cut it into; none, to leave it whole."""
+    arrival_block: Floats
 
     @property
     def faces(self) -> Floats:
@@ -99,7 +99,7 @@ def polytope_arrays(polytope: KeptPolytope) -> dict[str, NDArray[Any]]:
 
 def polytope_from(arrays: Mapping[str, NDArray[Any]]) -> KeptPolytope:
     """Raises ValueError unless the arrays fit one another."""
-    normals, bounds, domain, *slices = (
+    normals, bounds, domain, *blocks = (
         np.array(arrays[f"polytope.{part}"], float, order="C") for part in KeptPolytope._fields
     )
     count, size = normals.shape
@@ -111,11 +111,9 @@ def polytope_from(arrays: Mapping[str, NDArray[Any]]) -> KeptPolytope:
         raise ValueError("the polytope is not finite")
     if not np.array_equal(normals, with_box(normals[2 * size :])) or not (domain[0] < domain[1]).all():
         raise ValueError("the polytope has no box")
-    if not all(
-        each.ndim == 1 and len(each) <= size and ((each >= 1) & (each <= 64)).all() for each in slices
-    ):
-        raise ValueError("the polytope has impossible slices")
-    return KeptPolytope(normals, bounds, domain, *(tuple(map(int, each)) for each in slices))
+    if not all(each.ndim == 1 and len(each) <= size and (each > 0).all() for each in blocks):
+        raise ValueError("the polytope has impossible blocks")
+    return KeptPolytope(normals, bounds, domain, *blocks)
 
 
 def paving_arrays(paving: Paving, name: str) -> dict[str, NDArray[Any]]:

@@ -50,7 +50,7 @@ def polytope_fault(polytope: KeptPolytope, world: World, rules: DecisionList) ->
     if polytope.normals.shape[1] != memory_of(world).size:
         return "its set has another number of states than the loop"
     try:
-        stepper = Stepper(world, rules, polytope.faces, polytope.slices, polytope.domain)
+        stepper = Stepper(world, rules, polytope.faces, polytope.block, polytope.domain)
         following, path = stepper.step(polytope.bounds)
     except NoEnclosureError as error:
         return str(error)
@@ -68,7 +68,7 @@ def arrival_fault(starts: Paving, goal: KeptPolytope, world: World, rules: Decis
     if starts.box.shape[1] != len(world.region.target):
         return "its starts have another number of features than the plant"
     for node, box in zip(*starts.leaves(), strict=True):
-        stepper = Stepper(world, rules, goal.normals, goal.arrival_slices)
+        stepper = Stepper(world, rules, goal.normals, goal.arrival_block)
         if periods_to_arrive(stepper, world, goal, box, starts.rank[node]) is None:
             return f"the loop may not arrive in time from {_cell_about(box)}"
     return None

@@ -181,7 +181,11 @@ def _wave(function: Callable[[Any], Any], slope: Callable[[Any], Any]) -> Callab
     def enclose(x: Interval) -> Interval:
         at, radius = middle_and_radius(x.lower, x.upper)
         value = function(at)
-        gap, one = np.minimum(abs(value) + radius, 1.0) * radius * radius / 2, 1 + 0 * radius  # NaN stays.
+        # By Taylor's theorem to the second order, or to the third.
+        gap, one = (
+            np.minimum(abs(value) + radius / 3, 1.0) * radius * radius / 2,
+            1 + 0 * radius,
+        )  # NaN stays.
         return _near_line(x, at, value, slope(at), gap, -one, one)
 
     return enclose

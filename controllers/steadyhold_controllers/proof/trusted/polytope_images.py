@@ -4,7 +4,6 @@ For any weights λ ≥ 0, G z ≤ g gives c·z ≤ λ·g + (c − Gᵀλ)·z, an
 weights. They are used as they come, so a poor solver can make a bound loose, but never wrong.
 """
 
-from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -59,11 +58,11 @@ class Stepper:
         world: World,
         rules: DecisionList,
         normals: Floats,
-        slices: Sequence[int],
+        block: Floats,
         domain: Floats | None = None,
     ) -> None:
         self.normals, self.memory, self.work = normals, memory_of(world), 0
-        self._loop_on = partial(affine_loop, world, rules, self.memory, slices=slices)
+        self._loop_on = partial(affine_loop, world, rules, self.memory, block=block)
         self.domain = np.full((2, self.memory.size), np.nan)
         if domain is not None:
             self._enclose(domain)

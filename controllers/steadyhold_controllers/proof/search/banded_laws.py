@@ -1,0 +1,247 @@
+"""Rules that are made to be proved: a linear signal for each axis of the actions, cut into a band for each level.
+
+Such a law is a linear one but for its rounding to levels, which is bounded. So how far the worst case can take the
+loop is a sum over its impulse response, which is quick enough to tune on. Nothing here is trusted.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+from cmaes import CMA
+from numpy.typing import NDArray
+
+from steadyhold_controllers.action_sets import action_coordinates, action_table
+from steadyhold_controllers.bound_rules import DecisionList
+from steadyhold_controllers.classical.riccati import regulator
+from steadyhold_controllers.classifier_policies import rule_list_policy
+from steadyhold_controllers.proof.trusted.affine_loop import period_maps
+from steadyhold_controllers.proof.trusted.memory import memory_of
+from steadyhold_controllers.scenario_like import ScenarioLike
+from steadyhold_controllers.scoring import quick_score
+from steadyhold_controllers.synthesis.list_fitting import significant
+from steadyhold_core.arrays import Floats, Integers
+from steadyhold_core.progress import task
+from steadyhold_recognizer.rules.boxes import Boxes
+from steadyhold_recognizer.rules.input_lists import InputList
+from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_recognizer.signals import LinearSignal
+from steadyhold_sim.world import World
+
+_DOUBLINGS = 10
+_DRAWS, _GENERATIONS, _POPULATION, _RUNS = 300, 25, 12, 32
+_SLIGHT_GAIN = 0.01
+_PRICE_OF_REACH = 30.0
+_MOST_DUTY = 0.8
+_TYPICAL_REACH = 0.3  # half-widths
+
+
+class _Axis(NamedTuple):
+    levels: Floats
+    """Rising, and measured from the resting input."""
+    actions: Integers
+    """For each level, if the axes take turns."""
+
+
+class BandedLaws:
+    """`gains` are [axis, feature], from errors in half-widths to the level that is asked for.
+
+    If the actions are all the combinations of levels, each axis has a list. Otherwise the axes take turns in one list.
+    """
+
+    def __init__(self, scenario: ScenarioLike, world: World) -> None:
+        """`world` is the scenario's, with bounded noise."""
+        self._scenario, self._world, self._memory = scenario, world, (memory := memory_of(world))
+        centre, commands = memory.at_rest(world.resting_state), world.commands
+        with np.errstate(all="ignore"):
+            near, wide = (
+                period_maps(
+                    world,
+                    memory,
+                    np.tile(centre + np.outer([-r, r], memory.scale), (len(commands), 1, 1)),
+                    commands,
+                )
+                for r in (1e-3, _TYPICAL_REACH)
+            )
+        self._inputs, self._table = action_table(commands)
+        places = commands[:, self._inputs] if self._inputs else action_coordinates(commands)[1]
+        places = np.round((places - places[world.idle]) / np.ptp(places, axis=0), 9)
+        on_axes = np.flatnonzero(np.count_nonzero(places, axis=1) <= 1)
+        moves = (
+            near.centre + np.einsum("pij,pj->pi", near.slopes, centre - near.middle) - centre
+        ) / memory.scale
+        self._b = np.linalg.lstsq(places[on_axes], moves[on_axes] - moves[world.idle])[0].T
+        self._a = near.slopes[world.idle] * memory.scale / memory.scale[:, None]
+        self._axes = []
+        for axis, rest in enumerate(np.linalg.lstsq(self._b, -moves[world.idle])[0]):
+            own = on_axes[~np.delete(places[on_axes], axis, axis=1).any(axis=1)]
+            levels, firsts = np.unique(places[own, axis], return_index=True)
+            self._axes.append(_Axis(levels - rest, own[firsts]))
+        self._take_turns = not self._inputs and len(self._axes) > 1
+        self._pushes = (
+            np.hstack([near.pushes[world.idle], np.diag(wide.error.mean(axis=0))]) / memory.scale[:, None]
+        )
+        self._bulge = wide.bulge.max(axis=0) / world.region.half_width
+
+    def tuned(self, reach: float, seed: int) -> Floats | None:
+        """Gains that hold the design runs at least cost, and whose worst case is within `reach` half-widths."""
+        random, world = np.random.default_rng(seed), self._scenario.design_world
+
+        def objective(gains: Floats) -> float:
+            excess = np.log(max(self.reach(gains) / reach, 1))
+            if excess > 1.5:
+                return float(1e3 + excess)
+            recognizer = self.recognizer(gains, self._world.resting_state[None])
+            policy = rule_list_policy(recognizer, self._scenario.feature_names, world.action_names)
+            return float(_PRICE_OF_REACH * excess + quick_score(world, policy, seed, _RUNS).objective)
+
+        with task("Tuning rules for the proof") as report:
+            if not (drawn := sorted(self._regulators(random), key=self.reach)):
+                return None
+            first = min(drawn[: _DRAWS // 8], key=objective)
+            free, best = first != 0, (objective(first), first)
+            # The optimizer needs two variables, so the last scales all the gains.
+            search = CMA(np.zeros(free.sum() + 1), 0.25, seed=seed % 2**32, population_size=_POPULATION)
+            for generation in range(_GENERATIONS):
+                tried = []
+                for logarithms in (search.ask() for _ in range(_POPULATION)):
+                    gains = first.copy()
+                    gains[free] *= np.exp(logarithms[:-1] + logarithms[-1])
+                    tried.append((logarithms, objective(gains)))
+                    best = min(best, (tried[-1][1], gains), key=lambda pair: pair[0])
+                search.tell(tried)
+                report((generation + 1) / _GENERATIONS)
+        return best[1] if best[0] < 1e3 else None
+
+    def reach(self, gains: Floats) -> float:
+        """About how many half-widths from the target the worst noise and rounding can take the loop."""
+        region, features, axes = self._world.region, gains.shape[1], len(gains)
+        demand = gains @ self._memory.sensed
+        power, response = self._a + self._b @ demand, np.hstack([self._b, self._pushes])
+        if (radius := np.abs(np.linalg.eigvals(power)).max()) >= 1 - 2.0**-_DOUBLINGS:
+            return float(1e3 * radius)
+        kinds = response.shape[1]
+        for _ in range(_DOUBLINGS):
+            power, response = power @ power, np.hstack([response, power @ response])
+        watched = np.vstack([np.eye(len(power))[:features], demand, demand @ self._a - demand])
+        sums = np.abs(watched @ response).reshape(len(watched), -1, kinds).sum(axis=1)
+        noise = np.abs(gains) @ (
+            (self._world.sensors.error_bound + abs(self._world.sensors.bias)) / region.half_width
+        )
+        pushed, kicks = np.abs(demand @ self._pushes).sum(axis=1), np.abs(np.diag(demand @ self._b))
+        asked = drift = np.zeros(axes)
+        for _ in range(6):  # More is asked for as the set grows, and the rounding may grow with it.
+            rounding = noise + [
+                _rounding(axis.levels, most) for axis, most in zip(self._axes, asked, strict=True)
+            ]
+            rounding += self._take_turns * (axes - 1) * drift
+            bounds = sums[:, :axes] @ rounding + sums[:, axes:].sum(axis=1)
+            asked, drift = bounds[features : features + axes], bounds[features + axes :] + pushed
+        reach = (bounds[:features] + self._bulge) / np.where(region.is_free, 10.0, 1.0)
+        if not self._take_turns:
+            return float(reach.max())
+        # Each turn must bring its own signal nearer by more than all of them drift.
+        steps = np.array([np.diff(axis.levels).min(initial=1.0) for axis in self._axes])
+        duty = (drift / np.maximum(steps * np.minimum(kicks, 1 - kicks) - 2 * noise, 1e-3 * steps)).sum()
+        return float(reach.max() * max(duty / _MOST_DUTY, 1))
+
+    def recognizer(self, gains: Floats, states: Floats) -> Recognizer:
+        """Its precedents are `states` and two more for each axis, each with the action that the law gives."""
+        scenario, world, features = self._scenario, self._world, gains.shape[1]
+        names = (name for name in map("s{}".format, count(1)) if name not in scenario.feature_names)
+        signals, thresholds, is_rising = [], [], []
+        for row, axis in zip(gains, self._axes, strict=True):
+            weights = row / world.region.half_width
+            lead = weights[np.argmax(np.abs(row) >= 0.1 * np.abs(row).max())] or 1.0
+            signals.append(LinearSignal(next(names), [significant(weight / lead) for weight in weights]))
+            middles, rest = (
+                (axis.levels[1:] + axis.levels[:-1]) / 2 / lead,
+                signals[-1].values(world.resting_state[None])[0],
+            )
+            digits = 2 - int(np.floor(np.log10(np.diff(axis.levels).min(initial=1.0) / abs(lead))))
+            thresholds.append(np.sort(np.round(rest + middles, digits)) + 0.0)
+            is_rising.append(bool(lead > 0))
+        # A face must lie among the precedents.
+        for row, axis in zip(gains, self._axes, strict=True):
+            beyond = np.outer([-1.5, 1.5], row) * np.abs(axis.levels).max() / (row @ row)
+            states = np.vstack([states, world.resting_state + beyond * world.region.half_width])
+        values = np.column_stack([states, *(signal.values(states) for signal in signals)])
+        lists, table = self._lists(features, thresholds, is_rising)
+        chosen = [DecisionList(*each.boxes).admitting(values).argmax(axis=1) for each in lists]
+        labels = table[tuple(each.boxes.actions[rule] for each, rule in zip(lists, chosen, strict=True))]
+        blank = Recognizer(scale=world.region.half_width).with_precedents(
+            states, labels, feature_names=scenario.feature_names
+        )
+        return blank.with_lists(lists, table, signals)
+
+    def _lists(
+        self, features: int, thresholds: list[Floats], is_rising: list[bool]
+    ) -> tuple[list[InputList], NDArray[np.str_]]:
+        world, names, columns = self._world, np.array(self._world.action_names), features + len(self._axes)
+
+        def boxes(rules: Sequence[tuple[int, float, float, int]], last: int) -> Boxes:
+            upper = np.full((len(rules) + 1, columns), np.inf)
+            lower = -upper
+            for row, (axis, least, most, _) in enumerate(rules):
+                lower[row, features + axis], upper[row, features + axis] = least, most
+            return Boxes(lower, upper, np.array([*(rule[3] for rule in rules), last]))
+
+        def outside_in(
+            axis: int, answers: Integers, middle: int
+        ) -> list[tuple[int, tuple[int, float, float, int]]]:
+            """Rules for the bands on either side of the `middle` one, each with how far out it is."""
+            answers, cuts = answers[:: 1 if is_rising[axis] else -1], thresholds[axis]
+            place = answers.tolist().index(middle)
+            below = [(place - band, (axis, -np.inf, cuts[band], answers[band])) for band in range(place)]
+            return below + [
+                (band - place, (axis, cuts[band - 1], np.inf, answers[band]))
+                for band in range(place + 1, len(answers))
+            ]
+
+        def ordered(rules: list[tuple[int, tuple[int, float, float, int]]], last: int) -> Boxes:
+            return boxes([rule for _, rule in sorted(rules, key=lambda pair: -pair[0])], last)
+
+        if self._inputs:
+            lists = []
+            for axis, row in enumerate(self._inputs):
+                levels, middle = (
+                    np.unique(world.commands[:, row]),
+                    int(np.abs(self._axes[axis].levels).argmin()),
+                )
+                rules = ordered(outside_in(axis, np.arange(len(levels)), middle), middle)
+                lists.append(InputList(self._scenario.input_names[row], tuple(levels.tolist()), rules))
+            return lists, names[self._table]
+        strongest_first = np.argsort(
+            -np.abs(self._b).max(axis=0) * [np.diff(a.levels).min(initial=1.0) for a in self._axes]
+        )
+        idle = (
+            int(self._axes[0].actions[np.abs(self._axes[0].levels).argmin()])
+            if not self._take_turns
+            else world.idle
+        )
+        turns = [
+            rule for axis in strongest_first for rule in outside_in(axis, self._axes[axis].actions, idle)
+        ]
+        return [InputList("action", tuple(names.tolist()), ordered(turns, idle))], names
+
+    def _regulators(self, random: np.random.Generator) -> Iterator[Floats]:
+        features, axes = len(self._world.region.target), len(self._axes)
+        a, b = self._a[:features, :features], self._b[:features]
+        for _ in range(_DRAWS):
+            q, r = (
+                10 ** random.normal(0, 0.7, features),
+                10 ** (random.uniform(-3, 3) + random.normal(0, 0.3, axes)),
+            )
+            with suppress(np.linalg.LinAlgError, ValueError):
+                gains = -regulator(a, b, q, r)[1]
+                gains[np.abs(gains) < _SLIGHT_GAIN * np.abs(gains).max(axis=1, keepdims=True)] = 0
+                yield gains * 10 ** random.uniform(-0.3, 0.1)
+
+
+def _rounding(levels: Floats, asked: float) -> float:
+    """The most by which the nearest level differs from a demand of up to `asked`."""
+    demands = np.clip([*(levels[1:] + levels[:-1]) / 2, -asked, asked], -asked, asked)
+    least = np.diff(levels)[np.abs(levels[1:] + levels[:-1]).argmin()] / 2 if len(levels) > 1 else 0.0
+    return float(max(np.abs(demands[:, None] - levels).min(axis=1).max(), least))
