@@ -15,6 +15,7 @@ from steadyhold_sim.metrics.tallied import Metrics
 from steadyhold_sim.world import World
 
 _SAFE_PEAK = 0.85  # half-widths. A few runs that keep within it make it likely that many are held.
+_SAFE_RIPPLE = 0.95  # The same where switching has a price: fewer switchings are bought with ripple.
 _FEWEST_STEPS_WATCHED = 400
 _PRICE_OF_LOSS = 10.0  # Losing 1% of the runs, or a peak 1% past that, is as bad as 10% more cost.
 
@@ -22,6 +23,7 @@ _PRICE_OF_LOSS = 10.0  # Losing 1% of the runs, or a peak 1% past that, is as ba
 @dataclass(frozen=True)
 class Score:
     metrics: Metrics
+    safe_peak: float = _SAFE_PEAK
 
     @property
     def runs(self) -> int:
@@ -39,7 +41,7 @@ class Score:
     def strain(self) -> float:
         """How far the runs' peaks are past a safe one, as a mean logarithm. It also tells a near miss from a crash."""
         peaks = np.nan_to_num(self.metrics["peak_error"], nan=1e9)
-        return float(np.log(np.maximum(peaks / _SAFE_PEAK, 1)).mean())
+        return float(np.log(np.maximum(peaks / self.safe_peak, 1)).mean())
 
     @property
     def objective(self) -> float:
@@ -80,7 +82,8 @@ def quick_score(world: World, policy: Policy, seed: int, runs: int) -> Score:
     metrics = batch.metrics()
     with np.errstate(invalid="ignore"):
         carried = early + (metrics["cost"] - early) * (world.steps - settle) / max(watched, 1)
-    return Score(metrics | {"cost": np.fmin(carried[:runs], np.inf)})
+    safe_peak = _SAFE_RIPPLE if world.cost.switch.any() else _SAFE_PEAK
+    return Score(metrics | {"cost": np.fmin(carried[:runs], np.inf)}, safe_peak)
 
 
 def ranking_cost(costs: Floats) -> float:

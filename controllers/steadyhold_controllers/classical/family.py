@@ -10,6 +10,8 @@ from steadyhold_sim.world import World
 
 Values = dict[str, float]
 
+_SLOWINGS = tuple(1.2**power for power in range(1, 36))
+
 
 @dataclass(frozen=True, eq=False)
 class Family(ABC):
@@ -25,6 +27,15 @@ class Family(ABC):
     @abstractmethod
     def guesses(self) -> Iterator[Values]:
         """Where tuning may start."""
+
+    def switching_less(self, values: Values) -> list[Values]:
+        """Where switching has a price, `values` with ever more hysteresis, or ever longer cycles.
+
+        Pulses last whole steps, so the cost falls in stairs, which a local search does not get down.
+        """
+        names = [name for name in values if name.endswith(("hysteresis", "cycle"))]
+        factors = _SLOWINGS if names and self.world.cost.switch.any() else ()
+        return [values | {name: factor * values[name] for name in names} for factor in factors]
 
     @abstractmethod
     def policy(self, values: Values) -> Policy: ...

@@ -1,6 +1,6 @@
 """Setting a law's parameters by CMA-ES on paired runs: to hold, and then to cost least."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 
@@ -19,6 +19,7 @@ _FINAL_RUNS = 512
 _RUGGED, _LONGEST = 0.03, 3
 _FLAT = 5e-4  # The search ends when the better half of three generations differs by less.
 _WIDEST_LOG_FACTOR = 12.0
+_WIDE, _NARROW = 0.7, 0.1  # The first steps of a search, in the logarithms of the parameters.
 
 
 def tuned_parameters(family: Family, runs: int, tries_a_parameter: int) -> Values:
@@ -37,13 +38,16 @@ def tuned_parameters(family: Family, runs: int, tries_a_parameter: int) -> Value
         ranks = on_threads(partial(rank, seed, runs), list(candidates), budget.threads)
         return [objective for _, objective in ranks]
 
-    def parameters(log_factors: Floats) -> Values:
-        factors = np.exp(np.clip(log_factors, -_WIDEST_LOG_FACTOR, _WIDEST_LOG_FACTOR)).tolist()
-        return {name: value * factor for (name, value), factor in zip(start.items(), factors, strict=False)}
+    def searched(
+        start: Values, sigma: float, report: Callable[[float], None]
+    ) -> tuple[tuple[float, float], Values]:
+        def parameters(log_factors: Floats) -> Values:
+            factors = np.exp(np.clip(log_factors, -_WIDEST_LOG_FACTOR, _WIDEST_LOG_FACTOR)).tolist()
+            return {
+                name: value * factor for (name, value), factor in zip(start.items(), factors, strict=False)
+            }
 
-    with task(f"Tuning the {family.kind} law") as report, one_blas_thread():
-        start = guesses[np.argmin(objectives(0, guesses))]
-        search, finalists, spreads = CMA(np.zeros(max(len(start), 2)), sigma=0.7, seed=0), [], list[float]()
+        search, finalists, spreads = CMA(np.zeros(max(len(start), 2)), sigma=sigma, seed=0), [], list[float]()
         generations = max(budget.scaled(tries_a_parameter * len(start)) // search.population_size, 1)
         for generation in range(_LONGEST * generations):
             # New starts and noise in each generation, shared within it: nothing can be fitted to the noise.
@@ -62,7 +66,13 @@ def tuned_parameters(family: Family, runs: int, tries_a_parameter: int) -> Value
             last = [start, *(values for pair in pairs for values in pair)]
             ranks = on_threads(partial(rank, generation + 1, _FINAL_RUNS), last, budget.threads)
             tried += zip(ranks, last, strict=True)
-            (lost, _), best = min(tried, key=lambda pair: pair[0])
-            if not lost:
+            if not (best := min(tried, key=lambda pair: pair[0]))[0][0]:
                 break
-    return best
+        return best
+
+    with task(f"Tuning the {family.kind} law") as report, one_blas_thread():
+        start = guesses[np.argmin(objectives(0, guesses))]
+        found = [searched(start, _WIDE, report)]
+        if slower := family.switching_less(start):  # A wide search would step off the stair that this finds.
+            found.append(searched(slower[np.argmin(objectives(0, slower))], _NARROW, report))
+    return min(found, key=lambda pair: pair[0])[1]
