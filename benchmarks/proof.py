@@ -1,22 +1,47 @@
-"""What the proof shows for the default recognizers of several synthesis seeds, and that it can fail.
+"""What is proved of each plant, from its file to a checked certificate; and that nothing leaves the sets.
 
-    uv run python -m benchmarks.proof [--scenario spinner] [--seeds 0 1 2 3 4] [--learn]
+    uv run python -m benchmarks.proof [PLANT ...]
 
-`--learn` takes the recognizers from `synth --prove` instead.
+The rules are those of `synth --prove`, made with an empty cache. Times are of the processor.
 """
 
-import argparse
 import os
 import resource
+import sys
 import tempfile
 import time
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 import steadyhold as sh
-from benchmarks.pushing import steps_outside
+from benchmarks.pushing import late_starts, steps_outside
+from steadyhold_core.confidence import percent_at_least
+
+FOLDER = Path(__file__).with_name("plants")
+PLANTS = [
+    *("boost", "balance", "engine", "swingup", "cruise", "heater", "maglev", "cartpole", "tora", "docking"),
+    *("hover", "birotor", "spinner", "pointing", "attitude", "engine-surge", "cartpole-estimated"),
+]
+VARIANTS = {
+    "engine-surge": {"constraints": [{"avoid": {"flow": [0.497, 0.503], "pressure": [0.650, 0.656]}}]},
+    "cartpole-estimated": {"sensors.measures": ["x", "angle"], "sensors.uniform": 1e-4},
+}
+COLUMNS = (
+    "Plant",
+    "Attempt",
+    "Rules",
+    "Set",
+    "Of the region",
+    "Runs enter, s",
+    "Starts",
+    "Within, s",
+    "Settle, s",
+)
+COLUMNS += "Pushed out", "Late", "Time, s"
+_RUNS = 10
 
 
 def with_busiest_rule_reversed(scenario, recognizer):
@@ -37,58 +62,54 @@ def beyond_authority(scenario):
     return scenario.with_overrides({"disturbance.uniform": (1.1 * strongest).tolist()})
 
 
-def timed(work, *arguments):
-    began = time.perf_counter()
-    return work(*arguments), time.perf_counter() - began
+def entry_time(proof, recognizer):
+    """The median time at which ordinary runs are first in the set."""
+    runs = (sh.simulate(proof.scenario, recognizer, run=run) for run in range(_RUNS))
+    return (
+        np.median([np.append(proof.contains(run.features), True).argmax() for run in runs])
+        * proof.scenario.dt
+    )
 
 
-def measure(scenario, recognizer, file):
-    proof, proving = timed(sh.prove, scenario, recognizer)
-    row = {"rules": len(recognizer.rules), "proved": proof.holds, "proof, s": f"{proving:.1f}"}
+def measured(name, folder):
+    path, began = FOLDER / f"{name.partition('-')[0]}.toml", time.process_time()
+    scenario = sh.scenario(path if path.exists() else path.stem, VARIANTS.get(name, {}))
+    recognizer, proof = sh.synthesize_proved(scenario)
+    seconds = f"{time.process_time() - began:.0f}"
     if not proof.holds:
-        return row
-    proof.save(file)
-    checked, checking = timed(sh.check_certificate, scenario, recognizer, file)
-    reverse, other = with_busiest_rule_reversed(scenario, recognizer), beyond_authority(scenario)
-    failed = sh.prove(scenario, reverse, reach=False)
-    return row | {
-        "region": f"{proof.region_share:.1%}",
-        "start box": f"{proof.start_share:.2%}",
-        "within, s": proof.reach_time,
-        "certificate, kB": file.stat().st_size // 1000,
-        "checked": checked.holds,
-        "check, s": f"{checking:.1f}",
-        "steps from the edge, and outside": steps_outside(proof, recognizer),
-        "reversed proved": failed.holds,
-        "reversed runs held": f"{sh.campaign(scenario, reverse, 300).metrics['held'].mean():.0%}",
-        "reversed steps, and outside": steps_outside(failed, reverse) if failed.holds else None,
-        "disturbed proved": sh.prove(other, recognizer).holds,
-        "accepted for others": [
-            sh.check_certificate(*pair, file).holds for pair in ((scenario, reverse), (other, recognizer))
-        ],
-    }
+        return [name, "", len(recognizer.rules), "none", *[""] * 7, seconds]
+    proof.save(file := Path(folder) / "certificate")
+    assert sh.check_certificate(scenario, recognizer, file).verdict == proof.verdict
+    attempt = next(note for note in recognizer.notes["attempts"] if proof.verdict in note).split()[1][:-1]
+    steps, outside = steps_outside(proof, recognizer)
+    arrives = proof.reach_time is not None
+    return [
+        *(
+            name,
+            attempt,
+            len(recognizer.rules),
+            proof.method,
+            proof.size,
+            f"{entry_time(proof, recognizer):.3g}",
+        ),
+        "all" if proof.start_share == 1 else percent_at_least(proof.start_share),
+        *(
+            f"{proof.reach_time:.4g}" if arrives else "",
+            f"{scenario.region.settle:g}",
+            f"{outside} of {steps:,}",
+        ),
+        *(late_starts(proof, recognizer) if arrives else "", seconds),
+    ]
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenario", default="spinner")
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
-    parser.add_argument("--learn", action="store_true")
-    options = parser.parse_args()
-    scenario = sh.scenario(options.scenario)
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["STEADYHOLD_CACHE"] = folder
-        print(f"no control proved: {sh.prove(scenario, 'none').holds}")
-        for seed in options.seeds:
-            recognizer = (
-                sh.synthesize_proved(scenario, seed)[0] if options.learn else sh.synthesize(scenario, seed)
-            )
-            with tempfile.TemporaryDirectory() as empty:  # So that no proof is timed from the cache.
-                os.environ["STEADYHOLD_CACHE"] = empty
-                row = measure(scenario, recognizer, Path(empty) / "certificate")
+    warnings.simplefilter("ignore", RuntimeWarning)
+    print(f"| {' | '.join(COLUMNS)} |\n|{'---|' * len(COLUMNS)}")
+    for name in sys.argv[1:] or PLANTS:
+        with tempfile.TemporaryDirectory() as folder:
             os.environ["STEADYHOLD_CACHE"] = folder
-            print(f"seed {seed}: " + "; ".join(f"{name}: {value}" for name, value in row.items()), flush=True)
-    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB")
+            print(f"| {' | '.join(map(str, measured(name, folder)))} |", flush=True)
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB")
 
 
 if __name__ == "__main__":

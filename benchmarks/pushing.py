@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.optimize import linprog
 
-from steadyhold_controllers.bound_rules import BoundRules
+from steadyhold.design.catalog import controller_for
 from steadyhold_sim.plants.plant import named
 
 _SUBSTEPS, _DRAWS, _VERTICES = 4, 4, 40
@@ -35,29 +35,21 @@ def pushed_flights(scenario, recognizer, states, steps, random, outwardness=None
     """Yield each step's states of the loop, and the features on the way, with all noise at one of its bounds.
 
     Half the runs keep their signs for spells of their own length. The others take the draw, of several, that has
-    the most `outwardness`. Rows of features alone begin at rest.
+    the most `outwardness`. Rows of features alone are the starts of runs.
     """
-    world, rules = scenario.world, BoundRules(recognizer, scenario.feature_names, scenario.actions)
-    sensors, actuators, features = world.sensors, world.actuators, len(scenario.feature_names)
-    lagging, delay = actuators.lag > 0, round(sensors.delay / world.dt, 9)
-    moving, earlier = features + lagging.sum(), math.ceil(delay)
-    if states.shape[1] == features:
-        rest = np.tile((actuators.gain * world.cost.rest)[lagging], (len(states), 1))
-        states = np.hstack([states, rest, *[states] * earlier])
-    bounds = np.concatenate(
-        [each.uniform + sigmas * each.gaussian for each in (sensors.noise, world.disturbance)]
-    )
+    loop = _Loop(scenario, recognizer)
+    world, sensors = scenario.world, scenario.world.sensors
+    bounds = [each.uniform + sigmas * each.gaussian for each in (sensors.noise, world.disturbance)]
+    bounds = np.append(bounds[0], bounds[1] + world.load)
+    is_starting = states.shape[1] == len(scenario.feature_names)
+    wait = loop.estimator.wait if is_starting and loop.estimator else 0
+    if is_starting:
+        states = loop.started(
+            states, sensors.noise.uniform * random.choice([-1, 1], (len(states), len(sensors.bias)))
+        )
 
     def step(noise):
-        error, push = np.hsplit(noise, [features])
-        history = [
-            states[:, :features],
-            *states[:, moving:].reshape(len(states), earlier, features).swapaxes(0, 1),
-        ]
-        sensed = history[int(delay)] + delay % 1 * (history[earlier] - history[int(delay)])
-        demand = actuators.gain * world.commands[rules.actions_at(sensed + sensors.bias + error)]
-        path = _integrated(world, states[:, :moving].T, demand.T, push.T)
-        return np.hstack([path[-1], *history[:earlier]]), path[..., :features]
+        return loop.step(states, *np.hsplit(noise, [len(sensors.bias)]), is_waiting=wait > 0)
 
     flip_chance = float(steps) ** -random.random((len(states), 1))
     noise, is_greedy = (
@@ -71,7 +63,77 @@ def pushed_flights(scenario, recognizer, states, steps, random, outwardness=None
             other, its_path = step(bounds * random.choice([-1, 1], noise.shape))
             worse = is_greedy & (outwardness(other) > outwardness(after))
             after[worse], path[:, worse] = other[worse], its_path[:, worse]
-        yield (states := after), path
+        states, wait = after, wait - 1
+        yield states, path
+
+
+class _Loop:
+    """Its states are rows: features, lagging outputs, earlier features, earlier commands, and the filter's state."""
+
+    def __init__(self, scenario, recognizer):
+        controller, world = controller_for(scenario, recognizer), scenario.world
+        self.world, self.estimator, self.rules = (
+            world,
+            controller.estimator,
+            controller.rules_in_command({})[0],
+        )
+        self.delays = [round(each.delay / world.dt, 9) for each in (world.sensors, world.actuators)]
+        self.earlier, self.depth = map(math.ceil, self.delays)
+        if estimator := self.estimator:
+            self.depth = max(
+                self.depth, estimator.delay, len(estimator.history) * int(estimator.history.any())
+            )
+
+    def started(self, features, error):
+        world, runs = self.world, len(features)
+        outputs = (world.actuators.gain * world.cost.rest)[world.actuators.lag > 0]
+        idle = np.tile(world.commands[world.idle], (runs, self.depth))
+        parts = [features, np.tile(outputs, (runs, 1)), *[features] * self.earlier, idle]
+        if estimator := self.estimator:
+            parts.append(
+                self._corrected(estimator.start, estimator.first_gain, self._read([features], 0, error))
+            )
+        return np.hstack(parts)
+
+    def step(self, states, error, push, is_waiting):
+        world, estimator, count = self.world, self.estimator, len(self.world.region.target)
+        sizes = [
+            count,
+            np.count_nonzero(world.actuators.lag),
+            count * self.earlier,
+            world.inputs * self.depth,
+        ]
+        features, outputs, earlier, commanded, filtered = np.hsplit(states, np.cumsum(sizes))
+        history = [features, *earlier.reshape(len(states), self.earlier, count).swapaxes(0, 1)]
+        commands = list(commanded.reshape(len(states), self.depth, world.inputs).swapaxes(0, 1))
+        if estimator:
+            seen = estimator.offset + filtered @ estimator.readout.T
+            seen += sum(past @ weights.T for past, weights in zip(commands, estimator.history, strict=False))
+        else:
+            seen = self._read(history, self.delays[0], error)
+        commands.insert(0, world.commands[self.rules.actions_at(seen)])
+        demand = world.actuators.gain * _late(commands, self.delays[1])
+        path = _integrated(world, np.hstack([features, outputs]).T, demand.T, push.T)
+        history.insert(0, path[-1, :, :count])
+        if estimator and not is_waiting:
+            filtered = (
+                estimator.drift
+                + filtered @ estimator.transition.T
+                + commands[estimator.delay] @ estimator.drive.T
+            )
+            filtered = self._corrected(filtered, estimator.gain, self._read(history, self.delays[0], error))
+        return np.hstack([path[-1], *history[1:-1], *commands[:-1], filtered]), path[..., :count]
+
+    def _read(self, history, delay, error):
+        return self.world.sensors.outputs_of(_late(history, delay)) + self.world.sensors.bias + error
+
+    def _corrected(self, filtered, gain, readings):
+        estimator = self.estimator
+        return filtered + (readings - estimator.resting_output - filtered @ estimator.observation.T) @ gain.T
+
+
+def _late(history, periods):
+    return history[int(periods)] + periods % 1 * (history[math.ceil(periods)] - history[int(periods)])
 
 
 def _integrated(world, columns, demand, push):

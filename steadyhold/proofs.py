@@ -25,7 +25,7 @@ from steadyhold_controllers.proof.result import Proof
 from steadyhold_controllers.proof.search.banded_laws import BandedLaws
 from steadyhold_controllers.proof.search.counterexamples import counterexamples
 from steadyhold_controllers.proof.search.refinement import Found
-from steadyhold_controllers.proof.trusted.assumptions import SIGMAS, assumptions, bounded
+from steadyhold_controllers.proof.trusted.assumptions import SIGMAS, assumptions, bounded, why_unprovable
 from steadyhold_controllers.proof.trusted.certificate import (
     MOST_CELLS,
     load_certificate,
@@ -44,6 +44,9 @@ from steadyhold_sim.loop.batch import fly
 
 BUDGET = 1_000_000
 _LEAST_BUDGET = 1000
+_OF_ESTIMATES = (
+    "The set bounds the estimator's state too. Its share is that of the states with a right estimate."
+)
 _MOST_SIGMAS = 30
 _REACHES = (0.75, 0.5)
 _ROUNDED_IN_ENVELOPES = 16
@@ -197,16 +200,17 @@ def _concluded(
         name = os.fspath(named) if isinstance(named, str | os.PathLike) else name_of(named)
         return Proof(scenario, name, reason=reason), None
     controller = controller_for(scenario, given)
-    if controller.estimator is not None:
-        return Proof(
-            scenario,
-            controller.name,
-            reason="the controller has an estimator, which the proof does not model",
-        ), None
     if (rules := controller.decision_list()) is None:
         return Proof(
             scenario, controller.name, reason="only a rule list can be proved, and this is not one"
         ), None
+    blank = Proof(scenario, controller.name, estimator=controller.policy.estimator)
+    if is_narrow and (blank.estimator or controller.reads_outputs):
+        return replace(
+            blank, reason=f"the rounding of estimates and outputs in {number} has no known bound"
+        ), None
+    if reason := why_unprovable(blank.world):
+        return replace(blank, reason=reason), None
 
     def keep(key: list[Any], make: Callable[[], Arrays], is_stale: Callable[[Arrays], bool]) -> Arrays:
         """A user's plant may read data that the key misses, so what was proved of it is checked again."""
@@ -234,7 +238,7 @@ def _concluded(
             )
         )
         assumed.append(f"The rules run as exported in {number}, which may misread {errors}.")
-    blank = Proof(scenario, controller.name, assumptions=assumed)
+    blank = replace(blank, assumptions=[*assumed, _OF_ESTIMATES] if blank.estimator else assumed)
     try:
         return work(Attempt(blank, rules, sigmas, partial(_escape, scenario, controller), keep))
     except NotOnIntervalsError as error:

@@ -10,9 +10,9 @@ from steadyhold_scenarios.scenario import Scenario
 # A key that is not listed here must be at its default, so an effect added to the simulator is refused until the
 # proof is taught it. None stands for all of a section's keys.
 _COVERED: dict[str, set[str] | None] = {
-    "disturbance": {"uniform", "gaussian"},
-    "sensors": {"uniform", "gaussian", "bias", "quantum", "delay"},
-    "actuators": {"names", "wheels", "gain", "thrust_error", "lag", "arm", "specific_impulse"},
+    "disturbance": {"uniform", "gaussian", "constant"},
+    "sensors": {"uniform", "gaussian", "bias", "quantum", "delay", "measures"},
+    "actuators": {"names", "wheels", "gain", "thrust_error", "lag", "delay", "arm", "specific_impulse"},
     "region": {
         "target",
         "half_width",
@@ -40,10 +40,9 @@ _WHY_NOT = {
     "random_walk": "is noise with no bound",
     "drift": "grows without bound",
     **dict.fromkeys(
-        ("minimum_impulse", "period", "dwell"), "gives the loop a memory that the proof does not model"
+        ("minimum_impulse", "period", "dwell"),
+        "gives the loop a memory that the proof does not model",
     ),
-    "measures": "calls for an estimator, which the proof does not model",
-    "constant": "is a steady load, which the proof does not model",
     "events": "change the loop in flight",
 }
 

@@ -89,7 +89,7 @@ def test_a_function_sees_only_the_outputs(cart):
     assert run.estimate is None and run.measured_names == ("x * v",)
 
 
-def test_the_estimator_is_saved_replayed_checked_and_not_proved(cart, on_estimate, tmp_path):
+def test_the_estimator_is_saved_replayed_and_checked(cart, on_estimate, tmp_path):
     scenario = cart()
     rules = on_estimate(scenario)
     rules.save(file := tmp_path / "rules.json")
@@ -97,7 +97,6 @@ def test_the_estimator_is_saved_replayed_checked_and_not_proved(cart, on_estimat
     run = sh.load_run(tmp_path / "a.run")
     assert run.check() is None and run.readings.shape == (400, 1) and "estimated from x" in str(sh.load(file))
     assert_array_equal(run.action, rules.predict(run.measured))
-    assert not sh.prove(scenario, rules).holds
     with pytest.raises(sh.InputError, match="is for the sensors x, but the scenario's are x, v"):
         sh.simulate(cart({"sensors.measures": ["x", "v"]}), rules)
     document = json.loads(file.read_text())

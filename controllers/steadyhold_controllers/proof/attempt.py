@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from steadyhold_controllers.bound_rules import DecisionList
+from steadyhold_controllers.estimator_file import to_document
 from steadyhold_controllers.proof.result import ESCAPED, Place, Proof, RecordedRun
 from steadyhold_controllers.proof.search.claims import (
     APPROACH_STEPS,
@@ -36,6 +37,7 @@ from steadyhold_controllers.proof.trusted.checker import (
     invariant_fault,
     polytope_fault,
 )
+from steadyhold_controllers.proof.trusted.memory import memory_of
 from steadyhold_controllers.proof.trusted.paving import Paving, shares_of
 from steadyhold_core.arrays import Floats
 from steadyhold_sim.world import World
@@ -68,7 +70,7 @@ class Attempt:
 
         A paving takes any shape, and a polytope any number of features. The second is tried if the first falls short.
         """
-        world = bounded(self.blank.scenario.world, self.sigmas)
+        world = bounded(self.blank.world, self.sigmas)
         if (unfit := why_no_paving(world)) and method == "paving":
             return replace(self.blank, reason=unfit), None
         methods = [self._paved, self._enclosed][:: 1 if len(world.region.target) <= _FEW_FEATURES else -1]
@@ -91,7 +93,7 @@ class Attempt:
         return self._flown(best), failure if best.reason else None
 
     def check(self, certificate: Certificate) -> Proof:
-        if fault := fault_in(certificate, self.blank.scenario.world, self.rules):
+        if fault := fault_in(certificate, self.blank.world, self.rules):
             return replace(self.blank, reason=f"the certificate is rejected: {fault}")
         return self._flown(replace(self.blank, certificate=certificate))
 
@@ -160,7 +162,14 @@ class Attempt:
         return replace(proof, reason=reason, where=self._places(world, whole["where"])), None
 
     def _key(self, *what: Any) -> list[Any]:
-        return ["proof", controller_digest(self.rules), self.sigmas, *what]
+        estimator = self.blank.estimator
+        return [
+            "proof",
+            controller_digest(self.rules),
+            self.sigmas,
+            estimator and to_document(estimator),
+            *what,
+        ]
 
     def _kept(
         self, what: list[Any], find: Callable[[], Found], fault_of: Callable[[Paving], str | None]
@@ -184,12 +193,13 @@ class Attempt:
         return replace(proof, escape=escape, reason=proof.reason or ESCAPED) if escape else proof
 
     def _places(self, world: World, boxes: Floats) -> list[Place]:
-        names, sensors, random = np.array(world.action_names), world.sensors, np.random.default_rng(0)
+        names, memory, random = np.array(world.action_names), memory_of(world), np.random.default_rng(0)
         places = []
         for box in boxes:
-            wide = box + sensors.bias + np.outer([-1, 1], sensors.error_bound)
+            wide = np.sort(memory.seen(memory.at_rest(box)), axis=0)
+            wide += np.outer([-1, 1], np.abs(memory.seen.pushes).sum(axis=1))
             lower, upper = 2 * wide - wide.mean(axis=0)  # So that many fall on its faces and corners.
-            readings = np.clip(random.uniform(lower, upper, (_READINGS_TRIED, len(box.T))), *wide)
+            readings = np.clip(random.uniform(lower, upper, (_READINGS_TRIED, len(lower))), *wide)
             given = np.unique(self.rules.actions[self.rules.admitting(readings).argmax(axis=1)])
             places.append(Place(tuple(box.mean(axis=0).tolist()), tuple(names[given].tolist())))
         return places

@@ -1,6 +1,6 @@
 """What a proof showed, and what it assumed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from steadyhold_controllers.proof.search.claims import region_box, start_box
 from steadyhold_controllers.proof.trusted.certificate import Certificate, KeptPolytope
-from steadyhold_controllers.proof.trusted.memory import memory_of
+from steadyhold_controllers.proof.trusted.memory import Affine, memory_of
 from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_core import notebook
 from steadyhold_core.arrays import Flags, Floats
@@ -17,6 +17,8 @@ from steadyhold_core.confidence import percent_at_least, round_up
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_recognizer.states import as_states
+from steadyhold_sim.estimator import Estimator
+from steadyhold_sim.world import World
 
 ESCAPED = "a real run from the start box is not held"
 _PLACES_SHOWN = 6
@@ -46,6 +48,14 @@ class Proof:
     """A chain of cells that may lead out, in order; or cells where the loop may linger."""
     escape: RecordedRun | None = None
     """A real run from the start box or the target that is not held, if one was found."""
+    estimator: Estimator | None = None
+    """The controller's own. Its state is a part of the set's."""
+
+    @cached_property
+    def world(self) -> World:
+        return (
+            replace(self.scenario.world, estimator=self.estimator) if self.estimator else self.scenario.world
+        )
 
     @property
     def has_set(self) -> bool:
@@ -111,15 +121,14 @@ class Proof:
 
     @cached_property
     def half_spaces(self) -> tuple[Floats, Floats]:
-        """A and b such that a run from the features x starts in the polytope if `A @ x <= b`."""
+        """A and b such that the polytope `contains` the features x if `A @ x <= b`."""
         if (kept := self.polytope) is None:
             raise InputError("The proved set is no polytope. Use `contains` or `cells`.")
-        memory = memory_of(self.scenario.world)
-        at_rest = np.maximum(*(kept.faces * end for end in memory.resting)).sum(axis=1)
-        return kept.faces @ memory.lift, kept.bounds - at_rest
+        along = Affine.of(kept.faces).after(memory_of(self.world).at_rest)
+        return along.matrix, kept.bounds - along.offset - np.abs(along.pushes).sum(axis=1)
 
     def contains(self, states: ArrayLike) -> Flags:
-        """Which rows of `states` are in the proved set. With delay or lag, that is as the start of a run."""
+        """Which rows of `states` are in the proved set. That is with any past at rest, and any estimate right."""
         table = as_states(states, self.scenario.feature_names)
         if self.certificate is None:
             return np.zeros(len(table), bool)

@@ -15,7 +15,7 @@ from steadyhold_controllers.proof.simplex import Simplex
 from steadyhold_controllers.proof.trusted.assumptions import bounded
 from steadyhold_controllers.proof.trusted.certificate import Certificate, controller_digest, scenario_digest
 from steadyhold_controllers.proof.trusted.checker import fault_in
-from steadyhold_controllers.proof.trusted.polytope_images import Stepper
+from steadyhold_controllers.proof.trusted.polytope_images import Stepper, bounds_of, box_of
 
 BANDS = {"torque": ([-0.06, -0.006, 0.006, 0.06], ["hard right", "right", "coast", "left", "hard left"])}
 
@@ -119,6 +119,34 @@ def test_delay_lag_gaussian_noise_and_a_free_feature_are_covered(proved, overrid
     proof = sh.prove(scenario, rules, method="polytope", reach=False)
     assert proof.holds and words in str(proof)
     assert steps_outside(proof, rules, runs=500, steps=40)[1] == 0
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        {},
+        {"sensors.delay": 0.15, "disturbance.constant": 0.02},
+        {"actuators.delay": 0.15, "actuators.lag": 0.1, "cost.switch": 0.1},
+    ],
+)
+def test_a_loop_with_an_estimator_is_proved_as_the_simulator_flies_it(cart, on_estimate, overrides):
+    scenario = cart(overrides)
+    rules = on_estimate(scenario)
+    proof = sh.prove(scenario, rules, budget=200_000)
+    assert proof.holds and proof.start_share == 1
+    assert steps_outside(proof, rules, runs=500, steps=40)[1] == late_starts(proof, rules, runs=100) == 0
+
+    # With no noise, the bounds from one start must close in on the simulator's own run.
+    quiet = scenario.with_overrides({"sensors.gaussian": 0.0, "disturbance.constant": 0.0})
+    run, world = sh.simulate(quiet, rules), replace(quiet.world, estimator=proof.estimator)
+    flat, normals = controller_for(quiet, rules).decision_list(), proof.polytope.faces
+    waiting, stepper = (Stepper(world, flat, normals, np.empty(0), None, flag) for flag in (True, False))
+    bounds = bounds_of(normals, stepper.memory.start, run.features[[0, 0]])
+    for step in range(12):
+        state = box_of(bounds, stepper.memory.size)
+        assert state[:, :2] == pytest.approx(run.features[[step, step]], abs=3e-3)
+        assert stepper.memory.seen(state) == pytest.approx(run.measured[[step, step]], abs=1e-2)
+        bounds, _ = (waiting if step < proof.estimator.wait else stepper).step(bounds)
 
 
 def test_a_paving_says_nothing_of_a_loop_with_a_delay(proved):

@@ -118,7 +118,7 @@ class BandedLaws:
     def reach(self, gains: Floats) -> float:
         """About how many half-widths from the target the worst noise and rounding can take the loop."""
         region, features, axes = self._world.region, gains.shape[1], len(gains)
-        demand = gains @ self._memory.sensed
+        demand = gains @ self._memory.seen.matrix
         power, response = self._a + self._b @ demand, np.hstack([self._b, self._pushes])
         if (radius := np.abs(np.linalg.eigvals(power)).max()) >= 1 - 2.0**-_DOUBLINGS:
             return float(1e3 * radius)

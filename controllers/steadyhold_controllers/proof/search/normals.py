@@ -11,7 +11,7 @@ import numpy as np
 
 from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.trusted.affine_loop import affine_loop, period_maps
-from steadyhold_controllers.proof.trusted.memory import Memory, memory_of
+from steadyhold_controllers.proof.trusted.memory import Memory, entry_counts, memory_of
 from steadyhold_controllers.proof.trusted.polytope_images import with_box
 from steadyhold_core.arrays import Floats
 from steadyhold_sim.world import World
@@ -24,6 +24,7 @@ _LONGEST_CHAIN = 1500
 _MOST_MIXED = 3
 _MOST_BLOCKS = 8
 _SLIGHT_REST = 1e-4  # half-widths
+_UNREACHED = 1e-4
 _FADED = 0.02
 _FINEST_TURN = 0.04  # rad
 
@@ -34,7 +35,9 @@ class Likeness(NamedTuple):
     matrix: Floats
     spread: Floats
     faces: Floats
-    """What the rules test, and with a delay what the input added in each earlier period."""
+    """What the rules test."""
+    ties: Floats
+    """What ties the entries together: an estimate's error, and what the input added in each earlier period."""
 
     @property
     def decay(self) -> float:
@@ -55,12 +58,13 @@ def likeness(world: World, rules: DecisionList, box: Floats, kick: float) -> Lik
     )
     most = 3 * np.maximum(np.abs(states).max(axis=0), memory.scale)
     for _ in range(_STEPS):
-        readings = (states + centre) @ memory.sensed.T + world.sensors.bias
+        readings = memory.seen(states + centre)
         seen.append(states)
         taken.append(moves[rules.actions[rules.admitting(readings).argmax(axis=1)]])
         states = states @ matrix.T + taken[-1]
-        states[:, : memory.moving] += (
-            kick * memory.scale[: memory.moving] * random.normal(size=(_RUNS, memory.moving))
+        jolts = kick * region.half_width * random.normal(size=(_RUNS, len(region.target)))
+        states += jolts @ (
+            memory.at_rest.matrix.T if world.estimator else np.eye(memory.size)[: len(jolts.T)]
         )
         states = np.clip(states, -most, most)
     visited = np.vstack(seen)
@@ -70,12 +74,14 @@ def likeness(world: World, rules: DecisionList, box: Floats, kick: float) -> Lik
     columns = np.column_stack([visited @ faces.T, np.ones(len(visited))])
     gains = np.linalg.lstsq(columns, np.vstack(taken), rcond=1e-9)[0][:-1]
     moments = visited.T @ visited / len(visited) + np.diag(1e-2 * memory.scale) ** 2
-    own = matrix[: len(region.target), : len(region.target)]
-    added = memory.shift.copy()
-    added[:, memory.moving :] -= np.kron(np.eye(len(added) // len(own)), own)
-    return Likeness(
-        matrix + gains.T @ faces, np.asarray(np.linalg.cholesky(moments), float), np.vstack([faces, added])
+    features, earlier = len(region.target), entry_counts(world)[2]
+    added = memory.shift.matrix[:earlier, : memory.size].copy()
+    added[:, memory.moving : memory.moving + earlier] -= np.kron(
+        np.eye(earlier // features), matrix[:features, :features]
     )
+    if world.estimator:
+        added = np.vstack([added, _unmoved(matrix, moves, memory.scale)])
+    return Likeness(matrix + gains.T @ faces, np.asarray(np.linalg.cholesky(moments), float), faces, added)
 
 
 def _linearized(world: World, rules: DecisionList, memory: Memory, near: Floats) -> tuple[Floats, Floats]:
@@ -88,11 +94,24 @@ def _linearized(world: World, rules: DecisionList, memory: Memory, near: Floats)
     ) - centre
 
 
+def _unmoved(matrix: Floats, moves: Floats, scale: Floats) -> Floats:
+    """For each entry, its difference from what the others say of it, if nothing but the actions has moved the state."""
+    reached = [(moves - moves.mean(axis=0)) / scale]
+    for _ in range(2 * len(matrix)):
+        following = reached[-1] * scale @ matrix.T / scale
+        reached.append(following / (np.abs(following).max() or 1.0))
+    _, sizes, directions = np.linalg.svd(np.vstack(reached))
+    beyond = directions[np.count_nonzero(sizes > _UNREACHED * sizes[0]) :]
+    rows = beyond.T @ beyond
+    return np.asarray(rows[np.linalg.norm(rows, axis=1) > 1e-3] / scale)
+
+
 def normals_for(likenesses: list[Likeness], most: int) -> Floats:
     """Up to `most` pairs beside those of the box, shared among the likenesses."""
     found = np.vstack(
         [
             likenesses[0].faces,
+            likenesses[0].ties,
             _mixed(likenesses[0]),
             *(_chained(each, most // len(likenesses)) for each in likenesses),
         ]
@@ -112,7 +131,7 @@ def _mixed(like: Likeness) -> Floats:
 
 def _chained(like: Likeness, most: int) -> Floats:
     size = len(like.matrix)
-    rows, chain = np.vstack([np.eye(size), like.faces]), list[Floats]()
+    rows, chain = np.vstack([np.eye(size), like.faces, like.ties]), list[Floats]()
     rows = rows / np.maximum(np.linalg.norm(rows @ like.spread, axis=1, keepdims=True), 1e-100)
     first = len(rows)
     while len(rows) and len(chain) < _LONGEST_CHAIN:
@@ -137,7 +156,7 @@ def block_for(world: World, box: Floats) -> Floats:
     """Widths into which to cut a box of features, so that the plant is nearly linear on each part."""
     memory, features = memory_of(world), box.shape[1]
     slices, middle = np.ones(features, int), memory.at_rest(box.mean(axis=0))
-    radius = np.where(memory.lift.any(axis=1), memory.lift @ np.ptp(box, axis=0) / 2, memory.scale)
+    radius = np.append(np.ptp(box, axis=0) / 2, memory.scale[features:])
     while slices.prod() < _MOST_BLOCKS:
         options = np.vstack([slices, slices * (1 + np.eye(features, dtype=int))])
         radii = radius / np.pad(options, [(0, 0), (0, memory.size - features)], constant_values=1)

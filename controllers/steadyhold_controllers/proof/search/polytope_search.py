@@ -1,6 +1,5 @@
 """Finding a polytope that the loop keeps, and the starts that get into it. Nothing here is trusted."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,9 @@ from steadyhold_controllers.proof.trusted.certificate import KeptPolytope
 from steadyhold_controllers.proof.trusted.checker import periods_to_arrive
 from steadyhold_controllers.proof.trusted.images import unwrapped
 from steadyhold_controllers.proof.trusted.keeping_out import may_break
+from steadyhold_controllers.proof.trusted.memory import memory_of
 from steadyhold_controllers.proof.trusted.paving import LEAF, Paving, Refinement, lie_in
-from steadyhold_controllers.proof.trusted.polytope_images import Stepper, bounds_at_rest
+from steadyhold_controllers.proof.trusted.polytope_images import Stepper, bounds_of, box_of
 from steadyhold_core.arrays import Floats
 from steadyhold_core.progress import task
 from steadyhold_sim.world import World
@@ -28,6 +28,7 @@ _SEED = 0.03  # half-widths
 _HEADROOM = 0.02
 _FREE_SCALES = 30
 _WIDENINGS = 4
+_IDLE_PERIODS = 50
 _MOST_PARTS = 256
 _LATEST_IN_SETTLES, _FARTHEST_IN_STARTS = 5, 5
 
@@ -55,8 +56,8 @@ class Growth:
         self.centre, self.reach = self.about_rest(0.0), np.full_like(region.target, np.inf)
 
     def about_rest(self, half_widths: float) -> Floats:
-        return bounds_at_rest(
-            self.stepper.normals, self.stepper.memory, _about_rest(self._world, half_widths)
+        return bounds_of(
+            self.stepper.normals, self.stepper.memory.at_rest, _about_rest(self._world, half_widths)
         )
 
     def closed(self, bounds: Floats) -> KeptPolytope | Shortfall:
@@ -155,13 +156,12 @@ def find_arrival(
             for node, box in zip(*cells.open, strict=True):
                 if left <= 0:
                     break
-                stepper = Stepper(world, rules, goal.normals, goal.arrival_block)
-                is_hopeless = _watch(stepper, region.target, farthest, left)
-                if (periods := periods_to_arrive(stepper, world, goal, box, latest, is_hopeless)) is not None:
+                watch = _Watch(world, goal.normals, farthest, left)
+                if (periods := periods_to_arrive(world, rules, goal, box, latest, watch)) is not None:
                     cells.rank[node] = periods + bool(
                         periods
                     )  # One to spare, for another machine's rounding.
-                left -= stepper.work
+                left -= watch.work
                 report(1 - left / (2 * WORK_A_CELL * budget))
             cells.open = cells.open.chosen(cells.rank[cells.open.nodes] < 0)
             if left <= 0 or not 0 < 2 * len(cells.open.nodes) <= _MOST_PARTS:
@@ -170,19 +170,22 @@ def find_arrival(
             cells.split(np.where(widths.max(axis=1) > 1e-3, widths.argmax(axis=1), LEAF).astype(np.int8))
 
 
-def _watch(stepper: Stepper, target: Floats, farthest: Floats, work: int) -> Callable[[Floats], bool]:
-    """Tells from each period's bounds when to give up: out of work, far off, or with no bound falling any more."""
-    least, idle, size = np.full(len(stepper.normals), np.inf), 0, stepper.memory.size
-    tolerance = 1e-3 * np.linalg.norm(stepper.normals * stepper.memory.scale, axis=1)
+class _Watch:
+    """Tells from each period's bounds when to give up: out of work, far off, or with no bound moving any more."""
 
-    def is_hopeless(bounds: Floats) -> bool:
-        nonlocal least, idle
-        is_moving = (np.abs(bounds - least) > tolerance).any()
-        least, idle = (bounds, 0) if is_moving else (least, idle + 1)
-        reach = np.maximum(bounds[: len(target)] - target, bounds[size : size + len(target)] + target)
-        return bool(idle > 30 or stepper.work >= work or (reach > farthest).any())
+    def __init__(self, world: World, normals: Floats, farthest: Floats, most_work: int) -> None:
+        self._tolerance = 1e-3 * np.linalg.norm(normals * memory_of(world).scale, axis=1)
+        self._within = world.region.target + np.outer([-1, 1], farthest)
+        self._size, self._most_work = normals.shape[1], most_work
+        self._last, self._idle, self.work = np.full(len(normals), np.inf), 0, 0
 
-    return is_hopeless
+    def __call__(self, bounds: Floats, work: int) -> bool:
+        is_moving = (np.abs(bounds - self._last) > self._tolerance).any()
+        self._last, self._idle, self.work = (
+            (bounds, 0, work) if is_moving else (self._last, self._idle + 1, work)
+        )
+        is_near = lie_in(box_of(bounds, self._size)[:, : self._within.shape[1]], self._within)
+        return self._idle > _IDLE_PERIODS or work >= self._most_work or not is_near
 
 
 def _about_rest(world: World, half_widths: float) -> Floats:

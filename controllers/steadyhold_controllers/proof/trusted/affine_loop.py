@@ -23,6 +23,7 @@ from steadyhold_controllers.proof.trusted.intervals import (
     exactly,
     middle_and_radius,
     variables,
+    weighted_sum,
 )
 from steadyhold_controllers.proof.trusted.memory import Memory
 from steadyhold_controllers.proof.trusted.pieces import signal_values
@@ -93,13 +94,13 @@ def _polyhedra(
     world: World, rules: DecisionList, memory: Memory, domain: Floats
 ) -> tuple[Floats, Floats, Integers]:
     """Each column that the rules test is affine in the reading, but for a bounded rest."""
-    (middle, radius), sensors, sensed = middle_and_radius(*domain), world.sensors, memory.sensed
-    size = np.abs(sensed) @ (abs(middle) + radius) + abs(sensors.bias) + sensors.error_bound
-    if not rules.has_slack_for(size):
-        raise NoEnclosureError("the states pass the range in which the code's rounding is bounded")
-    noise = sensors.error_bound + ROUNDING * size + UNDERFLOW
-    centre, reach = sensed @ middle + sensors.bias, np.abs(sensed) @ radius + 2 * noise
+    (middle, radius), (sensed, bias, pushes, _) = middle_and_radius(*domain), memory.seen
+    rounding = memory.seen.rounding(abs(middle) + radius)
+    noise = np.abs(pushes).sum(axis=1) + rounding
+    centre, reach = memory.seen(middle), np.abs(sensed) @ radius + noise + rounding
     centre, reach = middle_and_radius(*(ends := np.array([centre - reach, centre + reach])))
+    if not rules.has_slack_for(abs(centre) + reach):
+        raise NoEnclosureError("the states pass the range in which the code's rounding is bounded")
     read = variables(*ends[..., None])
     columns = [*read, *signal_values(rules, read)]
     lower, upper, at, error, sizes = (
@@ -109,8 +110,8 @@ def _polyhedra(
         raise NoEnclosureError("a signal may have no value")
     weights = np.array([np.broadcast_to(x.slopes[:, 0], reach.shape) / reach for x in columns])
     # Each column is within `room` of `weights @ sensed @ z + offset`.
-    offset = at + weights @ (sensors.bias - centre)
-    room = error + np.abs(weights) @ noise + ROUNDING * (sizes + np.abs(weights) @ size) + UNDERFLOW
+    offset = at + weights @ (bias - centre)
+    room = error + np.abs(weights) @ (noise + rounding) + ROUNDING * sizes + UNDERFLOW
     room += rules.slack
     tested = (np.isfinite(rules.lower) | np.isfinite(rules.upper)).any(axis=0)
     boxes, actions = _disjoint(rules, np.array([lower - room, upper + room]))
@@ -145,20 +146,28 @@ def period_maps(world: World, memory: Memory, boxes: Floats, commands: Floats) -
     features, moving, lanes = len(world.region.target), memory.moving, len(boxes)
     compare_with_numbers(world, boxes[:8, :, :features].mean(axis=1), commands[:8])
     pushed, plant = np.flatnonzero(world.disturbance.uniform), plant_rates(world)
-    asked = demands(world, commands.T)
+    # The entries that the motion depends on: those that move, and commands that arrive late.
+    carried = np.union1d(range(moving), np.flatnonzero(memory.arriving[:, : memory.size].any(axis=0))).astype(
+        int
+    )
+    weights = memory.arriving[:, [*carried[moving:], *range(memory.size, memory.size + world.inputs)]]
 
     def rates(state: Sequence[Interval]) -> list[Interval]:
+        given = [*state[moving : len(carried)], *map(exactly, commands.T)]
+        asked = demands(
+            world, [weighted_sum(row, given) for row in weights] if world.actuators.delay else given
+        )
         inputs, closing = list(asked), []
         for place, output in zip(memory.lagging, state[features:moving], strict=True):
             inputs[place] = output
             closing.append((asked[place] - output) / world.actuators.lag[place])
-        for place, push in zip(pushed, state[moving:], strict=True):
+        for place, push in zip(pushed, state[len(carried) :], strict=True):
             inputs[place] = inputs[place] + push
-        held = [push if world.plant.is_map else exactly(np.zeros(lanes)) for push in state[moving:]]
+        held = [each if world.plant.is_map else exactly(np.zeros(lanes)) for each in state[moving:]]
         return [*plant(inputs, state[:features]), *closing, *held]
 
     bound = np.tile(world.disturbance.uniform[pushed], (lanes, 1))
-    lower, upper = np.hstack([boxes[:, 0, :moving], -bound]), np.hstack([boxes[:, 1, :moving], bound])
+    lower, upper = np.hstack([boxes[:, 0, carried], -bound]), np.hstack([boxes[:, 1, carried], bound])
     flows = enclose(world, enclosure_steps(world), rates, lower.T, upper.T)
 
     # A rate that is `matrix @ x ± rest` keeps the path within dt²/8 |matrix| speed + dt/2 rest of its chord.
@@ -173,15 +182,23 @@ def period_maps(world: World, memory: Memory, boxes: Floats, commands: Floats) -
     bend = np.array([(np.abs(rate.slopes) * pace).sum(axis=0) for rate in on_tube])
     bulge = (world.dt**2 / 8 * bend + world.dt / 2 * rows_of(on_tube, "error", shape)).T * (1 + ROUNDING)
 
-    def padded(part: Floats, axis: int = 1) -> Floats:
-        widths = [(0, 0)] * part.ndim
-        widths[axis] = (0, memory.size - moving)
-        return np.pad(part.take(range(moving), axis), widths)
-
-    slopes = padded(padded(flows.slopes), axis=2)
-    slopes[:, moving:] = memory.shift
-    centre = padded(flows.centre)
-    centre[:, moving:] = padded(flows.middle) @ memory.shift.T
-    pushes = padded(flows.slopes[:, :, moving:] * bound[:, None])
+    placing = np.eye(memory.size)[carried]
+    middle = flows.middle[:, : len(carried)] @ placing
+    centre, error, slopes = (
+        np.zeros_like(middle),
+        np.zeros_like(middle),
+        np.zeros((lanes, memory.size, memory.size)),
+    )
+    pushes, extents = np.zeros((lanes, memory.size, len(pushed))), np.abs(boxes).max(axis=1) + abs(middle)
+    centre[:, :moving], error[:, :moving] = flows.centre[:, :moving], flows.error[:, :moving]
+    slopes[:, :moving] = flows.slopes[:, :moving, : len(carried)] @ placing
+    pushes[:, :moving] = flows.slopes[:, :moving, len(carried) :] * bound[:, None]
+    slopes[:, moving:] = memory.shift.matrix[:, : memory.size]
+    centre[:, moving:] = memory.shift(np.hstack([middle, commands]))
+    error[:, moving:] = memory.shift.rounding(np.hstack([extents, abs(commands)]))
+    sizes = abs(centre) + np.einsum("pij,pj->pi", abs(slopes), extents) + abs(pushes).sum(axis=2) + error
+    matrix, _, noise, _ = correction = memory.correction
+    pushes = np.concatenate([matrix @ pushes, np.tile(noise, (lanes, 1, 1))], axis=2)
+    error = error @ abs(matrix).T + correction.rounding(sizes)
     bulge = np.fmin(bulge, flows.bulge)[:, :features]
-    return Maps(padded(flows.middle), centre, slopes, pushes, padded(flows.error), bulge)
+    return Maps(middle, correction(centre), matrix @ slopes, pushes, error, bulge)

@@ -9,7 +9,7 @@ import numpy as np
 
 from steadyhold_controllers.proof.trusted.flow import enclosure_steps
 from steadyhold_controllers.proof.trusted.images import MOST_FEATURES, inside, unwrapped
-from steadyhold_controllers.proof.trusted.memory import earlier_periods
+from steadyhold_controllers.proof.trusted.memory import entry_counts
 from steadyhold_controllers.proof.trusted.polytope_images import MOST_ENTRIES
 from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_core.confidence import round_up
@@ -22,7 +22,10 @@ _MOST_SUBSTEPS = 32
 
 
 def bounded(world: World, sigmas: float) -> World:
-    """The world that is proved: its state is its features, and its Gaussian noise ends at so many deviations."""
+    """The world that is proved: its state is its features, and its Gaussian noise ends at so many deviations.
+
+    A steady load is one more disturbance.
+    """
 
     def cut(noise: Noise) -> Noise:
         return Noise(noise.uniform + sigmas * noise.gaussian, 0 * noise.gaussian)
@@ -37,6 +40,9 @@ def bounded(world: World, sigmas: float) -> World:
         world = replace(
             world, disturbance=cut(world.disturbance), sensors=replace(sensors, noise=cut(sensors.noise))
         )
+    if world.load.any():
+        pushes = world.disturbance._replace(uniform=world.disturbance.uniform + world.load)
+        world = replace(world, disturbance=pushes, load=0 * world.load)
     return world
 
 
@@ -57,9 +63,16 @@ def why_unprovable(world: World) -> str | None:
         return "its features are not the plant's whole state"
     if world.plant.is_map and world.actuators.lag.any():
         return "actuators.lag acts within a period, and a map has no time within one"
-    entries = len(region.target) * (1 + earlier_periods(world)) + np.count_nonzero(world.actuators.lag)
-    if entries > MOST_ENTRIES:
-        return f"with any delay and lag the loop has {entries} states, and a proof takes up to {MOST_ENTRIES}"
+    if (world.sensors.sources < 0).any():
+        return "sensors.measures has an expression, and a proof takes only features"
+    if region.wraps.any() and (world.sensors.outputs or world.estimator):
+        return "region.wraps is not covered together with sensors.measures or an estimator"
+    if world.estimator and (
+        world.estimator.period > 1 or world.estimator.wraps.any() or world.estimator.output_wraps.any()
+    ):
+        return "its estimator skips readings or wraps an angle, which the proof does not model"
+    if (entries := sum(entry_counts(world))) > MOST_ENTRIES:
+        return f"with all that it remembers the loop has {entries} states, and a proof takes up to {MOST_ENTRIES}"
     if (substeps := enclosure_steps(world)) > _MOST_SUBSTEPS:
         return f"its fastest motion needs {substeps} steps a period, and a proof takes up to {_MOST_SUBSTEPS}"
     if (np.diff(inside(region.target, region.half_width), axis=0) <= 0).any():
@@ -74,8 +87,10 @@ def why_unprovable(world: World) -> str | None:
 def why_no_paving(world: World) -> str | None:
     if (features := len(world.region.target)) > MOST_FEATURES:
         return f"it has {features} features, and a paving takes up to {MOST_FEATURES}"
-    if world.sensors.delay or world.actuators.lag.any():
+    if world.sensors.delay or world.actuators.delay or world.actuators.lag.any():
         return "delay and lag give the loop a memory, which a paving does not take"
+    if world.estimator or world.sensors.outputs:
+        return "a paving takes neither an estimator nor sensors.measures"
     if world.region.is_free.any():
         return "region.half_width leaves a feature free, and a paving needs a bound on each"
     return None
@@ -83,7 +98,7 @@ def why_no_paving(world: World) -> str | None:
 
 def assumptions(scenario: ScenarioLike, spreads: Mapping[str, Any], sigmas: float) -> list[str]:
     """In words. `spreads` has the dispersion of each parameter that has one."""
-    world, features, inputs = bounded(scenario.world, sigmas), scenario.feature_names, scenario.input_names
+    world, features, inputs = bounded(scenario.world, sigmas), scenario.output_names, scenario.input_names
     sensors, actuators = world.sensors, world.actuators
 
     def each(names: tuple[str, ...], centres: Any, bounds: Any) -> str:
@@ -114,6 +129,8 @@ def assumptions(scenario: ScenarioLike, spreads: Mapping[str, Any], sigmas: floa
         )
     if sensors.delay:
         listed.append(f"Readings are {sensors.delay:g} s old. Before a run they are those of its start.")
+    if actuators.delay:
+        listed.append(f"Commands take effect {actuators.delay:g} s late. Before a run they are the idle one.")
     if actuators.lag.any():
         listed.append(f"The actuators lag by {numbers(actuators.lag)} s, and are at rest when a run starts.")
     if (actuators.gain != 1).any() or actuators.thrust_error.any():

@@ -170,8 +170,8 @@ def scenario_digest(world: World) -> str:
         (sensors.noise.uniform, sensors.bias, sensors.quantum),
     )
     stated = [np.asarray(part).tolist() for group in numbers for part in group]
-    if sensors.delay or actuators.lag.any():
-        stated += [sensors.delay, actuators.lag.tolist()]
+    if sensors.delay or actuators.delay or actuators.lag.any():
+        stated += [sensors.delay, actuators.delay, actuators.lag.tolist()]
     return _digest(
         [stated, [f"{rate:.6g}" for rate in np.ravel(slopes)], *(["map"] if world.plant.is_map else [])]
     )

@@ -21,14 +21,17 @@ from steadyhold_controllers.proof.trusted.images import advance, closed_loop, in
 from steadyhold_controllers.proof.trusted.keeping_out import may_break
 from steadyhold_controllers.proof.trusted.memory import memory_of
 from steadyhold_controllers.proof.trusted.paving import Paving, lie_in
-from steadyhold_controllers.proof.trusted.polytope_images import Stepper, bounds_at_rest
+from steadyhold_controllers.proof.trusted.polytope_images import Stepper, bounds_of
 from steadyhold_core.arrays import Flags, Floats, Indices
 from steadyhold_core.progress import task
 from steadyhold_sim.world import World
 
 
 def fault_in(certificate: Certificate, world: World, rules: DecisionList) -> str | None:
-    """Why the certificate does not prove its claims for this plant under these rules; None if it does."""
+    """Why the certificate does not prove its claims for this plant under these rules; None if it does.
+
+    `world.estimator` is the one that the rules read, if any.
+    """
     world = bounded(world, certificate.sigmas)
     if certificate.scenario != scenario_digest(world):
         return "it is for another plant, or other bounds"
@@ -54,7 +57,7 @@ def polytope_fault(polytope: KeptPolytope, world: World, rules: DecisionList) ->
         following, path = stepper.step(polytope.bounds)
     except NoEnclosureError as error:
         return str(error)
-    target = bounds_at_rest(polytope.faces, stepper.memory, np.array([world.resting_state] * 2))
+    target = bounds_of(polytope.faces, stepper.memory.at_rest, np.array([world.resting_state] * 2))
     if not (target <= polytope.bounds).all():
         return "its set does not hold the target"
     if not _lies_in(path, unwrapped(world, world.region.limit)):
@@ -68,29 +71,35 @@ def arrival_fault(starts: Paving, goal: KeptPolytope, world: World, rules: Decis
     if starts.box.shape[1] != len(world.region.target):
         return "its starts have another number of features than the plant"
     for node, box in zip(*starts.leaves(), strict=True):
-        stepper = Stepper(world, rules, goal.normals, goal.arrival_block)
-        if periods_to_arrive(stepper, world, goal, box, starts.rank[node]) is None:
+        if periods_to_arrive(world, rules, goal, box, starts.rank[node]) is None:
             return f"the loop may not arrive in time from {_cell_about(box)}"
     return None
 
 
 def periods_to_arrive(
-    stepper: Stepper,
     world: World,
+    rules: DecisionList,
     goal: KeptPolytope,
     box: Floats,
     most: int,
-    is_hopeless: Callable[[Floats], bool] = lambda _: False,
+    is_hopeless: Callable[[Floats, int], bool] = lambda *_: False,
 ) -> int | None:
-    """After how many periods, up to `most`, all runs from a box of features are in the goal, and none was lost."""
-    bounds, allowed = bounds_at_rest(goal.normals, stepper.memory, box), unwrapped(world, world.region.abort)
+    """After how many periods, up to `most`, all runs from a box of features are in the goal, and none was lost.
+
+    `is_hopeless` is told each period's bounds, and the work so far.
+    """
+    wait = world.estimator.wait if world.estimator else 0
+    waiting, stepper = (
+        Stepper(world, rules, goal.normals, goal.arrival_block, None, flag) for flag in (True, False)
+    )
+    bounds, allowed = bounds_of(goal.normals, stepper.memory.start, box), unwrapped(world, world.region.abort)
     for periods in range(int(most) + 1):
-        if (bounds[: len(goal.bounds)] <= goal.bounds).all():
+        if periods >= wait and (bounds[: len(goal.bounds)] <= goal.bounds).all():
             return periods
-        if is_hopeless(bounds):
+        if is_hopeless(bounds, waiting.work + stepper.work):
             break
         try:
-            bounds, path = stepper.step(bounds)
+            bounds, path = (waiting if periods < wait else stepper).step(bounds)
         except NoEnclosureError:
             break
         if not lie_in(path, allowed) or may_break(world, path[None])[0]:

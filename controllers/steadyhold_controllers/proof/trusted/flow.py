@@ -114,14 +114,17 @@ def _rates(world: World, inputs: Sequence[Interval], p: Vector, state: Sequence[
 
 def _rates_under(world: World, commands: Floats) -> Rates:
     pushes = world.disturbance.uniform
-    inputs = [u + between(-push, push) for u, push in zip(demands(world, commands), pushes, strict=True)]
+    inputs = [
+        u + between(-push, push)
+        for u, push in zip(demands(world, list(map(exactly, commands))), pushes, strict=True)
+    ]
     return partial(plant_rates(world), inputs)
 
 
-def demands(world: World, commands: Floats) -> list[Interval]:
-    """What the actuators make of the (inputs, lanes) commands, in the end."""
+def demands(world: World, commands: Sequence[Interval]) -> list[Interval]:
+    """What the actuators make of each input's command, in the end."""
     parts = zip(commands, world.actuators.gain, world.actuators.thrust_error, strict=True)
-    return [exactly(command) * gain * (1 + between(-error, error)) for command, gain, error in parts]
+    return [command * gain * (1 + between(-error, error)) for command, gain, error in parts]
 
 
 def plant_rates(world: World) -> Callable[[Sequence[Interval], Sequence[Interval]], list[Interval]]:

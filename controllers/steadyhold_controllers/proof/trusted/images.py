@@ -73,7 +73,8 @@ def inside(centre: Floats, half_width: Floats) -> Floats:
 def unwrapped(world: World, half_width: Floats) -> Floats:
     """The box about the target with up to these half-widths in which no angle wraps, nor any reading of one."""
     region, sensors = world.region, world.sensors
-    turn = _UNDER_HALF_A_TURN - abs(sensors.bias) - sensors.error_bound
+    # No proof takes an angle that wraps together with other outputs than the features.
+    turn = _UNDER_HALF_A_TURN - (abs(sensors.bias) + sensors.error_bound if region.wraps.any() else 0.0)
     return inside(
         region.target, np.where(region.wraps, np.minimum(half_width, turn), np.minimum(half_width, _FAR))
     )

@@ -13,7 +13,7 @@ from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.simplex import Multipliers, Simplex
 from steadyhold_controllers.proof.trusted.affine_loop import NoEnclosureError, affine_loop
 from steadyhold_controllers.proof.trusted.intervals import ROUNDING, UNDERFLOW, middle_and_radius
-from steadyhold_controllers.proof.trusted.memory import Memory, memory_of
+from steadyhold_controllers.proof.trusted.memory import Affine, memory_of
 from steadyhold_controllers.proof.trusted.paving import lie_in
 from steadyhold_core.arrays import Floats
 from steadyhold_core.jit.kernels import inline, kernel
@@ -42,12 +42,12 @@ def box_of(bounds: Floats, size: int) -> Floats:
     return np.array([-bounds[size : 2 * size], bounds[:size]])
 
 
-def bounds_at_rest(normals: Floats, memory: Memory, box: Floats) -> Floats:
-    """Of the states in which runs from a box of features begin."""
-    matrix = np.hstack([memory.lift, np.eye(memory.size)])
-    middle, radius = middle_and_radius(*np.hstack([box, memory.resting]))
-    room = ROUNDING * np.abs(normals) @ np.abs(matrix) @ (abs(middle) + radius) + UNDERFLOW
-    return np.asarray(normals @ matrix @ middle + np.abs(normals @ matrix) @ radius + room)
+def bounds_of(normals: Floats, states: Affine, box: Floats) -> Floats:
+    """Of the `states` that a box of features gives."""
+    middle, radius = middle_and_radius(*box)
+    along = Affine.of(normals).after(states)
+    spread = abs(along.matrix) @ radius + abs(along.pushes).sum(axis=1)
+    return np.asarray(along(middle) + spread + along.rounding(abs(middle) + radius))
 
 
 class Stepper:
@@ -60,8 +60,9 @@ class Stepper:
         normals: Floats,
         block: Floats,
         domain: Floats | None = None,
+        is_waiting: bool = False,
     ) -> None:
-        self.normals, self.memory, self.work = normals, memory_of(world), 0
+        self.normals, self.memory, self.work = normals, memory_of(world, is_waiting), 0
         self._loop_on = partial(affine_loop, world, rules, self.memory, block=block)
         self.domain = np.full((2, self.memory.size), np.nan)
         if domain is not None:
