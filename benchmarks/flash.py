@@ -123,6 +123,13 @@ if __name__ == "__main__":
         f"| Plant | Controller | Held of {RUNS} | AVR flash (B) | Cycles | Cortex-M3 flash (B) | Instructions |"
     )
     print("|---|---|---|---|---|---|---|")
-    for name in sys.argv[1:] or ("spinner", "cartpole", "maglev", "cruise", PLANTS / "tora", PLANTS / "balance"):
+    for name in sys.argv[1:] or (
+        "spinner",
+        "cartpole",
+        "maglev",
+        "cruise",
+        PLANTS / "tora",
+        PLANTS / "balance",
+    ):
         with tempfile.TemporaryDirectory() as scratch:
             compare(name, Path(scratch))

@@ -60,5 +60,9 @@ def to_control(scenario: Scenario | PathLike, controller: Any = None, name: str 
     def output(time: float, state: Floats, measured: Floats, params: Any) -> Floats:
         return np.array(commands[idle + round(update(time, state, measured, params)[0])])
 
-    signals = {"inputs": list(scenario.output_names), "outputs": list(scenario.input_names)}
+    # An expression is no name of a signal there.
+    readings = [
+        name if name.isidentifier() else f"y[{place}]" for place, name in enumerate(scenario.output_names)
+    ]
+    signals = {"inputs": readings, "outputs": list(scenario.input_names)}
     return control.nlsys(update, output, states=int(ends[-1]), dt=scenario.dt, name=name, **signals)

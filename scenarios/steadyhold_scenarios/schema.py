@@ -120,7 +120,7 @@ class DisturbanceTable(NoiseTable):
 
 
 class SensorsTable(NoiseTable):
-    measures: Annotated[list[Name], Field(min_length=1, max_length=MOST_FEATURES)] | None = None
+    measures: Annotated[list[str], Field(min_length=1, max_length=MOST_FEATURES)] | None = None
     period: Positive | None = None
     bias: Numbers = 0.0
     drift: Numbers = 0.0

@@ -2,14 +2,24 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from steadyhold_core.arrays import Floats
+from steadyhold_core.expressions import quoted
+from steadyhold_recognizer.names import generated_names
+from steadyhold_recognizer.signals import LinearSignal
 from steadyhold_scenarios.checking import BadValueError
 from steadyhold_scenarios.loader import Document, as_toml_value
 from steadyhold_scenarios.user_code import GivenFunction
+from steadyhold_sim.plants.tracing import for_symbols, formulas
+
+_SAY_MEASURES = "Say what is read of the state, in sensors.measures."
+_FEEDS_THROUGH = (
+    f"plant.model passes an input straight to an output, and sensors read only the state. {_SAY_MEASURES}"
+)
 
 
 def with_plant_stated(document: Document) -> tuple[Document, GivenFunction | None]:
@@ -55,8 +65,55 @@ def _with_system(document: Document, system: Any) -> tuple[Document, GivenFuncti
     # An interconnection hands parameters to its parts only in `dynamics`.
     update = system.dynamics if hasattr(system, "syslist") else system.updfcn
     _check_time_invariant(update, system)
+    outputs = system.output if hasattr(system, "syslist") else system.outfcn or _whole_state
+    document = _with_outputs(document, system, partial(_formulas, outputs, system))
     function = _as_plant(update, dict(system.params), names)
     return _with_function(document, GivenFunction(function, _names([system.name])[0], bool(period)))
+
+
+def _with_outputs(document: Document, system: Any, written: Callable[[list[str]], list[str]]) -> Document:
+    """Unless the scenario says what is measured, that is the outputs, which are `written` over the features' names."""
+    features, sensors = document.get("features"), document.get("sensors", {})
+    names = features.get("names") if isinstance(features, dict) else None
+    if not isinstance(names, list) or not isinstance(sensors, dict) or "measures" in sensors:
+        return document
+    if len(names) != _order(document, system) or not all(isinstance(name, str) for name in names):
+        return document  # The schema says what is wrong.
+    measures = list(dict.fromkeys(written(names)))
+    is_whole = measures == list(map(quoted, names))
+    return document if is_whole else _with_default(document, "sensors", "measures", measures)
+
+
+def _order(document: Document, system: Any) -> int:
+    return len(document["plant"]["A"]) if document["plant"]["model"] == "linear" else int(system.nstates)
+
+
+def _whole_state(_time: float, state: Any, _command: Any, _params: Any) -> Any:
+    return state
+
+
+def _formulas(outputs: Callable[..., Any], system: Any, names: list[str]) -> list[str]:
+    state, command, params = np.linspace(0.3, 0.7, len(names)), np.zeros(system.ninputs), dict(system.params)
+    traceable = for_symbols(outputs)
+    try:
+        with np.errstate(all="ignore"):
+            if np.array_equal(
+                *(outputs(0.0, state, command + push, params) for push in (0, 1)), equal_nan=True
+            ):
+                if np.array_equal(outputs(0.0, state, command, params), state):
+                    return list(map(quoted, names))
+                return formulas(lambda x: traceable(0.0, x, command, params), list(map(quoted, names)))
+    except Exception as error:
+        raise BadValueError(
+            f"plant.model's outputs cannot be written as formulas ({error}). {_SAY_MEASURES}"
+        ) from error
+    raise BadValueError(_FEEDS_THROUGH)
+
+
+def _weighted_sums(c: Floats, d: Floats, names: list[str]) -> list[str]:
+    if np.any(d):
+        raise BadValueError(_FEEDS_THROUGH)
+    return [LinearSignal("", row).formula(names) for row in c if row.any()]
 
 
 def _as_plant(
@@ -89,17 +146,20 @@ def _check_time_invariant(update: Callable[..., Any], system: Any) -> None:
 
 def _with_linear(document: Document, system: Any, period: float | None) -> Document:
     if hasattr(system, "A"):
-        a, b = np.asarray(system.A), np.asarray(system.B)
-        states = _names(getattr(system, "state_labels", None))
+        a, b, c, d = (np.asarray(getattr(system, name)) for name in "ABCD")
+        states = _names(getattr(system, "state_labels", None)) or list(generated_names(len(a)))
     else:
         (output,) = _names(getattr(system, "output_labels", None))[:1] or ["y"]
         a, b = _observed_form(system.to_tf() if hasattr(system, "to_tf") else system)
+        c, d = np.eye(1, len(a)), np.zeros(1)
         states = [output, *(f"{output}_{order}" for order in range(1, len(a)))]
     matrices = {"model": "linear", "A": a.tolist(), "B": b.tolist()} | (
         {"sample_time": period} if period else {}
     )
     document = document | {"plant": document["plant"] | matrices}
-    return _with_default(document, "features", "names", states) if states else document
+    return _with_outputs(
+        _with_default(document, "features", "names", states), system, partial(_weighted_sums, c, d)
+    )
 
 
 def _observed_form(transfer: Any) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""An episode as a picture: each feature's recent past over its stable band, and the last action."""
+"""An episode as a picture: each reading's recent past over its stable band, and the last action."""
 
 from collections import deque
 from typing import Any
@@ -40,18 +40,22 @@ class Camera:
 
         scenario, region, step = self._scenario, self._scenario.region, int(episodes.lanes.tally.clock[lane])
         past = np.array([each[lane] for each in self._past][-step - 1 :])
-        height = max(_LEAST_HEIGHT, _HEADING + _LEAST_STRIP * len(region.target))
-        image, strip = Image.new("RGB", (_WIDTH, height), "white"), (height - _HEADING) / len(region.target)
+        height = max(_LEAST_HEIGHT, _HEADING + _LEAST_STRIP * past.shape[1])
+        image, strip = Image.new("RGB", (_WIDTH, height), "white"), (height - _HEADING) / past.shape[1]
         draw, action = ImageDraw.Draw(image), list(scenario.actions)[episodes.lanes.action[lane]]
         draw.text(
             (8, 8), f"{scenario.name}    t = {step * scenario.dt:g} s    {action}", "black", font_size=14
         )
         across = _LABELS + (_WIDTH - _LABELS - 8) / _STEPS_SHOWN * np.arange(len(past))
-        for row, name in enumerate(scenario.feature_names):
-            middle, errors = _HEADING + strip * (row + 0.5), past[:, row] - region.target[row]
-            scale: Any = 0.45 * strip / max(region.envelope[row], np.abs(errors).max())
-            if not region.is_free[row]:
-                band = scale * region.half_width[row]
+        (targets,), sensors = scenario.sensors.outputs_of(region.target[None]), scenario.sensors
+        envelopes, half_widths = map(
+            sensors.by_output, (region.envelope, region.half_width * ~region.is_free)
+        )
+        for row, name in enumerate(scenario.output_names):
+            middle, errors = _HEADING + strip * (row + 0.5), past[:, row] - targets[row]
+            scale: Any = 0.45 * strip / (max(envelopes[row], np.abs(errors).max()) or 1.0)
+            if half_widths[row]:
+                band = scale * half_widths[row]
                 draw.rectangle((_LABELS, middle - band, _WIDTH - 8, middle + band), "#CDEBDC")
             points = list(zip(across.tolist(), (middle - scale * errors).tolist(), strict=True))
             draw.line([points[0], *points], "#1F5FBF", 2)

@@ -57,7 +57,7 @@ class Trajectory(SimulationResult):
         scenario = self.scenario
         groups = (
             ("", scenario.feature_names, self.features[:-1]),
-            ("measured ", scenario.feature_names, self.measured),
+            ("measured ", self.measured_names, self.measured),
             ("", scenario.input_names, self.commanded),
             ("applied ", scenario.input_names, self.applied),
         )

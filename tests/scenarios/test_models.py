@@ -75,6 +75,23 @@ def test_the_first_feature_of_a_transfer_function_is_its_output(system):
     assert_allclose(run.features[:, 0], expected, atol=1e-5)
 
 
+def test_a_systems_outputs_are_what_the_sensors_measure():
+    def seen(_t, x, _u, params):
+        return [x[1], params["length"] * math.sin(x[0]) - x[1] ** 2]
+
+    for system in (
+        control.ss(A, B, [[0, 1], [-2.5, 1]], 0),
+        control.nlsys(swing, seen, states=2, inputs=1, outputs=2, params={"gravity": 9.8, "length": 2.0}),
+    ):
+        scenario = stated({"model": system})
+        run = sh.simulate(scenario, bang, start=START)
+        assert_allclose(run.measured, [system.output(0, x, [0]) for x in run.features[:-1]], atol=1e-12)
+        assert run.to_frame()["measured x1"].tolist() == run.features[:-1, 1].tolist()
+        assert sh.to_control(scenario, "none").input_labels == ["x1", "y[1]"]
+    env = sh.ScenarioEnv(stated({"model": control.tf(1, [1, 1, 1])}), render_mode="rgb_array")
+    assert env.reset()[0].shape == (1,) and env.render().std() > 0
+
+
 def swing(_t, x, u, params):
     rates = np.zeros(2)
     rates[0], rates[1] = (
@@ -151,6 +168,7 @@ def test_a_body_in_turned_axes_tumbles_as_it_does_in_its_principal_ones():
         ({"model": "linear", "A": A, "B": [0, 1]}, "plant.B .* 2 rows"),
         ({"model": "linear", "A": [[0, 1], [2]], "B": B}, "as many numbers in each row"),
         ({"model": control.ss(A, B, np.eye(2), 0, dt=0.5)}, "sampled"),
+        ({"model": control.ss(A, B, [[1, 0]], 1)}, "sensors.measures"),
         ({"model": control.tf([1, 0, 0], [1, 1, 1])}, "straight to its output"),
         ({"model": control.nlsys(lambda t, x, u, p: -t * x, states=2, inputs=1)}, "depends on the time"),
         ({"model": control.ss(A, B, np.eye(2), 0, inputs=["volts"])}, "volts"),

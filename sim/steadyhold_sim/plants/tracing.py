@@ -93,6 +93,10 @@ _STAND_INS: dict[int, Any] = {
 """By the id of what takes only numbers, something like it that takes symbols."""
 
 
+def for_symbols(function: Callable[..., Any]) -> Any:
+    return copy_with(function, _STAND_INS)
+
+
 def written_out(function: Callable[..., Any], states: int, inputs: int, parameters: Parameters) -> str:
     """The source of an equal `equations(state, command, p)`."""
     steps: list[tuple[str, tuple[Any, ...]]] = []
@@ -107,7 +111,7 @@ def written_out(function: Callable[..., Any], states: int, inputs: int, paramete
         for name, count in (("state", states), ("command", inputs))
     )
     p = named({name: symbols(f"p[{place}]", like) for place, (name, like) in enumerate(parameters.items())})
-    results = np.array(copy_with(function, _STAND_INS)(state, command, p), object).reshape(states)
+    results = np.array(for_symbols(function)(state, command, p), object).reshape(states)
     lines = [
         f"_{place} = {form.format(*map(_text, operands))}" for place, (form, operands) in enumerate(steps)
     ]
@@ -118,9 +122,7 @@ def written_out(function: Callable[..., Any], states: int, inputs: int, paramete
 def formulas(function: Callable[[Any], Any], names: Sequence[str]) -> list[str]:
     """Each result of `function(state)` as one formula in the state's `names`."""
     steps: list[tuple[str, tuple[Any, ...]]] = []
-    results = np.array(
-        copy_with(function, _STAND_INS)(np.array([Symbol(name, steps) for name in names], object)), object
-    ).ravel()
+    results = np.array(function(np.array([Symbol(name, steps) for name in names], object)), object).ravel()
     texts: dict[str, str] = {}
 
     def text(value: Any) -> str:
