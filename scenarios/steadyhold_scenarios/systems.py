@@ -93,20 +93,26 @@ def _whole_state(_time: float, state: Any, _command: Any, _params: Any) -> Any:
 
 
 def _formulas(outputs: Callable[..., Any], system: Any, names: list[str]) -> list[str]:
-    state, command, params = np.linspace(0.3, 0.7, len(names)), np.zeros(system.ninputs), dict(system.params)
-    traceable = for_symbols(outputs)
+    command, params = np.zeros(system.ninputs), dict(system.params)
+
+    def at(states: Floats, push: float = 0.0) -> Floats:
+        return np.array([np.ravel(outputs(0.0, state, command + push, params)) for state in states], float)
+
+    states = np.random.default_rng(0).normal(size=(7, len(names))) * np.logspace(-3, 3, 7)[:, None]
     try:
         with np.errstate(all="ignore"):
-            if np.array_equal(
-                *(outputs(0.0, state, command + push, params) for push in (0, 1)), equal_nan=True
-            ):
-                if np.array_equal(outputs(0.0, state, command, params), state):
-                    return list(map(quoted, names))
-                return formulas(lambda x: traceable(0.0, x, command, params), list(map(quoted, names)))
+            if np.array_equal(at(np.abs(states[:4])), at(np.abs(states[:4]), 1.0), equal_nan=True):
+                try:
+                    traceable = for_symbols(outputs)
+                    return formulas(lambda x: traceable(0.0, x, command, params), list(map(quoted, names)))
+                except TypeError:  # An interconnection takes only numbers, but its outputs are often linear.
+                    c = at(np.eye(len(names))).T
+                    if not np.allclose(at(states), states @ c.T, rtol=1e-9, atol=0):
+                        raise
+                    return _weighted_sums(c, np.zeros(1), names)
     except Exception as error:
-        raise BadValueError(
-            f"plant.model's outputs cannot be written as formulas ({error}). {_SAY_MEASURES}"
-        ) from error
+        problem = f"plant.model's outputs cannot be written as formulas ({error}). {_SAY_MEASURES}"
+        raise BadValueError(problem) from error
     raise BadValueError(_FEEDS_THROUGH)
 
 

@@ -92,6 +92,15 @@ def test_a_systems_outputs_are_what_the_sensors_measure():
     assert env.reset()[0].shape == (1,) and env.render().std() > 0
 
 
+def test_an_interconnection_is_a_plant_with_its_output():
+    valve = control.nlsys(lambda t, x, u, p: u - x**3, states=1, inputs="force", outputs="flow", name="valve")
+    tank = control.ss(-1, 1, 2, 0, inputs="flow", outputs="y", name="tank")
+    scenario = stated({"model": control.interconnect([valve, tank], inputs="force", outputs="y")})
+    assert scenario.feature_names == ("valve_x0", "tank_x0") and scenario.output_names == ("2 * tank_x0",)
+    with pytest.warns(UserWarning, match="plain Python"):
+        assert_allclose(scenario.world.step_from(np.ones((2, 1)), np.ones((1, 1))), 1.0)
+
+
 def swing(_t, x, u, params):
     rates = np.zeros(2)
     rates[0], rates[1] = (

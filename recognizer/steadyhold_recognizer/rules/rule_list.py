@@ -341,7 +341,8 @@ class Recognizer:
     def _repr_html_(self) -> str | None:
         if "law" not in vars(self):
             return None
-        signals = [("", wording.signal_line(signal, self.feature_names), "") for signal in self.signals]
+        lines = [wording.signal_line(signal, self.feature_names) for signal in self.signals]
+        signals = [("", line, "") for line in wording.estimator_lines(self.estimator_document) + lines]
         rules = zip(
             range(1, len(self.rules) + 1), self.describe(), map("{:.1%}".format, self.fired), strict=True
         )
