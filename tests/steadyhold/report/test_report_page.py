@@ -133,10 +133,10 @@ def test_thinning_keeps_the_extremes_and_the_ends(values, bins):
 
 def test_a_plant_of_one_feature_that_numba_cannot_compile(command):
     Path("tank.py").write_text(
-        "from fractions import Fraction\ndef derivative(x, u, p): return (float(Fraction(u[0])),)"
+        "from fractions import Fraction\ndef derivative(x, u, p): return (float(Fraction(p.gain)) * u[0],)"
     )
     Path("tank.toml").write_text(
-        'dt = 0.5\nduration = 10.0\n[plant]\nmodel = "tank.py"\n[actions]\nfill = 1.0\ndrain = -1.0\n'
+        'dt = 0.5\nduration = 10.0\n[plant]\nmodel = "tank.py"\ngain = 1.0\n[actions]\nfill = 1.0\ndrain = -1.0\n'
         "[region]\ntarget = [0.0]\nhalf_width = 1.0\nstart = 2.0\nsettle = 3.0\n"
     )
     sh.Recognizer().fit([[-1.0], [1.0]], ["fill", "drain"]).save("tank.json")
