@@ -16,6 +16,7 @@ from steadyhold_sim.world import World
 
 _SAFE_PEAK = 0.85  # half-widths. A few runs that keep within it make it likely that many are held.
 _SAFE_RIPPLE = 0.95  # The same where switching has a price: fewer switchings are bought with ripple.
+_SAFE_MARGIN = 0.1  # half-widths from a constraint
 _FEWEST_STEPS_WATCHED = 400
 _PRICE_OF_LOSS = 10.0  # Losing 1% of the runs, or a peak 1% past that, is as bad as 10% more cost.
 
@@ -39,9 +40,10 @@ class Score:
 
     @property
     def strain(self) -> float:
-        """How far the runs' peaks are past a safe one, as a mean logarithm. It also tells a near miss from a crash."""
+        """How far runs go past a safe peak or a safe margin, as a mean logarithm. It tells a near miss from a crash."""
         peaks = np.nan_to_num(self.metrics["peak_error"], nan=1e9)
-        return float(np.log(np.maximum(peaks / self.safe_peak, 1)).mean())
+        short = np.clip(_SAFE_MARGIN - self.metrics.get("least_margin", np.inf), 0, 1e9)
+        return float((np.log(np.maximum(peaks / self.safe_peak, 1)) + np.log1p(short)).mean())
 
     @property
     def objective(self) -> float:

@@ -1,6 +1,7 @@
 """What is worked out once for a scenario and then kept: its teacher, precedents, recognizer and baselines."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -25,7 +26,7 @@ from steadyhold_controllers.synthesis.drafting import Sample, Vocabulary
 from steadyhold_controllers.synthesis.sampling import draw_precedents
 from steadyhold_controllers.synthesis.settings import SynthesisSettings
 from steadyhold_controllers.synthesis.visits import Visits
-from steadyhold_controllers.teacher.choice import TRIAL_RUNS, Choice, TeacherSettings, choose_teacher
+from steadyhold_controllers.teacher.choice import TRIAL_RUNS, Choice, Laws, TeacherSettings, choose_teacher
 from steadyhold_controllers.teacher.grid_value import MOST_GRID_FEATURES, GridValue
 from steadyhold_controllers.teacher.obstacles import obstacles
 from steadyhold_controllers.teacher.teachers import Teacher
@@ -62,9 +63,7 @@ def tuned_law(scenario: Scenario, kind: str) -> SwitchingLaw:
 
 
 def teacher(scenario: Scenario) -> Teacher:
-    return _choice(scenario).teacher(
-        designed(scenario).world, _look_ahead(scenario), _teacher_settings(scenario)
-    )
+    return _choice(scenario).teacher(designed(scenario).world, _laws(scenario), _teacher_settings(scenario))
 
 
 def precedents(scenario: Scenario | PathLike, seed: int | None = None) -> Table:
@@ -164,13 +163,11 @@ def _with_estimator(recognizer: Recognizer, scenario: Scenario) -> Recognizer:
 
 
 def _goal(scenario: Scenario, choice: Choice, taught: Teacher) -> Goal:
-    law, factor = _look_ahead(scenario), 1 - choice.saving
-    if law is None or choice.saving == 1:
-        goal = Goal(taught.policy(), 1 + _EXCESS_WITH_NO_RIVAL)
+    if choice.saving == 1:
+        goal = Goal(taught.policy(), 1 + (_MOST_EXCESS if scenario.constraints else _EXCESS_WITH_NO_RIVAL))
     else:
-        goal = Goal(
-            law.policy(), np.clip(1 - _UNDERCUT, factor * (1 + _LEAST_EXCESS), factor * (1 + _MOST_EXCESS))
-        )
+        bounds = (1 - choice.saving) * (1 + np.array([_LEAST_EXCESS, _MOST_EXCESS]))
+        goal = Goal(_laws(scenario)[0]().policy(), np.clip(1 - _UNDERCUT, *bounds))
     # No list meets this one, so cost alone decides among those of the stated size.
     return goal._replace(factor=goal.factor / 2) if scenario.spec.synthesis.rules else goal
 
@@ -197,7 +194,10 @@ def _invariance(taught: Teacher) -> Verifier:
 
 def _vocabulary(scenario: Scenario) -> Vocabulary:
     space = SeenSpace.of(scenario, designed(scenario).world.estimator)
-    return Vocabulary(space.names, space.units, scenario.input_names, _signals(scenario, space.names))
+    signals = _signals(scenario, space.names)
+    if scenario.spec.synthesis.learn_signals:
+        signals += tuple(_constraint_gaps(scenario, space.names))
+    return Vocabulary(space.names, space.units, scenario.input_names, signals)
 
 
 def _signals(scenario: Scenario, columns: tuple[str, ...]) -> tuple[Signal, ...]:
@@ -206,28 +206,48 @@ def _signals(scenario: Scenario, columns: tuple[str, ...]) -> tuple[Signal, ...]
     )
 
 
+def _constraint_gaps(scenario: Scenario, columns: tuple[str, ...]) -> Iterator[Signal]:
+    """Rules can keep to a curved constraint only if they may test the gap between its two sides."""
+    for count, stated in enumerate(scenario.spec.constraints, 1):
+        name, sides = f"room{count}", re.split("[<>]=?", stated.holds or "")
+        if len(sides) == 2 and name not in (*columns, *scenario.signals):
+            larger, smaller = sides if ">" in str(stated.holds) else sides[::-1]
+            with suppress(InputError):  # Its one comparison may be inside a call.
+                yield parse_signal(name, f"{larger.strip()} - ({smaller.strip()})", columns)
+
+
 def _teacher_settings(scenario: Scenario) -> TeacherSettings:
     return TeacherSettings(**dict(scenario.spec.teacher))
 
 
-def _look_ahead(scenario: Scenario) -> QuadraticValue | None:
-    family = LookAheadFamily(
-        LOOK_AHEAD, designed(scenario).world, scenario.feature_names, scenario.input_names
-    )
-    return family.value(tuned_law(scenario, LOOK_AHEAD).parameters) if family.exists else None
+def _laws(scenario: Scenario) -> Laws:
+    world = designed(scenario).world
+    family = LookAheadFamily(LOOK_AHEAD, world, scenario.feature_names, scenario.input_names)
+
+    def usual() -> QuadraticValue:
+        return family.value(tuned_law(scenario, LOOK_AHEAD).parameters)
+
+    def unconstrained() -> QuadraticValue:
+        free = replace(family, world=replace(world, constraints=()))
+        tune = partial(tuned_parameters, free, *LOOK_AHEAD_EFFORT)
+        return free.value(kept_document(design_key(scenario, "unconstrained"), tune))
+
+    if not family.exists:
+        return []
+    return [unconstrained, usual] if world.constraints else [usual]
 
 
 def _choice(scenario: Scenario) -> Choice:
     def choose() -> Arrays:
         world = designed(scenario).world
-        choice = choose_teacher(world, _look_ahead(scenario), _teacher_settings(scenario))
+        choice = choose_teacher(world, _laws(scenario), _teacher_settings(scenario))
         if choice is None:
             reasons = obstacles(world, no_control(world), 1, scenario.feature_names, scenario.input_names)
             raise InputError(
                 f"{scenario.source}: near the target the inputs cannot steady the plant, and it has over "
                 f"{MOST_GRID_FEATURES} coupled features, too many to search for another way. {' '.join(reasons)}"
             )
-        arrays = {name: np.asarray(getattr(choice, name)) for name in ("envelope", "held", "saving")}
+        arrays = {name: np.asarray(getattr(choice, name)) for name in Choice._fields if name != "grids"}
         for number, grid in enumerate(choice.grids):
             arrays |= {
                 f"{name}{number}": np.asarray(getattr(grid, name)) for name in ("features", "nodes", "values")
@@ -237,9 +257,9 @@ def _choice(scenario: Scenario) -> Choice:
     kept = kept_arrays(design_key(scenario, "teacher"), choose)
     grids = [
         GridValue(kept[f"features{n}"].tolist(), kept[f"nodes{n}"], kept[f"values{n}"])
-        for n in range(len(kept) // 3 - 1)
+        for n in range(sum(name.startswith("nodes") for name in kept))
     ]
-    return Choice(kept["envelope"], grids, float(kept["held"]), float(kept["saving"]))
+    return Choice(kept["envelope"], grids, *(kept[name].item() for name in Choice._fields[2:]))
 
 
 def _seed(scenario: Scenario, seed: int | None) -> int:

@@ -21,7 +21,14 @@ from steadyhold_controllers.synthesis.drafting import Drafter, Sample, Vocabular
 from steadyhold_controllers.synthesis.list_fitting import Draft
 from steadyhold_controllers.synthesis.sampling import measured_states
 from steadyhold_controllers.synthesis.settings import SynthesisSettings
-from steadyhold_controllers.synthesis.visits import Visits, lost_among, merged, probes, visited
+from steadyhold_controllers.synthesis.visits import (
+    Visits,
+    lost_among,
+    merged,
+    near_constraints,
+    probes,
+    visited,
+)
 from steadyhold_controllers.teacher.teachers import Teacher
 from steadyhold_core.arrays import Integers
 from steadyhold_core.errors import InputError
@@ -37,7 +44,8 @@ Verifier = Callable[[Recognizer], tuple[float, Visits | None]]
 _PAIRED_RUNS, _VISITING_RUNS = 256, 48
 _WIDER_SHARES = (0.5, 0.7)  # of `admitted`, if no correct list is as short as `most_rules`
 _FAR_OFF, _WORTH_GOING_ON = 1.05, 0.08
-_FAR_BEHIND, _LEAST_PRICE = 1.5, 1 / 20
+_FAR_BEHIND = 1.5
+_FIRST_STEP, _LEAST_PRICE = 0.4, 1 / 40  # Factors of the price.
 _TEACHERS_WEIGHT, _WEIGHT_OF_LOSSES = 0.25, 0.02
 
 
@@ -58,6 +66,10 @@ class _Candidate:
     proved: float = 0.0
     unexcused: tuple[int, ...] = ()
     """Some of its lost runs, which the teacher holds. No list can learn to hold the others."""
+
+    @property
+    def lost_share(self) -> float:
+        return len(self.score.lost) / self.score.runs
 
 
 def synthesize_rules(
@@ -108,47 +120,48 @@ class _Synthesis:
         self.fewest_rules = 0
 
     def best(self, report: Callable[[float], None]) -> Recognizer | None:
-        settings, drafts, price, step = self._settings, list[Draft](), self._settings.rule_price, 0.5
+        settings, drafts, price, step = self._settings, list[Draft](), self._settings.rule_price, _FIRST_STEP
         for done in range(settings.rounds):
-            visits = self._visits()
+            report(done / settings.rounds)
             # A list that is begun afresh is free of what the earlier rounds' mistakes called for.
-            draft = self._best_draft(drafts[-1:], done % 2 == 0, visits, price)
-            drafts.append(draft)
+            drafts.append(draft := self._best_draft(drafts[-1:], done % 2 == 0, self._visits(), price))
             self.fewest_rules = min(each.rule_count for each in drafts)
             if draft.rule_count > (settings.most_rules or np.inf):
                 if len(drafts) > 1 and not self._candidates:
                     return None
                 continue
             candidate = self._judged(draft)
-            best = min(self._candidates, key=self._rank)
-            earlier = self._candidates[: -settings.patience]
-            is_stale = any(self._rank(each, _WORTH_GOING_ON) <= self._rank(best) for each in earlier)
-            if (is_stale and self._is_sound(best)) or not self._proofs_left:
+            if self._is_done():
                 break
+            # Counterexamples get their turn before the price does, since more rules have more gaps between them.
+            lost = [each.lost_share for each in self._candidates[-3:]]
+            if candidate.unexcused and (len(lost) < 3 or lost[-1] < max(lost) / 2 or 0 in lost):
+                continue
             is_long_enough = self._passes(candidate) or draft.rule_count == settings.most_rules
             if is_long_enough != (step > 1):  # It has turned, so the right price is near.
                 step = step**-0.7
             price = max(price * step, settings.rule_price * _LEAST_PRICE)
-            report((done + 1) / settings.rounds)
         return self._annotated(min(self._candidates, key=self._rank).recognizer) if self._candidates else None
 
-    def _best_draft(self, drafts: list[Draft], afresh: bool, visits: Visits, price: float) -> Draft:
-        drafter = self._drafter
+    def _is_done(self) -> bool:
+        best, earlier = min(self._candidates, key=self._rank), self._candidates[: -self._settings.patience]
+        is_stale = any(self._rank(each, _WORTH_GOING_ON) <= self._rank(best) for each in earlier)
+        return (is_stale and self._is_sound(best)) or not self._proofs_left
 
+    def _best_draft(self, drafts: list[Draft], afresh: bool, visits: Visits, price: float) -> Draft:
         def rated(draft: Draft) -> float:
-            return drafter.objective(draft, visits, price)
+            return self._drafter.objective(draft, visits, price)
 
         def each(work: Callable[..., Draft], starts: list[Any]) -> list[Draft]:
             jobs = list(zip(starts, self._random.spawn(len(starts)), strict=True))
             return list(on_threads(lambda job: work(job[0], visits, price, job[1]), jobs))
 
-        fresh = sorted(each(drafter.first, self._signal_options), key=rated) if afresh else []
+        fresh = sorted(each(self._drafter.first, self._signal_options), key=rated) if afresh else []
         if fresh:  # Signals that are far behind are not tried again.
             self._signal_options = [
-                each.signals for each in fresh if rated(each) < _FAR_BEHIND * rated(fresh[0])
+                one.signals for one in fresh if rated(one) <= _FAR_BEHIND * rated(fresh[0])
             ]
-        most = self._settings.most_rules or np.inf
-        finished = each(drafter.next, (drafts + fresh)[:2])
+        most, finished = self._settings.most_rules or np.inf, each(self._drafter.next, (drafts + fresh)[:2])
         return min(finished, key=lambda draft: (max(draft.rule_count, most), rated(draft)))
 
     def _judged(self, draft: Draft) -> _Candidate:
@@ -185,7 +198,7 @@ class _Synthesis:
 
     def _rank(self, candidate: _Candidate, bonus: float = 0.0) -> tuple[float, ...]:
         excess = max(np.log(candidate.cost + 1e-300) - np.log(self._most_cost + 1e-300), 0.0)
-        lost = len(candidate.score.lost) / candidate.score.runs
+        lost = candidate.lost_share
         return lost, -candidate.proved, np.log(candidate.size) + self._settings.size_for_cost * excess - bonus
 
     def _is_best(self, candidate: _Candidate) -> bool:
@@ -204,6 +217,9 @@ class _Synthesis:
     def _visits(self) -> Visits:
         recent = [each.times(1 / len(self._recent)) for each in self._recent]
         anywhere = probes(self._teacher, self._count // 2, self._random)
+        if self._world.constraints:
+            met = merged([self._taught, self._recent[-1]]).states
+            recent.append(near_constraints(self._teacher, met, self._count, self._random))
         visits = merged(
             [self._taught.times(_TEACHERS_WEIGHT), *recent, anywhere, *self._losses, *self._refuted]
         )
@@ -231,7 +247,7 @@ class _Synthesis:
                     "rules": size,
                     "faces": each.recognizer.face_count,
                     "cost": float(f"{each.cost:.6g}"),
-                    "held": 1 - len(each.score.lost) / each.score.runs,
+                    "held": 1 - each.lost_share,
                 }
                 for size, each in sorted(best_of_size.items())
             ],

@@ -24,7 +24,7 @@ class SynthesisSettings:
     """The states that a round adds from its own runs. Half as many are probes, and half as many from lost runs."""
     tries: int = 90
     """New rules tried in one pass of the local search."""
-    rule_price: float = 0.005
+    rule_price: float = 0.01
     """The share of the cost that a rule must save in the first round."""
     size_for_cost: float = 30.0
     """If no list meets the goal, 1% more cost is as bad as so many percent more rules."""

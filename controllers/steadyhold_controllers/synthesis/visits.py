@@ -21,6 +21,7 @@ _APPROACH_IN_SETTLES = 1 / 3
 _APPROACHES_A_WHOLE_RUN = 8
 _STATES_AT_ONCE = 2**19
 _FARTHEST_IN_ENVELOPES = 1.5
+_STEPS_NEAR = 4.0  # of a run, that the states near constraints stand for
 _LOCALITY_IN_RUNS = 0.05
 
 
@@ -80,6 +81,17 @@ def probes(teacher: Teacher, count: int, random: np.random.Generator) -> Visits:
     sizes = np.minimum(outward * region.half_width, region.envelope)
     states = teacher.world.seeable(region.target + sizes * random.uniform(-1, 1, sizes.shape))
     return rated(teacher, states, 1 / count)
+
+
+def near_constraints(teacher: Teacher, states: Floats, count: int, random: np.random.Generator) -> Visits:
+    """States scattered round those of `states` that are nearest to a constraint. One wrong step there loses a run."""
+    world, features = teacher.world, len(teacher.world.region.target)
+    nearest = states[np.argsort(world.margin(states[:, :features]))[: max(len(states) // 4, 1)]]
+    around = random.choice(nearest, 4 * count)
+    around[:, :features] += world.region.half_width * random.normal(0, 0.5, (len(around), features))
+    margins = world.margin(around[:, :features])
+    order = np.argsort(np.where(margins > 0, margins, np.inf))
+    return rated(teacher, around[order[: 2 * count : 2]], _STEPS_NEAR / count)
 
 
 def _drawn(

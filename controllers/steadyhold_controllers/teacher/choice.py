@@ -3,6 +3,7 @@
 All are judged on the whole loop, with its noise, delay, lag and dispersion.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -33,6 +34,10 @@ _FEWEST_STEPS_AHEAD = 250
 _WEAK_COUPLING = 0.01
 
 
+Laws = Sequence[Callable[[], QuadraticValue]]
+"""The tuned look-aheads, each made only if it is needed: one that ignores any constraints, and one that heeds them."""
+
+
 @dataclass(frozen=True)
 class TeacherSettings:
     discount: float | None = None
@@ -50,64 +55,85 @@ class Choice(NamedTuple):
 
     envelope: Floats
     grids: list[GridValue]
+    law: int = 0
+    """Which of the `Laws`."""
+    is_shielded: bool = False
     held: float = 0.0
     """The share of its trial runs."""
     saving: float = 0.0
-    """The share of the look-ahead's cost that it saves; 1 if that loses runs."""
+    """The share of the first law's cost that it saves; 1 if that loses runs."""
 
-    def teacher(self, world: World, law: QuadraticValue | None, settings: TeacherSettings) -> Teacher:
+    def teacher(self, world: World, laws: Laws, settings: TeacherSettings) -> Teacher:
         world = _with_envelope(world, self.envelope)
-        if self.grids or law is None:
+        if self.grids:
             return GridTeacher(world, self.grids, settings.discount_for(world), settings.horizon)
-        return QuadraticTeacher(world, law)
+        return QuadraticTeacher(world, laws[self.law](), self.is_shielded)
 
 
-def choose_teacher(world: World, law: QuadraticValue | None, settings: TeacherSettings) -> Choice | None:
-    """`law` is the tuned look-ahead, if the plant has one. None if it has none, and is too large for grids."""
+def choose_teacher(world: World, laws: Laws, settings: TeacherSettings) -> Choice | None:
+    """None if the plant has no look-ahead, and is too large for grids."""
     tried: list[tuple[Score, Choice]] = []
 
-    def attempt(envelope: Floats, grids: list[GridValue]) -> tuple[Score, Floats]:
+    def attempt(choice: Choice) -> tuple[Score, Floats]:
         """Its score, and the envelope that its runs pass through."""
-        policy = Choice(envelope, grids).teacher(world, law, settings).policy()
+        policy = choice.teacher(world, laws, settings).policy()
         found = quick_score(world, policy, 0, Budget.of(world).runs(TRIAL_RUNS))
-        is_settled = world.region.is_envelope_stated or (grids and tried and not len(tried[0][0].lost))
-        wider = envelope if is_settled else _envelope(world, policy, envelope)
-        tried.append((found, Choice(envelope if grids else wider, grids, found.metrics["held"].mean())))
+        is_settled = world.region.is_envelope_stated or any(not len(each.lost) for each, _ in tried)
+        wider = choice.envelope if is_settled else _envelope(world, policy, choice.envelope)
+        choice = choice._replace(held=found.metrics["held"].mean())
+        tried.append((found, choice if choice.grids else choice._replace(envelope=wider)))
         return found, wider
 
-    envelope = world.region.envelope if law is None else attempt(world.region.envelope, [])[1]
-    groups, problems = independent_groups(world), list[GridProblem]()
-    largest = max(len(features) for features, _ in groups)
-    # A grid of four features is slow and coarse, and is tried only if the look-ahead fails.
-    is_needed = not tried or not _is_safe(tried[0][0])
-    urgency, lost_at, held_at = 0.0, 0.0, np.inf
-    with task("Solving the teacher") as report, one_blas_thread():
-        for done in range(
-            _MOST_GRIDS if largest < MOST_GRID_FEATURES + (is_needed or bool(settings.nodes)) else 0
-        ):
-            wide, discount = _with_envelope(world, envelope), settings.discount_for(world)
-            problems = problems or [GridProblem(wide, *group, discount, settings.nodes) for group in groups]
-            found, wider = attempt(envelope, [problem.solved(urgency) for problem in problems])
-            if len(found.lost) and (wider > 1.05 * envelope).any():
-                envelope, problems = wider, []
-            # The least urgency that holds costs least: raise it until one does, and then bisect.
-            lost_at, held_at = (lost_at, urgency) if _is_safe(found) else (urgency, held_at)
-            if held_at <= 2 * max(lost_at, _FIRST_URGENCY) or not is_needed:
+    envelope, is_held = world.region.envelope, False
+    for law, is_shielded in ((0, False), (0, True), (1, False))[: 2 * len(laws) - 1] if laws else ():
+        if not is_held:
+            found, envelope = attempt(Choice(envelope, [], law, is_shielded))
+            is_held = _is_safe(found)
+            # A small grid finds a way round an obstacle, which no tuning of the law does.
+            if is_shielded and len(envelope) <= 2:
                 break
-            urgency = (
-                max(_URGENCY_FACTOR * urgency, _FIRST_URGENCY)
-                if held_at == np.inf
-                else np.sqrt(lost_at * held_at)
-            )
-            report((done + 1) / _MOST_GRIDS)
+    simplest = tried[-1] if is_held and not settings.nodes else None
+    groups = independent_groups(world)
+    # A grid of four features is slow and coarse, and is tried only if it must be.
+    if max(len(features) for features, _ in groups) < MOST_GRID_FEATURES + (simplest is None) and not (
+        simplest and world.constraints and len(groups) > 1
+    ):
+        with task("Solving the teacher") as report, one_blas_thread():
+            _try_grids(world, groups, envelope, settings, attempt, 1 if is_held else _MOST_GRIDS, report)
     if not tried:
         return None
-    (found, choice), (first, simplest) = min(tried, key=lambda pair: pair[0].rank), tried[0]
-    if not (is_needed or settings.nodes) and found.cost > (1 - _WORTH_A_GRID) * first.cost:
-        return simplest
+    found, choice = min(tried, key=lambda pair: pair[0].rank)
+    if simplest and found.cost > (1 - _WORTH_A_GRID) * simplest[0].cost:
+        found, choice = simplest
+    first = tried[0][0]
     return choice._replace(
-        saving=1.0 if law is None or len(first.lost) else 1 - found.cost / (first.cost or 1.0)
+        saving=1 - found.cost / (first.cost or 1.0) if laws and not len(first.lost) else 1.0
     )
+
+
+def _try_grids(
+    world: World,
+    groups: list[tuple[list[int], Floats]],
+    envelope: Floats,
+    settings: TeacherSettings,
+    attempt: Callable[[Choice], tuple[Score, Floats]],
+    count: int,
+    report: Callable[[float], None],
+) -> None:
+    """The least urgency that holds costs least: raise it until one does, and then bisect."""
+    urgency, lost_at, held_at, problems = 0.0, 0.0, np.inf, list[GridProblem]()
+    for done in range(count):
+        wide, discount = _with_envelope(world, envelope), settings.discount_for(world)
+        problems = problems or [GridProblem(wide, *group, discount, settings.nodes) for group in groups]
+        found, wider = attempt(Choice(envelope, [problem.solved(urgency) for problem in problems]))
+        if len(found.lost) and (wider > 1.05 * envelope).any():
+            envelope, problems = wider, []
+        lost_at, held_at = (lost_at, urgency) if _is_safe(found) else (urgency, held_at)
+        if held_at <= 2 * max(lost_at, _FIRST_URGENCY):
+            return
+        higher = max(_URGENCY_FACTOR * urgency, _FIRST_URGENCY)
+        urgency = higher if held_at == np.inf else np.sqrt(lost_at * held_at)
+        report((done + 1) / count)
 
 
 def _is_safe(found: Score) -> bool:

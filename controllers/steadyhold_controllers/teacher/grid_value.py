@@ -13,10 +13,11 @@ from steadyhold_sim.world import World
 
 MOST_GRID_FEATURES = 4
 GRID_IN_ENVELOPES = 4 / 3
+CONSTRAINT_ROOM = 0.3  # half-widths
 OUTCOMES_AT_ONCE = 2**14
 
 _USUAL_NODES = {1: 201, 2: 101, 3: 41, 4: 19}
-_PENALTY_FROM, _CONSTRAINT_ROOM = 0.7, 0.3  # half-widths
+_PENALTY_FROM = 0.7  # half-widths
 _PRICE_OF_BREAKING = 3.0  # times the dearest state
 _MOST_ROUNDS = 80
 _EVALUATIONS_A_ROUND = 30
@@ -55,7 +56,10 @@ class GridProblem:
         self._unit = np.ptp(self._action_cost) + edge_step_cost(world)
         # Both set in early, since rules follow the teacher only roughly.
         self._outside = np.clip((np.abs(errors).max(axis=1) - _PENALTY_FROM) / (1 - _PENALTY_FROM), 0, 1)
-        self._breaking = np.clip(1 - world.margin(columns.T) / _CONSTRAINT_ROOM, 0, 4)
+        # An obstacle must not slip between the nodes.
+        gaps = np.gradient(nodes, axis=1) / world.region.half_width[self._features, None]
+        room = np.maximum(np.max(np.meshgrid(*gaps, indexing="ij"), axis=0).ravel(), CONSTRAINT_ROOM)
+        self._breaking = np.clip(1 - world.margin(columns.T) / room, 0, 4)
         self._landings = _landings(replace(world, commands=commands), columns, self._features, Axes(nodes))
         self._blurs = _noise_averages(nodes, _step_noise(world)[self._features])
         self._values = np.zeros(len(errors))
@@ -114,6 +118,7 @@ def _nodes(world: World, features: list[int], count: int) -> Floats:
     region = world.region
     extent = np.where(region.wraps, np.pi, GRID_IN_ENVELOPES * region.envelope)[features, None]
     stretch = np.clip(3.0 * np.log(extent / region.half_width[features, None]), 0.5, 7.0)
+    stretch /= 2 if world.constraints else 1  # They may be anywhere.
     spread = np.sinh(stretch * np.linspace(-1, 1, count)) / np.sinh(stretch)
     return np.asarray(region.target[features, None] + extent * spread)
 

@@ -9,7 +9,12 @@ import numpy as np
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.classical.lqr_look_ahead import QuadraticValue
 from steadyhold_controllers.controller import batch_policy
-from steadyhold_controllers.teacher.grid_value import GRID_IN_ENVELOPES, OUTCOMES_AT_ONCE, GridValue
+from steadyhold_controllers.teacher.grid_value import (
+    CONSTRAINT_ROOM,
+    GRID_IN_ENVELOPES,
+    OUTCOMES_AT_ONCE,
+    GridValue,
+)
 from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.threads import on_threads
 from steadyhold_sim.loop.policy import Policy
@@ -24,12 +29,26 @@ class Teacher(ABC):
     horizon = 0
     """How many steps of the plant it simulates for a decision."""
 
-    def __init__(self, world: World) -> None:
-        self.world = world
+    def __init__(self, world: World, is_shielded: bool) -> None:
+        self.world, self.is_shielded = world, is_shielded
 
     @abstractmethod
+    def _values(self, states: Floats) -> Floats: ...
+
     def action_values(self, states: Floats) -> Floats:
-        """The cost to go of each action (columns) from each state (rows)."""
+        """The cost to go of each action (columns) from each state (rows).
+
+        A shield puts any action that leads too near a constraint behind all that do not.
+        """
+        values = self._values(states)
+        if not self.is_shielded:
+            return values
+        margins = self.world.margin(
+            self.world.step_under_each(states.T)[: len(self.world.region.target)].T
+        ).reshape(values.shape)
+        depth = np.clip(1 - margins / CONSTRAINT_ROOM, 0, 1e3)
+        spread = np.nan_to_num(np.ptp(values, axis=1), posinf=0.0)
+        return np.asarray(values + depth * (4 * spread[:, None] + depth * self.height(values)[:, None]))
 
     def policy(self) -> Policy:
         return batch_policy(self.best)
@@ -60,22 +79,23 @@ class Teacher(ABC):
         """The value at the target, and how much more it typically is a quarter of the way to the region's edge."""
         region = self.world.seen_region
         near = np.vstack([region.target, region.spread(255, region.half_width / 4)])
-        values = self.action_values(self.world.seeable(near)).min(axis=1)
+        values = self._values(self.world.seeable(near)).min(axis=1)
         return values.min(), np.median(values) - values.min() or 1.0
 
 
 class QuadraticTeacher(Teacher):
     """The tuned LQR look-ahead."""
 
-    def __init__(self, world: World, value: QuadraticValue) -> None:
-        super().__init__(world)
+    def __init__(self, world: World, value: QuadraticValue, is_shielded: bool) -> None:
+        super().__init__(world, is_shielded)
+        self.horizon = int(is_shielded)
         self._value = value
 
-    def action_values(self, states: Floats) -> Floats:
+    def _values(self, states: Floats) -> Floats:
         return self._value.action_values(states)
 
     def policy(self) -> Policy:
-        return self._value.policy()
+        return super().policy() if self.is_shielded else self._value.policy()
 
 
 class GridTeacher(Teacher):
@@ -87,13 +107,13 @@ class GridTeacher(Teacher):
     def __init__(
         self, world: World, grids: Sequence[GridValue], discount: float, horizon: int | None
     ) -> None:
-        super().__init__(world)
+        super().__init__(world, bool(world.constraints))
         self.grids, self._discount = grids, discount
         is_coupled = len(grids) > 1 and len(world.commands) ** 2 <= _MOST_OUTCOMES_OF_TWO_STEPS
         self.horizon = horizon or (2 if is_coupled else 1)
         self._action_cost = world.dt * world.cost.of_commands(world.commands)
 
-    def action_values(self, states: Floats) -> Floats:
+    def _values(self, states: Floats) -> Floats:
         region, threads = self.world.seen_region, Budget.of(self.world).threads
         # Off the grid every action looks alike, so a far state is taken at the nearest place that has values.
         reach = np.where(region.wraps, np.pi, (1 + GRID_IN_ENVELOPES) / 2 * region.envelope)
