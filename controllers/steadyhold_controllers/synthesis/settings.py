@@ -26,5 +26,5 @@ class SynthesisSettings:
     """New rules tried in one pass of the local search."""
     rule_price: float = 0.01
     """The share of the cost that a rule must save in the first round."""
-    size_for_cost: float = 30.0
+    size_for_cost: float = 20.0
     """If no list meets the goal, 1% more cost is as bad as so many percent more rules."""
