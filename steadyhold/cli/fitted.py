@@ -71,7 +71,7 @@ def fit_and_show_rules(
     """Fit a rule list, save it, and say how it does on its table."""
     from steadyhold_core.confidence import round_down
     from steadyhold_recognizer.methods.avo import capacity, held_out_accuracy
-    from steadyhold_recognizer.rules.learning.columns import is_symbolic
+    from steadyhold_recognizer.rules.learning.relevant_columns import is_symbolic
 
     names = {"feature_names": table.feature_names, "input_names": table.action_names}
     recognizer.fit(table.states, table.actions, signals=signals, set_aside=set_aside, **names)  # type: ignore[arg-type]

@@ -21,12 +21,18 @@ from steadyhold_controllers.classical.optimizing import tuned_parameters
 from steadyhold_controllers.classical.switching_law import LOOK_AHEAD, SwitchingLaw, law_family
 from steadyhold_controllers.controller import OFF_SEEDS, no_control
 from steadyhold_controllers.seen_space import SeenSpace
-from steadyhold_controllers.synthesis.closed_loop import Goal, Verifier, synthesize_rules
-from steadyhold_controllers.synthesis.drafting import Sample, Vocabulary
+from steadyhold_controllers.synthesis.closed_loop import CostGoal, Verifier, synthesize_rules
+from steadyhold_controllers.synthesis.drafting import PrecedentStates, Vocabulary
 from steadyhold_controllers.synthesis.sampling import draw_precedents
-from steadyhold_controllers.synthesis.settings import SynthesisSettings
+from steadyhold_controllers.synthesis.synthesis_settings import SynthesisSettings
 from steadyhold_controllers.synthesis.visits import Visits
-from steadyhold_controllers.teacher.choice import TRIAL_RUNS, Choice, Laws, TeacherSettings, choose_teacher
+from steadyhold_controllers.teacher.choice import (
+    TRIAL_RUNS,
+    Laws,
+    TeacherChoice,
+    TeacherSettings,
+    choose_teacher,
+)
 from steadyhold_controllers.teacher.grid_value import MOST_GRID_FEATURES, GridValue
 from steadyhold_controllers.teacher.obstacles import obstacles
 from steadyhold_controllers.teacher.teachers import Teacher
@@ -150,7 +156,7 @@ def in_closed_loop(
     settings = replace(
         settings, rounds=Budget.of(world).scaled(settings.rounds, 4) if choice.held > 0.5 else 2
     )
-    sample, goal = Sample(np.vstack([states, control]), len(states)), _goal(scenario, choice, taught)
+    sample, goal = PrecedentStates(np.vstack([states, control]), len(states)), _goal(scenario, choice, taught)
     recognizer = synthesize_rules(taught, words, sample, goal, settings, verifier and verifier(taught))
     recognizer.notes |= {"envelope": world.region.envelope.tolist(), "obstacles": reasons}
     return _with_estimator(recognizer, scenario)
@@ -162,12 +168,14 @@ def _with_estimator(recognizer: Recognizer, scenario: Scenario) -> Recognizer:
     return recognizer
 
 
-def _goal(scenario: Scenario, choice: Choice, taught: Teacher) -> Goal:
+def _goal(scenario: Scenario, choice: TeacherChoice, taught: Teacher) -> CostGoal:
     if choice.saving == 1:
-        goal = Goal(taught.policy(), 1 + (_MOST_EXCESS if scenario.constraints else _EXCESS_WITH_NO_RIVAL))
+        goal = CostGoal(
+            taught.policy(), 1 + (_MOST_EXCESS if scenario.constraints else _EXCESS_WITH_NO_RIVAL)
+        )
     else:
         bounds = (1 - choice.saving) * (1 + np.array([_LEAST_EXCESS, _MOST_EXCESS]))
-        goal = Goal(_laws(scenario)[0]().policy(), np.clip(1 - _UNDERCUT, *bounds))
+        goal = CostGoal(_laws(scenario)[0]().policy(), np.clip(1 - _UNDERCUT, *bounds))
     # No list meets this one, so cost alone decides among those of the stated size.
     return goal._replace(factor=goal.factor / 2) if scenario.spec.synthesis.rules else goal
 
@@ -237,7 +245,7 @@ def _laws(scenario: Scenario) -> Laws:
     return [unconstrained, usual] if world.constraints else [usual]
 
 
-def _choice(scenario: Scenario) -> Choice:
+def _choice(scenario: Scenario) -> TeacherChoice:
     def choose() -> Arrays:
         world = designed(scenario).world
         choice = choose_teacher(world, _laws(scenario), _teacher_settings(scenario))
@@ -247,7 +255,9 @@ def _choice(scenario: Scenario) -> Choice:
                 f"{scenario.source}: near the target the inputs cannot steady the plant, and it has over "
                 f"{MOST_GRID_FEATURES} coupled features, too many to search for another way. {' '.join(reasons)}"
             )
-        arrays = {name: np.asarray(getattr(choice, name)) for name in Choice._fields if name != "grids"}
+        arrays = {
+            name: np.asarray(getattr(choice, name)) for name in TeacherChoice._fields if name != "grids"
+        }
         for number, grid in enumerate(choice.grids):
             arrays |= {
                 f"{name}{number}": np.asarray(getattr(grid, name)) for name in ("features", "nodes", "values")
@@ -259,7 +269,7 @@ def _choice(scenario: Scenario) -> Choice:
         GridValue(kept[f"features{n}"].tolist(), kept[f"nodes{n}"], kept[f"values{n}"])
         for n in range(sum(name.startswith("nodes") for name in kept))
     ]
-    return Choice(kept["envelope"], grids, *(kept[name].item() for name in Choice._fields[2:]))
+    return TeacherChoice(kept["envelope"], grids, *(kept[name].item() for name in TeacherChoice._fields[2:]))
 
 
 def _seed(scenario: Scenario, seed: int | None) -> int:

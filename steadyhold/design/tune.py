@@ -21,7 +21,7 @@ from steadyhold_sim.metrics.tallied import Metrics
 
 
 @dataclass(frozen=True)
-class Score:
+class TuningScore:
     """Means over runs that the tuning never saw."""
 
     runs: int
@@ -38,8 +38,8 @@ class Tuning:
     parameter_count: int
     improved: bool
     """If not, `controller` is as it was given."""
-    before: Score
-    after: Score
+    before: TuningScore
+    after: TuningScore
     fuel_limit: float | None
 
     @property
@@ -99,6 +99,8 @@ def tune(
     return Tuning(make(best), named, knobs.count, best is not start, before, after, limit)
 
 
-def _score(metrics: Metrics) -> Score:
+def _score(metrics: Metrics) -> TuningScore:
     held = metrics["held"]
-    return Score(len(held), int(held.sum()), float(metrics["cost"].mean()), float(metrics["impulse"].mean()))
+    return TuningScore(
+        len(held), int(held.sum()), float(metrics["cost"].mean()), float(metrics["impulse"].mean())
+    )

@@ -17,10 +17,10 @@ from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.classifier_policies import rule_list_policy
 from steadyhold_controllers.controller import OFF_SEEDS
 from steadyhold_controllers.scoring import Score, score
-from steadyhold_controllers.synthesis.drafting import Drafter, Sample, Vocabulary
+from steadyhold_controllers.synthesis.drafting import Drafter, PrecedentStates, Vocabulary
 from steadyhold_controllers.synthesis.list_fitting import Draft
 from steadyhold_controllers.synthesis.sampling import measured_states
-from steadyhold_controllers.synthesis.settings import SynthesisSettings
+from steadyhold_controllers.synthesis.synthesis_settings import SynthesisSettings
 from steadyhold_controllers.synthesis.visits import (
     Visits,
     lost_among,
@@ -49,7 +49,7 @@ _FIRST_STEP, _LEAST_PRICE = 0.4, 1 / 40  # Factors of the price.
 _TEACHERS_WEIGHT, _WEIGHT_OF_LOSSES = 0.25, 0.02
 
 
-class Goal(NamedTuple):
+class CostGoal(NamedTuple):
     """A list passes if it holds, and costs at most `factor` times the `rival` on the same runs."""
 
     rival: Policy
@@ -75,8 +75,8 @@ class _Candidate:
 def synthesize_rules(
     teacher: Teacher,
     words: Vocabulary,
-    sample: Sample,
-    goal: Goal,
+    sample: PrecedentStates,
+    goal: CostGoal,
     settings: SynthesisSettings,
     verifier: Verifier | None = None,
 ) -> Recognizer:
@@ -100,8 +100,8 @@ class _Synthesis:
         self,
         teacher: Teacher,
         words: Vocabulary,
-        sample: Sample,
-        goal: Goal,
+        sample: PrecedentStates,
+        goal: CostGoal,
         settings: SynthesisSettings,
         verifier: Verifier | None,
     ) -> None:

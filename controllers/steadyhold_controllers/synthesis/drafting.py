@@ -10,8 +10,8 @@ import numpy as np
 from steadyhold_controllers.action_sets import action_coordinates, action_table
 from steadyhold_controllers.synthesis.list_fitting import Draft, ListFitter, significant
 from steadyhold_controllers.synthesis.local_search import MOST_COLUMNS
-from steadyhold_controllers.synthesis.settings import SynthesisSettings
 from steadyhold_controllers.synthesis.switching_signals import switching_weights
+from steadyhold_controllers.synthesis.synthesis_settings import SynthesisSettings
 from steadyhold_controllers.synthesis.visits import Visits
 from steadyhold_controllers.teacher.teachers import Teacher
 from steadyhold_core.arrays import Flags, Floats
@@ -37,7 +37,7 @@ class Vocabulary(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
+class PrecedentStates:
     states: Floats
     training: int
     """The states after so many are the control sample."""
@@ -47,7 +47,7 @@ class Drafter:
     """The admissible sets are fixed here, from the teacher's values alone, before any list is fitted."""
 
     def __init__(
-        self, teacher: Teacher, words: Vocabulary, sample: Sample, settings: SynthesisSettings
+        self, teacher: Teacher, words: Vocabulary, sample: PrecedentStates, settings: SynthesisSettings
     ) -> None:
         world, values = teacher.world, teacher.action_values(sample.states)
         if len(words.features) + len(words.signals) > MOST_COLUMNS:

@@ -50,7 +50,7 @@ class TeacherSettings:
         return self.discount or min(1 - 1 / steps, 0.9995)
 
 
-class Choice(NamedTuple):
+class TeacherChoice(NamedTuple):
     """What the search found. With no grids, the teacher is the look-ahead."""
 
     envelope: Floats
@@ -70,11 +70,11 @@ class Choice(NamedTuple):
         return QuadraticTeacher(world, laws[self.law](), self.is_shielded)
 
 
-def choose_teacher(world: World, laws: Laws, settings: TeacherSettings) -> Choice | None:
+def choose_teacher(world: World, laws: Laws, settings: TeacherSettings) -> TeacherChoice | None:
     """None if the plant has no look-ahead, and is too large for grids."""
-    tried: list[tuple[Score, Choice]] = []
+    tried: list[tuple[Score, TeacherChoice]] = []
 
-    def attempt(choice: Choice) -> tuple[Score, Floats]:
+    def attempt(choice: TeacherChoice) -> tuple[Score, Floats]:
         """Its score, and the envelope that its runs pass through."""
         policy = choice.teacher(world, laws, settings).policy()
         found = quick_score(world, policy, 0, Budget.of(world).runs(TRIAL_RUNS))
@@ -87,7 +87,7 @@ def choose_teacher(world: World, laws: Laws, settings: TeacherSettings) -> Choic
     envelope, is_held = world.region.envelope, False
     for law, is_shielded in ((0, False), (0, True), (1, False))[: 2 * len(laws) - 1] if laws else ():
         if not is_held:
-            found, envelope = attempt(Choice(envelope, [], law, is_shielded))
+            found, envelope = attempt(TeacherChoice(envelope, [], law, is_shielded))
             is_held = _is_safe(found)
             # A small grid finds a way round an obstacle, which no tuning of the law does.
             if is_shielded and len(envelope) <= 2:
@@ -116,7 +116,7 @@ def _try_grids(
     groups: list[tuple[list[int], Floats]],
     envelope: Floats,
     settings: TeacherSettings,
-    attempt: Callable[[Choice], tuple[Score, Floats]],
+    attempt: Callable[[TeacherChoice], tuple[Score, Floats]],
     count: int,
     report: Callable[[float], None],
 ) -> None:
@@ -125,7 +125,7 @@ def _try_grids(
     for done in range(count):
         wide, discount = _with_envelope(world, envelope), settings.discount_for(world)
         problems = problems or [GridProblem(wide, *group, discount, settings.nodes) for group in groups]
-        found, wider = attempt(Choice(envelope, [problem.solved(urgency) for problem in problems]))
+        found, wider = attempt(TeacherChoice(envelope, [problem.solved(urgency) for problem in problems]))
         if len(found.lost) and (wider > 1.05 * envelope).any():
             envelope, problems = wider, []
         lost_at, held_at = (lost_at, urgency) if _is_safe(found) else (urgency, held_at)

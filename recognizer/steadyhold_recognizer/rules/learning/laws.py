@@ -6,15 +6,15 @@ from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.fitting import RoughList, fit_boxes
 from steadyhold_recognizer.rules.guards import shrunk_to_fit
 from steadyhold_recognizer.rules.input_lists import Law
-from steadyhold_recognizer.rules.learning.columns import (
+from steadyhold_recognizer.rules.learning.linear_signals import numbered
+from steadyhold_recognizer.rules.learning.listed_inputs import inputs_of, law_apart, may_be_shorter_apart
+from steadyhold_recognizer.rules.learning.relevant_columns import (
     MOST_SHORTENED,
     is_symbolic,
     learnt_list,
     list_on_signals,
     sample_of,
 )
-from steadyhold_recognizer.rules.learning.inputs import inputs_of, law_apart, may_be_shorter_apart
-from steadyhold_recognizer.rules.learning.linear_signals import numbered
 from steadyhold_recognizer.signals import Signal
 from steadyhold_recognizer.states import Label
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from steadyhold_core.arrays import Floats
 from steadyhold_recognizer.precedents import Precedents, distinct_rows
-from steadyhold_recognizer.rules.learning.columns import is_symbolic, sample_of
 from steadyhold_recognizer.rules.learning.linear_signals import proposed_signals
+from steadyhold_recognizer.rules.learning.relevant_columns import is_symbolic, sample_of
 from steadyhold_recognizer.rules.learning.tree import pruned_tree
 
 

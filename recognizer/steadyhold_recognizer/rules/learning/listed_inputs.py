@@ -14,7 +14,7 @@ from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_recognizer.rules.fitting import rough_boxes
 from steadyhold_recognizer.rules.index import build_index
 from steadyhold_recognizer.rules.input_lists import MAX_INPUTS, InputList, Law
-from steadyhold_recognizer.rules.learning.columns import Fitted, learnt_list
+from steadyhold_recognizer.rules.learning.relevant_columns import Fitted, learnt_list
 from steadyhold_recognizer.rules.prediction import look_up
 from steadyhold_recognizer.signals import Signal, extend
 from steadyhold_recognizer.states import Label
