@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,6 +19,7 @@ _SAFE_PEAK = 0.85  # half-widths. A few runs that keep within it make it likely 
 _SAFE_RIPPLE = 0.95  # The same where switching has a price: fewer switchings are bought with ripple.
 _SAFE_MARGIN = 0.1  # half-widths from a constraint
 _FEWEST_STEPS_WATCHED = 400
+_LONGER_STAYS = 20
 _PRICE_OF_LOSS = 10.0  # Losing 1% of the runs, or a peak 1% past that, is as bad as 10% more cost.
 
 
@@ -70,22 +72,40 @@ def quick_score(world: World, policy: Policy, seed: int, runs: int) -> Score:
 
     A quarter as many more start in corners of the start box, which few draws come near. They count for holding alone.
     """
-    region, settle = world.region, world.first_judged_step(world.region.settle)
+    region = world.region
     signs = np.random.default_rng(seed).choice([-1.0, 1.0], (runs // 4, len(region.start)))
     corners = region.start_centre + region.start * signs
     drawn = world.draw_starts(run_keys(OFF_SEEDS + seed, np.arange(runs)))
     starts = np.vstack([drawn, corners[world.margin(corners) > 1]])
     batch = Batch(world, policy, OFF_SEEDS + seed, range(len(starts)), starts)
+    costs = _with_lasting_targets(batch) if world.targets else _carried_on(batch)
+    safe_peak = _SAFE_RIPPLE if world.cost.switch.any() else _SAFE_PEAK
+    return Score(batch.metrics() | {"cost": np.fmin(costs[:runs], np.inf)}, safe_peak)
+
+
+def _carried_on(batch: Batch) -> Floats:
+    world = batch.world
+    settle = world.first_judged_step(world.region.settle)
     watched = min(max(settle * 3 // 4, _FEWEST_STEPS_WATCHED), world.steps - settle)
-    watched = world.steps - settle if world.events else watched  # The target moves, so no rate lasts.
     batch.advance(settle)
     early = batch.metrics()["cost"]
     batch.advance(watched)
-    metrics = batch.metrics()
     with np.errstate(invalid="ignore"):
-        carried = early + (metrics["cost"] - early) * (world.steps - settle) / max(watched, 1)
-    safe_peak = _SAFE_RIPPLE if world.cost.switch.any() else _SAFE_PEAK
-    return Score(metrics | {"cost": np.fmin(carried[:runs], np.inf)}, safe_peak)
+        return np.asarray(
+            early + (batch.metrics()["cost"] - early) * (world.steps - settle) / max(watched, 1)
+        )
+
+
+def _with_lasting_targets(batch: Batch) -> Floats:
+    """The costs if each target stayed far longer. Otherwise it would pay to sit off one, on the way to the next."""
+    world, settled = batch.world, np.zeros(len(batch.runs))
+    for first, last in pairwise([0, *(step for step, _ in world.events), world.steps]):
+        batch.advance(min(first + world.step_at(world.region.settle), last) - batch.step)
+        early = batch.metrics()["cost"]
+        batch.advance(last - batch.step)
+        with np.errstate(invalid="ignore"):
+            settled += batch.metrics()["cost"] - early
+    return np.asarray(batch.metrics()["cost"] + _LONGER_STAYS * settled)
 
 
 def ranking_cost(costs: Floats) -> float:

@@ -59,7 +59,8 @@ _KINDS = {
 
 
 def describe(event: Event) -> str:
-    return _KINDS[event.kind][1].format(**dict(event))
+    target = ", ".join(f"{value:g}" for value in np.ravel(event.target or 0.0))
+    return _KINDS[event.kind][1].format(**dict(event) | {"target": target})
 
 
 def effects_of(event: Event, scenario: EventContext, key: str = "event") -> list[Effect]:

@@ -62,6 +62,11 @@ class Estimator:
     """For each input, whether its last level is seen."""
 
     @property
+    def filters(self) -> bool:
+        """If not, it passes the readings on, beside the last commands."""
+        return bool(self.transition.any())
+
+    @property
     def depth(self) -> int:
         """How many earlier commands it keeps."""
         return self.delay + 1
@@ -104,7 +109,7 @@ class Estimator:
     def __str__(self) -> str:
         names = self.names
         words = [f"{', '.join(self.features)}: estimated from {', '.join(self.outputs)} and the commands"]
-        if not self.transition.any():
+        if not self.filters:
             words = [f"{', '.join(self.features)}: as measured"]
         if self.delay:
             words[0] += f", and predicted {self.delay * self.dt:g} s ahead of the reading"

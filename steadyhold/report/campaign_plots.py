@@ -37,7 +37,8 @@ def plot_largest_error(flights: RecordedFlights) -> Chart:
     """The largest error of any feature against time, over all the runs."""
     scenario = flights.scenario
     chart, (axes,) = drawing.time_chart(scenario, 1, 1.5, 1)
-    errors = largest_error(scenario.region.judged_errors(_shown(flights)))
+    shifts = scenario.schedule.shifts(np.arange(flights.features.shape[1]))
+    errors = largest_error(scenario.region.judged_errors(_shown(flights) - shifts))
     top = 1.5 * max(errors[np.isfinite(errors)].max(initial=0.0), 1.0)
     entries = _envelope(axes, scenario, np.clip(errors, _SMALLEST_ERROR_SHOWN, 2 * top), 1)
     axes.set(yscale="log", ylabel="largest error\n(half-widths)", ylim=(_SMALLEST_ERROR_SHOWN, top))

@@ -15,6 +15,7 @@ from steadyhold_scenarios.scenario import Scenario
 
 _ESTIMATE = "#E08A1E"
 _TRAIL_STEPS = 2500
+_MOST_TARGETS_DRAWN = 20
 _ENVELOPES_IN_VIEW = 10
 
 
@@ -75,7 +76,10 @@ def plot_history(run: Run) -> Chart:
         if run.estimate is not None:
             values = _shown(run, run.estimate)[:, feature]
             entries.append(
-                (_trace(axes, run, values, 2 * count, color=_ESTIMATE, linewidth=0.6), "estimated")
+                (
+                    _trace(axes, run, values, 2 * count, color=_ESTIMATE, linewidth=0.6, zorder=1.9),
+                    "estimated",
+                )
             )
         if run.metrics["diverged"]:
             entries.append((axes.axvline(run.time[-1], color=RED), "diverged"))
@@ -107,6 +111,7 @@ def plot_inputs(run: Run) -> Chart:
 def plot_phase(run: Run) -> Chart:
     """The run's path through feature space. With one feature, that is set against its rate of change."""
     scenario, features = run.scenario, _shown(run, run.features)
+    targets = np.unique(run.target, axis=0)
     chart, panels = drawing.plane_chart(scenario)
     seams = scenario.region.seams(features[:_TRAIL_STEPS])
     for axes, (across, up) in panels:
@@ -119,6 +124,13 @@ def plot_phase(run: Run) -> Chart:
             axes.axvspan(target - half_width, target + half_width)
             chart.set_figheight(3.0)
         axes.patches[0].set(fill=True, zorder=0, **drawing.REGION)
+        for moved in targets[(targets != scenario.region.target).any(axis=1)][:_MOST_TARGETS_DRAWN]:
+            if up is None:
+                axes.axvspan(moved[0] - half_width, moved[0] + half_width, zorder=0, **drawing.REGION)
+            else:
+                drawing.outline(axes, (across, up), moved, scenario.region.half_width).set(
+                    fill=True, zorder=0, **drawing.REGION
+                )
         path = np.insert([x[:_TRAIL_STEPS], y[:_TRAIL_STEPS]], seams, np.nan, axis=1)
         entries = [
             (axes.plot(*path, color=BLUE, linewidth=0.7)[0], "path"),

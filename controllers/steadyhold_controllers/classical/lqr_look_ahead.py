@@ -171,8 +171,8 @@ class LookAheadFamily(Family):
 
     @cached_property
     def _is_lopsided(self) -> bool:
-        """Whether the best aim may be off the target. If that moves, an offset would only be a bet on its next move."""
-        return not self.world.targets and mirrored_actions(self.world) is None
+        """Whether the best aim may be off the target."""
+        return mirrored_actions(self.world) is None
 
     @cached_property
     def _model(self) -> tuple[Floats, Floats, Floats, Floats]:

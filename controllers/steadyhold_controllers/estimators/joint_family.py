@@ -12,6 +12,7 @@ from steadyhold_sim.loop.policy import Policy
 
 _MODEL_ERRORS = (0.3, 0.01, 10.0)
 _LOAD_DRIFT = 0.3
+_MOST_LOAD_DRIFT = 10.0  # A search might take more for the dither that a noisy estimate gives.
 
 _filtering = lru_cache(8)(EstimatorDesign.filtering)
 
@@ -34,7 +35,7 @@ class JointFamily(LookAheadFamily):
 
 def estimator_at(design: EstimatorDesign, stated_error: float | None, values: Values) -> Estimator:
     error = values.get("model_error", _MODEL_ERRORS[0]) if stated_error is None else stated_error
-    return _filtering(design, error, values.get("load_drift", _LOAD_DRIFT))
+    return _filtering(design, error, min(values.get("load_drift", _LOAD_DRIFT), _MOST_LOAD_DRIFT))
 
 
 def law_part(values: Values) -> Values:

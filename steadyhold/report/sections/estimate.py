@@ -19,7 +19,7 @@ def section(study: Study) -> Section | None:
         "Between readings": Cell(estimator.period * scenario.dt, "s"),
     }
     part = Section("The estimator", [Listing("seen", "What the controller sees", str(estimator))])
-    if not estimator.transition.any():
+    if not estimator.filters:
         return part
     part.blocks.append(Tabular.of_facts("estimator", "The Kalman filter and predictor", facts))
     flights = study.flights or study.drawn

@@ -90,6 +90,8 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
     remark = "click a cell to ask why" if decisions else "its latest decisions"
     if isinstance(decisions, Rules) and decisions.bound.flat.weights.any():
         remark = "click to ask why · X, Y for signals"
+    if flight.recent.shift[-1].any():
+        remark = "as if the target had not moved"
     room = panel(canvas, rect, "DECISION MAP", "Esc returns to the present" if view.pick else remark)
     words = reasons.height(session)
     margin = 62 if len(view.axes) > 1 else 0

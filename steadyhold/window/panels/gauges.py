@@ -18,7 +18,7 @@ _SWEEP = math.radians(115)
 def dials(canvas: Canvas, room: FRect, session: Session) -> None:
     """The needle stands upright at the target, and the green arc is the stable region."""
     scenario, values = session.flight.scenario, session.flight.recent.features[-1]
-    region = scenario.region
+    region, shift = scenario.region, session.flight.recent.shift[-1]
     shown = paged(canvas, room, session.view, "dials", range(len(values)), _MOST_DIALS)
     columns = 1 if len(shown) <= 2 else 2
     rows = math.ceil(len(shown) / columns)
@@ -36,7 +36,7 @@ def dials(canvas: Canvas, room: FRect, session: Session) -> None:
             float(np.clip(error / reach, -1, 1)),
             1.0 if region.is_free[feature] else 1 / reach,
         )
-        reading = f"{figure(values[feature], region.half_width[feature])} {scenario.feature_units[feature]}"
+        reading = f"{figure(values[feature] + shift[feature], region.half_width[feature])} {scenario.feature_units[feature]}"
         canvas.text(
             f"{scenario.feature_names[feature]}  {reading}",
             (centre[0], centre[1] + 0.42 * radius + 14),

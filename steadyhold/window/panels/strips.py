@@ -10,7 +10,7 @@ from pygame import FRect
 
 from steadyhold.window import theme
 from steadyhold.window.canvas import Canvas, Hotspot, Point
-from steadyhold.window.flight import LiveFlight, Recording
+from steadyhold.window.flight import Flight, LiveFlight, Recording
 from steadyhold.window.history import History
 from steadyhold.window.session import Session
 from steadyhold.window.widgets import figure, paged, panel, reach_for
@@ -65,6 +65,10 @@ def _thinned(history: History) -> _Thinned:
         history.first + decided,
         actions,
     )
+
+
+def _has_filter(flight: Flight) -> bool:
+    return flight.controller.estimator is not None and flight.controller.estimator.filters
 
 
 def _scale(errors: Floats, shifts: Floats, marks: Floats) -> Callable[[Floats], Floats]:
@@ -125,7 +129,7 @@ class _Lane:
         def heights(data: _Thinned) -> Floats:
             return scale((data.features[:, feature] + data.shift[:, feature] - target) / half)
 
-        if self.flight.controller.estimator:
+        if _has_filter(self.flight):
             estimates = (
                 own.measured[:, feature] + own.shift[own.steps.searchsorted(own.action_steps), feature]
             )
@@ -214,7 +218,7 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
     flight, dt = session.flight, session.flight.scenario.dt
     past = flight.log.between(flight.step - flight.span, flight.step + bool(session.live))
     remark = f"at {past[-1][0] * dt:g} s, {describe(past[-1][1])}" if past else _HOW_TO_READ
-    remark += " · the estimate is blue" if flight.controller.estimator else ""
+    remark += " · the estimate is blue" if _has_filter(flight) else ""
     remark += " · drag a band to move its target" if session.live and not past else ""
     room = panel(canvas, rect, "TELEMETRY", remark)
     room.h -= _AXIS_HEIGHT - 4
