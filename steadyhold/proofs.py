@@ -48,6 +48,7 @@ _OF_ESTIMATES = (
     "The set bounds the estimator's state too. Its share is that of the states with a right estimate."
 )
 _MOST_SIGMAS = 30
+_FEATURES_WORTH_PAVING = 3  # With more, a paving that fails takes longer than a better design.
 _REACHES = (0.75, 0.5)
 _ROUNDED_IN_ENVELOPES = 16
 _ESCAPE_RUNS = 2048
@@ -116,6 +117,7 @@ def learnt_from_proofs(
     usual = synthesize.synthesize(scenario, seed)
     best, notes = (usual, Proof(scenario, name_of(usual), reason="it was stopped")), []
     failures: list[Found] = []
+    is_few = len(scenario.feature_names) <= _FEATURES_WORTH_PAVING
     designs: dict[str, Callable[[], Recognizer | None]] = {"the usual rules": lambda: usual}
     if scenario.spec.synthesis.table is None and not coverage.uncovered(scenario):
         for reach in _REACHES:
@@ -128,7 +130,8 @@ def learnt_from_proofs(
             with task(f"Attempt {number} of up to {len(designs)}, with a budget of {budget:,}: {title}"):
                 if (recognizer := design()) is None:
                     continue
-                proof, failure = _attempt(scenario, recognizer, budget, reach=True)
+                method: Method = "auto" if is_few and not title.startswith("bands") else "polytope"
+                proof, failure = _attempt(scenario, recognizer, budget, True, method)
             failures += [failure] if failure and number == 1 else []
             notes.append(f"Attempt {number}, {title}: {proof.verdict}")
             best = (recognizer, proof) if number == 1 or proof.progress > best[1].progress else best

@@ -20,7 +20,7 @@ from steadyhold_core.arrays import Floats
 from steadyhold_core.progress import task
 from steadyhold_sim.world import World
 
-WORK_A_CELL = 1500
+WORK_A_CELL = 1000
 """So much of a `Stepper`'s work takes about as long as a paving takes for each cell of its budget."""
 
 _PAIRS, _PAIRS_TO_ARRIVE = 120, 90
@@ -149,7 +149,7 @@ def find_arrival(
     wide = region.target + np.outer([-0.7, 0.7], np.maximum(region.envelope, far))
     farthest = _FARTHEST_IN_STARTS * (far / region.half_width).max() * region.half_width
     goal = goal._replace(normals=np.vstack([goal.normals, more]), arrival_block=block_for(world, wide))
-    cells, left = Refinement(start), 2 * WORK_A_CELL * budget
+    cells, left = Refinement(start), WORK_A_CELL * budget
     latest = _LATEST_IN_SETTLES * max(world.step_at(region.settle), 20)
     with task("Proving that it gets there") as report:
         while True:
@@ -162,7 +162,7 @@ def find_arrival(
                         periods
                     )  # One to spare, for another machine's rounding.
                 left -= watch.work
-                report(1 - left / (2 * WORK_A_CELL * budget))
+                report(1 - left / (WORK_A_CELL * budget))
             cells.open = cells.open.chosen(cells.rank[cells.open.nodes] < 0)
             if left <= 0 or not 0 < 2 * len(cells.open.nodes) <= _MOST_PARTS:
                 return goal, cells.finished(), cells.open.boxes
