@@ -36,7 +36,8 @@ def dials(canvas: Canvas, room: FRect, session: Session) -> None:
             float(np.clip(error / reach, -1, 1)),
             1.0 if region.is_free[feature] else 1 / reach,
         )
-        reading = f"{figure(values[feature] + shift[feature], region.half_width[feature])} {scenario.feature_units[feature]}"
+        value = figure(values[feature] + shift[feature], region.half_width[feature])
+        reading = f"{value} {scenario.feature_units[feature]}"
         canvas.text(
             f"{scenario.feature_names[feature]}  {reading}",
             (centre[0], centre[1] + 0.42 * radius + 14),
