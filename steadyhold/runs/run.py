@@ -25,7 +25,8 @@ _STEPS_BETWEEN_REPORTS = 200_000
 class Run(Trajectory):
     def save(self, path: PathLike) -> None:
         place = {"index": self.index, "start": None if self.start is None else self.start.tolist()}
-        self._write(path, RUN_FORMAT, place, {name: getattr(self, name) for name in ARRAYS})
+        names = ARRAYS[:-1] if self.controller.estimator is None else ARRAYS
+        self._write(path, RUN_FORMAT, place, {name: getattr(self, name) for name in names})
 
     def check(self, code: Any = (), controller: Any = None) -> Difference | None:
         """Fly the run again. Gives None if it is the same bit for bit, or else the first difference.
