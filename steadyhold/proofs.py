@@ -130,7 +130,7 @@ def learnt_from_proofs(
             with task(f"Attempt {number} of up to {len(designs)}, with a budget of {budget:,}: {title}"):
                 if (recognizer := design()) is None:
                     continue
-                method: Method = "auto" if is_few and not title.startswith("bands") else "polytope"
+                method: Method = "auto" if is_few else "polytope"
                 proof, failure = _attempt(scenario, recognizer, budget, True, method)
             failures += [failure] if failure and number == 1 else []
             notes.append(f"Attempt {number}, {title}: {proof.verdict}")

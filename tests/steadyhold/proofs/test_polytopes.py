@@ -81,6 +81,8 @@ def test_altered_certificates_controllers_and_plants_are_rejected(proved):
         assert fault_in(replace(good, scenario=scenario_digest(bounded(other, good.sigmas))), other, flat), (
             key
         )
+    noisy = scenario.with_overrides({"sensors.gaussian": 0.02}).world
+    assert "no Gaussian" in fault_in(replace(good, sigmas=0.0), noisy, flat)
     kept, starts = good.invariant, good.approach
     forgeries = {
         "may leave": replace(good, invariant=kept._replace(bounds=0.02 * kept.bounds)),

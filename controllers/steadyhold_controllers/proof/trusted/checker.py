@@ -9,7 +9,7 @@ import numpy as np
 
 from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.trusted.affine_loop import NoEnclosureError
-from steadyhold_controllers.proof.trusted.assumptions import bounded, why_no_paving
+from steadyhold_controllers.proof.trusted.assumptions import bounded, chance_beyond, why_no_paving
 from steadyhold_controllers.proof.trusted.certificate import (
     Certificate,
     KeptPolytope,
@@ -32,6 +32,8 @@ def fault_in(certificate: Certificate, world: World, rules: DecisionList) -> str
 
     `world.estimator` is the one that the rules read, if any.
     """
+    if not certificate.sigmas and chance_beyond(world, 0.0):
+        return "it allows for no Gaussian noise"
     world = bounded(world, certificate.sigmas)
     if certificate.scenario != scenario_digest(world):
         return "it is for another plant, or other bounds"
