@@ -71,5 +71,5 @@ def test_a_rule_can_be_edited_on_purpose(rec):
 
 
 def test_a_newer_version_says_so(rec):
-    with pytest.raises(sh.InputError, match="version 3"):
-        from_dict(rec.to_dict() | {"version": 3})
+    with pytest.raises(sh.InputError, match="version 4"):
+        from_dict(rec.to_dict() | {"version": 4})

@@ -93,7 +93,8 @@ def test_the_rule_table_counts_every_decision(report, runs, spinner_recognizer):
 def test_a_wrong_rule_list_shows_its_errors(spinner, spinner_recognizer):
     wrong = spinner_recognizer.with_rules(spinner_recognizer.rules[-1:])
     report = sh.Report(spinner, controller=wrong, runs=1, sections="recognizer")
-    assert table(report, "recognizer", "size")["Errors on the precedents"]["Value"] > 500
+    barred = ~wrong.precedents.admissible[:, wrong.labels.index(wrong.rules[0].action)]
+    assert table(report, "recognizer", "size")["Errors on the precedents"]["Value"] == barred.sum() > 100
 
 
 def test_a_sweep_keeps_the_nominal_controller(report, spinner, spinner_recognizer):
@@ -153,7 +154,7 @@ def test_wheel_figures():
 
 
 def test_a_rival_that_cannot_be_made_is_named_and_passed_over(spinner, monkeypatch):
-    monkeypatch.setitem(sys.modules, "sklearn.neighbors", None)
+    monkeypatch.setitem(sys.modules, "sklearn.tree", None)
     report = sh.Report(spinner, runs=3, compare=["tree", "none"], sections="comparison")
     assert "tree is left out. The controller tree needs scikit-learn" in left_out(report, "comparison")
     assert list(table(report, "comparison", "means")) == ["avo", "none"]
@@ -162,7 +163,7 @@ def test_a_rival_that_cannot_be_made_is_named_and_passed_over(spinner, monkeypat
 def test_a_record_whose_controller_cannot_be_made_says_why(spinner, monkeypatch):
     run = sh.simulate(spinner, "none")
     run = replace(run, controller=replace(run.controller, name="tree"))
-    monkeypatch.setitem(sys.modules, "sklearn.neighbors", None)
+    monkeypatch.setitem(sys.modules, "sklearn.tree", None)
     assert "needs scikit-learn" in left_out(sh.Report(run, sections=[]), "verdict")
 
 
