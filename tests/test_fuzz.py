@@ -209,7 +209,7 @@ def test_a_controllers_values_and_bytes(tmp_path, saved, random):
 
 def with_other_members(members, random):
     """An archive that is whole, so that its checksums do not shield the reader."""
-    name = random.choice(["header", random.choice(list(members))])
+    name = random.choice(["header", random.choice([name for name in members if members[name].size])])
     array = members[name]
     if name == "header":
         text = json.dumps(with_other_values(json.loads(array.tobytes()), random))

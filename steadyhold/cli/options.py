@@ -42,7 +42,7 @@ def check_output(out: Path | None, *inputs: object, scenario: "sh.Scenario | Non
     if out is None:
         return
     check_writable(out)
-    if scenario and user_path(out).exists():  # Finding them loads the plant.
+    if scenario and user_path(out).resolve().exists():  # Finding them loads the plant.
         inputs += tuple(scenario.files_drawn_on)
     for source in map(str, filter(None, inputs)):
         # A function in a file is given as file.py:function.

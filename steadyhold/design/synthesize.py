@@ -26,6 +26,7 @@ from steadyhold_controllers.synthesis.drafting import PrecedentStates, Vocabular
 from steadyhold_controllers.synthesis.sampling import draw_precedents
 from steadyhold_controllers.synthesis.synthesis_settings import SynthesisSettings
 from steadyhold_controllers.synthesis.visits import Visits
+from steadyhold_controllers.synthesis.warming import compiling_aside
 from steadyhold_controllers.teacher.choice import (
     TRIAL_RUNS,
     Laws,
@@ -132,12 +133,9 @@ def synthesize(
 def in_closed_loop(
     scenario: Scenario, seed: int | None, control: Floats, verifier: Callable[[Teacher], Verifier] | None
 ) -> Recognizer:
-    stated, choice, taught, seed = (
-        scenario.spec.synthesis,
-        _choice(scenario),
-        teacher(scenario),
-        _seed(scenario, seed),
-    )
+    with compiling_aside():
+        choice = _choice(scenario)
+    stated, taught, seed = scenario.spec.synthesis, teacher(scenario), _seed(scenario, seed)
     states, words, world = precedents(scenario, seed).states, _vocabulary(scenario), taught.world
     runs = Budget.of(world).runs(TRIAL_RUNS)
     reasons = (

@@ -14,7 +14,12 @@ class UsersClassifier:
         self.predict = recognizer.predict
 
 
-@pytest.fixture(scope="module", params=[*CONTROLLERS, "a user's classifier", "a user's function"])
+# The slowest to make are left to the long tests. Each is of a kind that another here has too.
+SLOW = {"viper", "schmitt", "lqr-pwpf", "avo-literal"}
+NAMES = [pytest.param(name, marks=pytest.mark.long if name in SLOW else ()) for name in CONTROLLERS]
+
+
+@pytest.fixture(scope="module", params=[*NAMES, "a user's classifier", "a user's function"])
 def controller(request, spinner, spinner_recognizer):
     users = {
         "a user's classifier": UsersClassifier(spinner_recognizer),
@@ -63,6 +68,7 @@ def test_it_does_far_better_than_no_control(controller):
     assert cost == uncontrolled if controller.name == "none" else cost < uncontrolled / 10
 
 
+@pytest.mark.long
 def test_the_literal_recognizer_is_made_though_a_coarse_sensor_repeats_readings(pendulum):
     coarse = sh.scenario(
         pendulum, {"sensors.quantum": 0.005, "synthesis.precedents": 90, "teacher.nodes": 21}

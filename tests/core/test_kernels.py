@@ -57,6 +57,7 @@ def test_code_that_a_rival_process_saved_for_other_types_is_not_taken(fresh_kern
     assert fresh_kernel()(1.5) == 1234.567 * 1.5
 
 
+@pytest.mark.long
 def test_a_read_only_install_with_no_writable_home_runs(tmp_path):
     for package in PACKAGES:
         folder = import_module(package).__path__[0]

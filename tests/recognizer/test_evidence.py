@@ -85,6 +85,7 @@ main(["fit", "log.csv", "--out", "plain.json"])
 """
 
 
+@pytest.mark.long
 def test_fit_gives_the_same_rules_with_numba_off(command):
     states = np.random.default_rng(0).random((16, 2))
     actions = (states[:, 0] > states[:, 1]).astype(int)

@@ -19,10 +19,24 @@ def test_the_manual_lists_every_shipped_scenario():
     assert sorted(DOCUMENTED) == shipped_names()
 
 
-# Those of one plant share a synthesis, so they share a test: two workers would each make it.
-@pytest.mark.parametrize("plant", ["attitude", "pointing", "spinner"])
+# Each of these needs a synthesis of its own.
+LONG = {"spinner-rough", "spinner-one-pair", "spinner-alarm"}
+
+
+def group_of(name):
+    return name if name in LONG else name.partition("-")[0]
+
+
+# Those that share a synthesis share a test: two workers would each make it.
+@pytest.mark.parametrize(
+    "plant",
+    [
+        pytest.param(group, marks=() if group == "spinner" else pytest.mark.long)
+        for group in sorted(set(map(group_of, DOCUMENTED)))
+    ],
+)
 def test_a_run_gives_what_the_manual_says(command, plant):
-    documented = {name: stated for name, stated in DOCUMENTED.items() if name.startswith(plant)}
+    documented = {name: stated for name, stated in DOCUMENTED.items() if group_of(name) == plant}
     outcomes = {name: command("run", name, "--json") for name in documented}
     assert {name: (each.json["outcome"], each.code) for name, each in outcomes.items()} == documented
     assert command("synth", plant).code == 0

@@ -87,7 +87,9 @@ class Attempt:
             proof, found = search(world, budget, reach)
             proofs.append(proof)
             failure = failure or found
-            if proof.has_set and (not reach or proof.arrives_in_time):
+            # Where only the set is asked for, its size is the result, and a paving in three features is quick.
+            is_large = proof.region_share > 0.5 or len(world.region.target) > _FEW_FEATURES + 1
+            if proof.has_set and (proof.arrives_in_time if reach else is_large):
                 break
         best = max(proofs, key=lambda proof: (proof.progress, proof.region_share, len(proof.where)))
         return self._flown(best), failure if best.reason else None

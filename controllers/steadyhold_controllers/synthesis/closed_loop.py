@@ -157,10 +157,12 @@ class _Synthesis:
             return list(on_threads(lambda job: work(job[0], visits, price, job[1]), jobs))
 
         fresh = sorted(each(self._drafter.first, self._signal_options), key=rated) if afresh else []
-        if fresh:  # Signals that are far behind are not tried again.
-            self._signal_options = [
-                one.signals for one in fresh if rated(one) <= _FAR_BEHIND * rated(fresh[0])
-            ]
+        if (
+            fresh
+        ):  # Signals that are far behind are not tried again; nor, once lists have flown, more than win.
+            most_signals = len(fresh[0].signals) if drafts else np.inf
+            near = (one.signals for one in fresh if rated(one) <= _FAR_BEHIND * rated(fresh[0]))
+            self._signal_options = [signals for signals in near if len(signals) <= most_signals]
         most, finished = self._settings.most_rules or np.inf, each(self._drafter.next, (drafts + fresh)[:2])
         return min(finished, key=lambda draft: (max(draft.rule_count, most), rated(draft)))
 

@@ -99,11 +99,11 @@ class ListSearch:
                 reaches[random.random(shape) < random.random((len(some), 1, 1))] = np.inf
                 depths = np.minimum(2 * random.random(len(some)), 1)
                 _add_rules(*packed, seeds, np.minimum(reaches, items.top).astype(np.int16), depths)
-        _tune_rules(*packed)
+        tune_rules(*packed)
         self._change_actions(rules, packed)
         rules.price[0] = price
         for _ in range(2):
-            _tune_rules(*packed)
+            tune_rules(*packed)
         boxes = boxes[: rules.length[0]]
         lower = [np.append(-np.inf, row)[bins] for row, bins in zip(self._edges, boxes[:, 0].T, strict=True)]
         upper = [np.append(row, np.inf)[bins] for row, bins in zip(self._edges, boxes[:, 1].T, strict=True)]
@@ -138,7 +138,7 @@ def _assign(items: _Items, rules: _List) -> None:
 
 
 @partial(kernel, allocates=False)
-def _tune_rules(items: _Items, rules: _List, stakes: _Stakes) -> None:
+def tune_rules(items: _Items, rules: _List, stakes: _Stakes) -> None:
     rule = 0
     while rule < rules.length[0] - 1:
         action, box = rules.actions[rule], rules.boxes[rule]

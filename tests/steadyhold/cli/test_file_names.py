@@ -17,7 +17,7 @@ def test_a_users_scenario_comes_before_the_shipped_one_of_its_name(command):
     command("run", "spinner", "--controller", "none", "--out", "a.run")
     assert sh.load_run("a.run").scenario.source == "spinner.toml"
     assert sh.scenario("spinner-kick").feature_names == ("wx", "wy", "wz")
-    assert "pendulum" not in command("list").out
+    assert "Spinner: a slender craft" in command("list").out
 
 
 def test_a_scenario_may_build_on_the_shipped_one_of_its_name(command):

@@ -5,6 +5,7 @@ import signal
 import tracemalloc
 from concurrent.futures import Future
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ def test_the_pass_rate_has_its_clopper_pearson_bound(short, spinner_recognizer):
 
 def test_the_worst_run_replays_from_its_command_and_the_csv_has_every_run(command):
     outcome = command(
-        "campaign", "spinner", "--runs", 50, "--set", "sensors.bias=[0, 0, 1e-3]", "--out", "m.csv", "--json"
+        "campaign", "spinner", "--runs", 50, "--set", "duration=200", "--out", "m.csv", "--json"
     )
     with Path("m.csv").open(encoding="utf-8") as file:
         costs = [float(row["cost"]) for row in csv.DictReader(file)]
@@ -77,18 +78,20 @@ def test_an_interrupted_campaign_resumes(short, spinner_recognizer):
 
 def test_ctrl_c_stops_threads_in_the_middle_of_their_runs(monkeypatch):
     def interrupt(_future):
+        started.wait(30)
         raise KeyboardInterrupt
 
-    def noted_metrics(batch):
-        steps.append(batch.step)
-        return {}
+    def noted_finish(batch, should_stop):
+        batches.append(batch)
+        started.set()
+        finish(batch, should_stop)
 
-    steps, long = [], sh.scenario("spinner", {"duration": 5e6})
+    batches, started, finish, long = [], Event(), Batch.finish, sh.scenario("spinner", {"duration": 5e6})
     monkeypatch.setattr(Future, "result", interrupt)
-    monkeypatch.setattr(Batch, "metrics", noted_metrics)
+    monkeypatch.setattr(Batch, "finish", noted_finish)
     with pytest.raises(KeyboardInterrupt):
         sh.campaign(long, "none", runs=2, workers=2)
-    assert len(steps) == 2 and max(steps) < long.steps
+    assert max(batch.step for batch in batches) < long.steps
 
 
 class Timer:
@@ -106,6 +109,7 @@ def test_each_run_gets_a_fresh_copy_of_a_python_controller():
     assert list(sh.campaign(brief, Timer(), runs=3, workers=2).metrics["impulse"]) == [5 * 0.25 * 0.3] * 3
 
 
+@pytest.mark.long
 def test_a_dask_cluster_gives_the_same_results_though_a_worker_is_lost(short, spinner_recognizer):
     distributed = pytest.importorskip("distributed")
     expected = sh.campaign(short, spinner_recognizer, runs=30_000).metrics

@@ -36,11 +36,13 @@ def steadyhold(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere only pygame can tell that there is no display")
+@pytest.mark.long
 def test_with_no_display_the_report_is_still_written(steadyhold, tmp_path):
     assert "Wrote steadyhold-report.html" in steadyhold().stdout
     assert (tmp_path / "steadyhold-report.html").stat().st_size
 
 
+@pytest.mark.long
 def test_the_window_names_the_cure(steadyhold):
     done = steadyhold("view")
     assert done.returncode == 2

@@ -1,0 +1,58 @@
+"""On a first start, compiling the kernels of a fit in a second process, while this one solves the teacher.
+
+numba compiles one function at a time in a process, so a thread would not help. The two meet in its disk cache.
+"""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import numpy as np
+
+from steadyhold_controllers.classifier_policies import rule_list_policy
+from steadyhold_controllers.controller import first_actions
+from steadyhold_controllers.synthesis import local_search
+from steadyhold_controllers.synthesis.list_fitting import ListFitter
+from steadyhold_controllers.synthesis.visits import Visits
+from steadyhold_core.jit.disk_cache import awaits_compiling
+from steadyhold_core.progress import task
+from steadyhold_core.threads import core_count
+from steadyhold_recognizer.rules.rule_list import Recognizer
+
+
+@contextmanager
+def compiling_aside() -> Iterator[None]:
+    """The block should fit nothing. If the other process fails, this one compiles as it would have."""
+    if core_count() < 2 or getattr(sys, "frozen", False) or not awaits_compiling(local_search.tune_rules):
+        yield
+        return
+    # With -P, no file in the user's folder can stand in for one of ours.
+    command, quiet = [sys.executable or "", "-P", "-m", __name__], subprocess.DEVNULL
+    other = None
+    with suppress(OSError):
+        other = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
+    if other is None:
+        yield
+        return
+    with other:
+        try:
+            yield
+            with task("Compiling (kept for later starts)"):
+                other.wait()
+        finally:
+            other.kill()
+
+
+def _fit_and_decide() -> None:
+    random, states = np.random.default_rng(0), np.array([[0.0], [1.0]])
+    blank, visits = Recognizer().with_precedents(states, ["a", "b"]), Visits(states, 1 - np.eye(2))
+    fitter = ListFitter(blank.precedents, blank.precedents.admissible, np.arange(2), states[0])
+    draft = fitter.improved(fitter.blank((), visits), visits, 0.01, [1.0], 30, random)
+    recognizer = blank.with_boxes(draft.lists[0])
+    first_actions(rule_list_policy(recognizer, recognizer.feature_names, ["a", "b"]), states, 0)
+    recognizer.predict(states)
+
+
+if __name__ == "__main__":
+    _fit_and_decide()
