@@ -120,7 +120,7 @@ def compare(names):
             laws[best],
         )
         admitted = f"{recognizer.precedents.choices.mean():.1f} of {len(scenario.actions)}"
-        admitted += f", within {100 * recognizer.notes['tolerance_share']:.2g}%"
+        admitted += f", at {100 * recognizer.notes['tolerance_share']:.3g}%"
         law = f"`{best}`" if law_held == RUNS else f"`{best}`, holds {law_held}"
         ratios = f"{cost / laws_cost:.3f}", f"{teachers / laws_cost:.3f}"
         row(f"`{name}`", size(recognizer), admitted, held, law, *ratios, f"{seconds:.0f}", f"{megabytes:.0f}")

@@ -208,7 +208,7 @@ class SynthesisTable(StrictTable):
     provable: bool = False
     most_rules: Annotated[int, Field(ge=1)] | None = None
     rules: Annotated[int, Field(ge=1, le=1000)] | None = None
-    admitted: Annotated[float, Field(ge=0, le=0.7)] = 0.3
+    admitted: Annotated[float, Field(ge=0, le=0.7)] = 0.4
     learn_signals: bool = True
     table: str | None = None
     action_column: Name | None = None

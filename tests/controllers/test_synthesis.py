@@ -43,8 +43,9 @@ def test_in_closed_loop_it_is_short_correct_and_cheaper_than_the_tuned_deadband(
     assert (len(known), len(recognizer.labels), known.shrunk) == (1000, 20, 0)
 
     values = teacher.action_values(known.states)
-    worst_admitted = values.min(axis=1) + recognizer.notes["tolerance_share"] * teacher.height(values)
-    assert (values <= worst_admitted[:, None]).sum(axis=1).mean() == pytest.approx(1 + 0.3 * 19, rel=0.03)
+    worst_admitted = values.min(axis=1) + recognizer.notes["tolerance_share"] * teacher.stakes(values)
+    assert (values <= worst_admitted[:, None]).sum(axis=1).mean() == pytest.approx(1 + 0.4 * 19, rel=0.03)
+    assert known.admissible.sum(axis=0).max() < 800  # No one action comes near to being correct.
     for points in points_of_guard_cubes(recognizer):
         taken = values[np.arange(len(known)), [names.index(action) for action in recognizer.predict(points)]]
         assert (taken <= worst_admitted * (1 + 1e-12)).all()

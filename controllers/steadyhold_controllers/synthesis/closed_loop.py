@@ -42,7 +42,7 @@ Verifier = Callable[[Recognizer], tuple[float, Visits | None]]
 """Gives how much of its claim it proves, from 0 to 1; and the states to learn from, if there are any."""
 
 _PAIRED_RUNS, _VISITING_RUNS = 256, 48
-_WIDER_SHARES = (0.5, 0.7)  # of `admitted`, if no correct list is as short as `most_rules`
+_WIDER_SHARES = (0.55, 0.7)  # of `admitted`, if no correct list is as short as `most_rules`
 _FAR_OFF, _WORTH_GOING_ON = 1.05, 0.08
 _FAR_BEHIND = 1.5
 _FIRST_STEP, _LEAST_PRICE = 0.4, 1 / 40  # Factors of the price.
@@ -242,7 +242,7 @@ class _Synthesis:
             recognizer.rules_of_boxes[recognizer.rule_of(seen)].ravel(), minlength=len(recognizer.rules)
         )
         recognizer.notes |= {
-            "tolerance": f"within {100 * tolerance:g}% of the cost to go under the teacher's best action",
+            "tolerance": f"an action may lose {100 * tolerance:g}% of what a random one loses beside the teacher's",
             "tolerance_share": tolerance,
             "sizes": [
                 {

@@ -8,7 +8,7 @@ class SynthesisSettings:
     seed: int = 0
     margin: float = 0.1
     """The size of the guard cubes, as in `Recognizer`."""
-    admitted: float = 0.3
+    admitted: float = 0.4
     """The share of the actions other than its best that a precedent admits on average. It sets the tolerance."""
     most_rules: int | None = None
     learn_signals: bool = True
@@ -26,5 +26,5 @@ class SynthesisSettings:
     """New rules tried in one pass of the local search."""
     rule_price: float = 0.01
     """The share of the cost that a rule must save in the first round."""
-    size_for_cost: float = 20.0
+    size_for_cost: float = 30.0
     """If no list meets the goal, 1% more cost is as bad as so many percent more rules."""

@@ -58,11 +58,11 @@ class Teacher(ABC):
 
     def height(self, values: Floats) -> Floats:
         """Each state's value above the least, plus a small floor: the scale of what can be lost there."""
-        least, floor = self._levels
+        least, floor, _ = self._levels
         return np.asarray(np.maximum(values.min(axis=1) - least, 0) + floor)
 
     def near_best(self, values: Floats, tolerance: float) -> Flags:
-        """Which `action_values` exceed the best by no more than this share of the state's height."""
+        """Which `action_values` exceed the best by no more than this share of what is at stake in the state."""
         return np.asarray(self._shortfalls(values) <= tolerance)
 
     def tolerance_admitting(self, values: Floats, share: float) -> float:
@@ -70,17 +70,25 @@ class Teacher(ABC):
         others = np.sort(self._shortfalls(values), axis=1)[:, 1:]
         return float(f"{np.quantile(others, share):.1e}") if share and others.size else 0.0
 
+    def stakes(self, values: Floats) -> Floats:
+        """What an action chosen at random loses in each state, plus what it typically loses near the target."""
+        return np.asarray(_regrets(values).mean(axis=1) + self._levels[2])
+
     def _shortfalls(self, values: Floats) -> Floats:
-        regret = values - values.min(axis=1, keepdims=True)
-        return np.asarray(np.nan_to_num(regret / self.height(values)[:, None], posinf=1e30))
+        return np.asarray(_regrets(values) / self.stakes(values)[:, None])
 
     @cached_property
-    def _levels(self) -> tuple[float, float]:
-        """The value at the target, and how much more it typically is a quarter of the way to the region's edge."""
+    def _levels(self) -> tuple[float, float, float]:
+        """The least value; and a quarter of the way to the region's edge, the typical height and mean regret."""
         region = self.world.seen_region
         near = np.vstack([region.target, region.spread(255, region.half_width / 4)])
-        values = self._values(self.world.seeable(near)).min(axis=1)
-        return values.min(), np.median(values) - values.min() or 1.0
+        values = self._values(self.world.seeable(near))
+        best, regret = values.min(axis=1), np.median(_regrets(values).mean(axis=1))
+        return best.min(), np.median(best) - best.min() or 1.0, regret or 1.0
+
+
+def _regrets(values: Floats) -> Floats:
+    return np.asarray(np.nan_to_num(values - values.min(axis=1, keepdims=True), posinf=1e30))
 
 
 class QuadraticTeacher(Teacher):
