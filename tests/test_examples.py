@@ -34,6 +34,7 @@ def test_a_controller_file_holds_the_reactor(command):
     assert (flown.code, flown.json["metrics"]["held"]) == (0, True)
 
 
+@pytest.mark.long
 def test_a_function_and_the_synthesized_rules_hold_the_reactor(printed):
     assert re.findall(r"(\w+): held 20 of 20", printed("reactor/own_controller.py")) == ["two_level", "avo"]
 

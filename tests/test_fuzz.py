@@ -15,6 +15,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import steadyhold as sh
+from steadyhold_controllers.classical.switching_law import SwitchingLaw, law_family
 from steadyhold.design.catalog import controller_for
 from steadyhold.runs.loading import load_run_or_campaign
 from steadyhold.summaries import campaign_data, campaign_text, run_data, run_text
@@ -187,8 +188,11 @@ def saved(request, spinner):
         actions = np.where(BITS.sum(axis=1) > 1, "x+", "x-")
         model = getattr(sh, request.param)().fit(BITS, actions, feature_names=spinner.feature_names)
         return {key: value for key, value in model.to_dict().items() if key != "checksum"}, spinner
-    scenario = sh.scenario("spinner-alarm") if request.param == "alarm" else spinner
-    return controller_for(scenario, request.param).model.to_dict(), scenario
+    if request.param != "alarm":
+        untuned = next(law_family(request.param, spinner).guesses())
+        return SwitchingLaw(request.param, untuned).to_dict(), spinner
+    scenario = sh.scenario("spinner-alarm")
+    return controller_for(scenario, "alarm").model.to_dict(), scenario
 
 
 @fuzz

@@ -15,7 +15,7 @@ class UsersClassifier:
 
 
 # The slowest to make are left to the long tests. Each is of a kind that another here has too.
-SLOW = {"viper", "schmitt", "lqr-pwpf", "avo-literal"}
+SLOW = {"viper", "schmitt", "lqr-pwpf", "pid-pwm", "avo-literal"}
 NAMES = [pytest.param(name, marks=pytest.mark.long if name in SLOW else ()) for name in CONTROLLERS]
 
 

@@ -34,6 +34,7 @@ def test_a_constraint_is_judged_between_decisions(swing, cycles, limit):
     assert run.metrics["held"] == run.passed == (limit > 0.5)
 
 
+@pytest.mark.long
 def test_a_stiff_plants_spike_is_seen(swing):
     rate = 1e5  # Critically damped, x = v t exp(-rate t) peaks at v / (e rate).
     scenario = swing(rate**2, [{"holds": "x0 <= 0.3"}], c=2 * rate, half_width=(1.0, 1e6))

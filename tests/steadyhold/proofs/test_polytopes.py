@@ -131,6 +131,7 @@ def test_delay_lag_gaussian_noise_and_a_free_feature_are_covered(proved, overrid
         {"actuators.delay": 0.15, "actuators.lag": 0.1, "cost.switch": 0.1},
     ],
 )
+@pytest.mark.long
 def test_a_loop_with_an_estimator_is_proved_as_the_simulator_flies_it(cart, on_estimate, overrides):
     scenario = cart(overrides)
     rules = on_estimate(scenario)
