@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -19,6 +20,7 @@ import numpy as np
 from methods import row, table
 
 import steadyhold as sh
+from steadyhold.design.estimation import designed
 from steadyhold.design.peers import viper_trees
 from steadyhold.design.synthesize import synthesize
 from steadyhold_controllers.classical.switching_law import LAWS
@@ -171,7 +173,9 @@ def viper(names):
         scenario = sh.scenario(*source(name))
         recognizer = synthesize(scenario)
         most_cost = 1.01 * flown(scenario, recognizer)[1]
-        results = ((leaves, *flown(scenario, policy)) for leaves, policy in viper_trees(scenario))
+        estimator = designed(scenario).world.estimator
+        trees = ((leaves, replace(policy, estimator=estimator)) for leaves, policy in viper_trees(scenario))
+        results = ((leaves, *flown(scenario, policy)) for leaves, policy in trees)
         as_good = (leaves for leaves, held, cost in results if held == RUNS and cost <= most_cost)
         row(f"`{name}`", len(recognizer.rules), next(as_good, "none"))
 
