@@ -8,9 +8,9 @@ import sys
 from methods import row, table
 
 import steadyhold as sh
+from steadyhold_controllers.classical.switching_law import LAWS
 
-NOMINAL = ("spinner", "spinner-one-pair", "spinner-rough", "pointing", "attitude")
-CLASSICAL = ("deadband", "schmitt", "lqr-pwpf", "lqr-look-ahead")
+NOMINAL = ("spinner", "pointing", "attitude")
 OTHERS = ("tree", "nearest", "avo-literal", "none")
 RUNS, SEED = 300, 1
 
@@ -25,12 +25,12 @@ def size(recognizer):
 
 
 def compare(names):
-    controllers = ("avo", "teacher", *CLASSICAL, *OTHERS)
+    controllers = ("avo", "teacher", *LAWS, *OTHERS)
     title = f"Mean cost of {RUNS} paired runs, with the number held where it is not all."
     table(title, "Scenario", "avo", "Rules (faces)", *controllers[1:], "avo / best classical", "Gap closed")
     for name in names:
         flown = {controller: fly(name, controller) for controller in controllers}
-        ours, teacher, rival = flown["avo"][0], flown["teacher"][0], min(flown[law][0] for law in CLASSICAL)
+        ours, teacher, rival = flown["avo"][0], flown["teacher"][0], min(flown[law][0] for law in LAWS)
         gap = f"{(rival - ours) / (rival - teacher):.0%}" if teacher <= 0.95 * rival else "no gap of 5%"
         cells = [f"{cost:.4g}" + f" ({held})" * (held < RUNS) for cost, held in flown.values()]
         row(name, cells[0], size(sh.synthesize(name)), *cells[1:], f"{ours / rival:.3f}", gap)
@@ -38,18 +38,15 @@ def compare(names):
 
 def five_seeds(runs=1000):
     title = f"The spinner's recognizer by synthesis seed, on {runs} runs paired with the tuned deadband."
-    columns = "Rules (faces)", "Actions admitted", "Teacher's best action", "Held", "Cost / deadband"
-    table(title, "Admitted", "Seed", *columns)
+    columns = "Rules (faces)", "Teacher's best action", "Errors of the best single action", "Held", "Cost / deadband"
+    table(title, "Seed", *columns)
     deadband, _ = fly("spinner", "deadband", runs)
-    best_only = {"synthesis.near_best": False, "synthesis.most_rules": 200}
-    for admitted, overrides in (("near-best", {}), ("best", best_only)):
-        spinner = sh.scenario("spinner", overrides)
-        for seed in range(5):
-            recognizer, sample = sh.synthesize(spinner, seed), sh.precedents(spinner, seed)
-            cost, held = fly(spinner, recognizer, runs)
-            agreement = (recognizer.predict(sample.states) == sample.actions).mean()
-            choices = f"{recognizer.precedents.choices.mean():.1f}"
-            row(admitted, seed, size(recognizer), choices, f"{agreement:.1%}", held, f"{cost / deadband:.3f}")
+    for seed in range(5):
+        recognizer, sample = sh.synthesize("spinner", seed), sh.precedents("spinner", seed)
+        cost, held = fly("spinner", recognizer, runs)
+        agreement = (recognizer.predict(sample.states) == sample.actions).mean()
+        errors = (~recognizer.precedents.admissible).sum(axis=0).min()
+        row(seed, size(recognizer), f"{agreement:.1%}", errors, held, f"{cost / deadband:.3f}")
 
 
 if __name__ == "__main__":
