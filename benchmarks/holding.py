@@ -38,7 +38,13 @@ def compare(names):
 
 def five_seeds(runs=1000):
     title = f"The spinner's recognizer by synthesis seed, on {runs} runs paired with the tuned deadband."
-    columns = "Rules (faces)", "Teacher's best action", "Errors of the best single action", "Held", "Cost / deadband"
+    columns = (
+        "Rules (faces)",
+        "Teacher's best action",
+        "Errors of the best single action",
+        "Held",
+        "Cost / deadband",
+    )
     table(title, "Seed", *columns)
     deadband, _ = fly("spinner", "deadband", runs)
     for seed in range(5):

@@ -15,10 +15,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import steadyhold as sh
-from steadyhold_controllers.classical.switching_law import SwitchingLaw, law_family
 from steadyhold.design.catalog import controller_for
 from steadyhold.runs.loading import load_run_or_campaign
 from steadyhold.summaries import campaign_data, campaign_text, run_data, run_text
+from steadyhold_controllers.classical.switching_law import SwitchingLaw, law_family
 from steadyhold_scenarios.loader import locate
 
 CLEAR_ERRORS = sh.InputError, sh.PlantError

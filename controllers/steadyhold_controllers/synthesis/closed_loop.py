@@ -145,7 +145,9 @@ class _Synthesis:
 
     def _is_done(self) -> bool:
         best = min(self._candidates, key=self._rank)
-        is_near_miss = 1.02 < best.cost / (self._most_cost or 1.0) < _FAR_OFF  # It is worth twice the patience.
+        is_near_miss = (
+            1.02 < best.cost / (self._most_cost or 1.0) < _FAR_OFF
+        )  # It is worth twice the patience.
         earlier = self._candidates[: -self._settings.patience * (2 if is_near_miss else 1)]
         is_stale = any(self._rank(each, _WORTH_GOING_ON) <= self._rank(best) for each in earlier)
         return (is_stale and self._is_sound(best)) or not self._proofs_left

@@ -57,7 +57,8 @@ def section(study: Study, controller: RuleListController) -> Section | None:
     if model.signals:
         facts["Signals, whose terms count as faces"] = len(model.signals)
     if tolerance := model.notes.get("tolerance"):
-        facts["Tolerance"] = str(tolerance)
+        share = _tolerance_share(model)
+        facts["Tolerance"] = Cell(share, SHARE) if share else str(tolerance)
     if model.overruled:
         facts["Rows of the log overruled by a majority"] = model.overruled
     part = Section(
@@ -145,8 +146,9 @@ def accuracy(study: Study, controller: Controller, in_flight: Floats, random: np
         ):
             chosen, values = controller.actions_at(states), teacher.action_values(states)
             best = values.argmin(axis=1) == chosen
-            tolerance = getattr(controller.model, "notes", {}).get("tolerance_share", 0.0)
-            near = teacher.near_best(values, tolerance)[np.arange(len(states)), chosen]
+            near = teacher.near_best(values, _tolerance_share(controller.model))[
+                np.arange(len(states)), chosen
+            ]
             rows.append([name, len(states), Cell(best.mean(), SHARE), Cell(near.mean(), SHARE)])
     except (InputError, PlantError) as error:
         return Note(f"Accuracy on fresh states is left out. {error}")
@@ -215,6 +217,11 @@ def _radii(
     return blocks
 
 
+def _tolerance_share(model: object) -> float:
+    share = getattr(model, "notes", {}).get("tolerance_share")
+    return share if isinstance(share, float) else 0.0
+
+
 def _sizes(model: Recognizer) -> list[Block]:
     """The notes come from a file, so they may hold anything."""
     try:
@@ -222,7 +229,7 @@ def _sizes(model: Recognizer) -> list[Block]:
     except (TypeError, ValueError, LookupError, OverflowError):
         return []
     sizes = sizes[(np.abs(sizes) < 1e100).all(axis=1)] if sizes.ndim == 2 else sizes[:0]
-    if not len(sizes):
+    if len(sizes) < 2:
         return []
     sizes = sizes[np.lexsort(sizes.T[::-1])]
     rows = [[int(rules), int(faces), cost, Cell(held, SHARE)] for rules, faces, cost, held in sizes.tolist()]
