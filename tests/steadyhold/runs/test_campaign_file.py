@@ -13,11 +13,8 @@ def test_a_campaign_comes_back_whole(tmp_path, spinner, spinner_recognizer):
     opened = sh.load_campaign(tmp_path / "many")
     assert 0 < opened.metrics["diverged"].sum() < 50
     np.testing.assert_equal(opened.metrics, flown.metrics)
-    assert (opened.seed, opened.verdicts, opened.scenario.overrides) == (
-        3,
-        flown.verdicts,
-        {"region.abort": 0.085},
-    )
+    assert (opened.seed, opened.scenario.overrides) == (3, {"region.abort": 0.085})
+    np.testing.assert_equal(list(map(vars, opened.verdicts)), list(map(vars, flown.verdicts)))
     assert opened.controller.model.rules == spinner_recognizer.rules
 
 
