@@ -68,7 +68,9 @@ def test_the_size_is_the_users_choice(pendulum_proof):
     costs = [sh.campaign(scenario, each, runs=100).metrics["cost"].mean() for each in (usual, short)]
     assert costs[0] < costs[1]
     with pytest.raises(sh.InputError, match=r"shortest correct list found has \d rules, and at most 1"):
-        sh.synthesize(scenario.with_overrides({"synthesis.near_best": False, "synthesis.precedents": 50}), rules=1)
+        sh.synthesize(
+            scenario.with_overrides({"synthesis.near_best": False, "synthesis.precedents": 50}), rules=1
+        )
 
 
 def fitted(states, regret, known, table, signals=(), price=1e-3):
