@@ -63,6 +63,7 @@ def alike_on_average(ours: dict, theirs: dict, tolerance: float) -> bool:
 
 def alike_run_by_run(ours: dict, theirs: dict) -> bool:
     """Rounding may tip a decision at a face, after which that run differs."""
+    theirs = {name: theirs[name] for name in theirs.keys() & ours.keys()}  # A user's plant has others.
     same = [np.isclose(ours[name], theirs[name][: len(ours[name])], rtol=1e-9) for name in theirs]
     return bool(np.all(same, axis=0).mean() > 0.9) and alike_on_average(
         ours, {name: values[: len(ours[name])] for name, values in theirs.items()}, 1e-3

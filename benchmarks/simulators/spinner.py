@@ -1,11 +1,12 @@
 """What the peers share: the spinner's numbers, and its physics for floats, NumPy arrays and JAX alike."""
 
 import tomllib
-from pathlib import Path
 
 import numpy as np
 
-_STATED = tomllib.loads((Path(__file__).parents[2] / "scenarios/shipped/spinner.toml").read_text("utf-8"))
+from steadyhold_scenarios.loader import shipped_path
+
+_STATED = tomllib.loads(shipped_path("spinner").read_text("utf-8"))
 
 DT = _STATED["dt"]
 STEPS, SETTLE_STEP = round(_STATED["duration"] / DT), round(_STATED["region"]["settle"] / DT)
