@@ -1,4 +1,4 @@
-"""Steadyhold: synthesize a readable controller from precedents, and fly it in closed loop."""
+"""Steadyhold: synthesize a short list of control rules for a plant, simulate it, prove it and export it as C."""
 
 import ast
 from importlib.util import find_spec

@@ -8,7 +8,7 @@ import typer
 
 from steadyhold.cli.app import AsJson, app
 from steadyhold.cli.console import FAILED, emit
-from steadyhold.cli.fitted import fit_summary, log_evidence
+from steadyhold.cli.fitted import fit_summary, log_evidence, signal_formulas
 from steadyhold.cli.options import ScenarioName, Settings, check_output, open_scenario
 from steadyhold_core.errors import InputError
 
@@ -63,33 +63,37 @@ def new(
     with replacing(scenario) as scratch:  # Both or neither, so that the command can be given again.
         scratch.write_text((start / "scenario.toml").read_text("utf-8").replace('"PLANT"', quoted), "utf-8")
         write_text(plant, (start / "plant.py.txt").read_text("utf-8"))
-    text = f"Wrote {scenario} and {plant}. Fly them with:\n  steadyhold run {shlex.quote(str(scenario))}"
+    text = f"Wrote {scenario} and {plant}. Simulate them with:\n  steadyhold run {shlex.quote(str(scenario))}"
     emit({"scenario": str(scenario), "plant": str(plant)}, text, as_json)
 
 
 @app.command()
 def synth(
     name: ScenarioName,
-    out: Annotated[Path | None, typer.Option(metavar="FILE.json", help="Save the recognizer here.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.json", help="Save the controller here.")] = None,
     table: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Learn from this log, not the teacher.")
+        Path | None, typer.Option(metavar="FILE", help="Imitate this log instead of the teacher.")
     ] = None,
     seed: Annotated[
         int | None, typer.Option(help="Seed of the synthesis; by default the scenario's.")
     ] = None,
     method: Annotated[
-        str, typer.Option(metavar="NAME", help="avo, partitions, potential or template.")
+        str,
+        typer.Option(metavar="NAME", help="The kind of controller: avo, partitions, potential or template."),
     ] = "avo",
     prove: Annotated[
-        bool, typer.Option("--prove", help="Learn from where the proof fails too. Exits 1 if it still does.")
+        bool,
+        typer.Option(
+            "--prove", help="Design the rules for the proof, and prove them. Exits 1 if that fails."
+        ),
     ] = False,
     rules: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="The best list of at most so many rules.")
+        int | None, typer.Option(min=1, metavar="N", help="Give the cheapest list of at most N rules.")
     ] = None,
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
-    """Synthesize a scenario's recognizer, and try it on fresh runs. Exits 1 unless they pass, all held."""
+    """Synthesize a decision list, and try it on fresh runs. Exits 1 unless all are held and pass."""
     from steadyhold.design.companion_fits import COMPANIONS, companion
     from steadyhold.design.synthesize import precedents, synthesize
     from steadyhold.design.trial import trial
@@ -149,7 +153,7 @@ def _of_rules(recognizer: "Recognizer") -> tuple[dict[str, Any], list[str]]:
         "precedents": len(recognizer.precedents),
         "classes": len(recognizer.labels),
         "least_radius": recognizer.least_radius,
-        "signals": {signal.name: signal.formula(recognizer.feature_names) for signal in recognizer.signals},
+        "signals": signal_formulas(recognizer),
         "admitted": float(recognizer.precedents.choices.mean()),
         "tolerance": recognizer.notes.get("tolerance_share"),
         "sizes": recognizer.notes.get("sizes", []),

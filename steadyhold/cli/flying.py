@@ -1,4 +1,4 @@
-"""The commands that fly a scenario headless: run, replay and campaign."""
+"""The commands that simulate with no window: run, replay and campaign."""
 
 import sys
 from dataclasses import asdict
@@ -35,7 +35,7 @@ def run(
     out: Annotated[Path | None, typer.Option(metavar="RUN", help="Record the run to this file.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Fly one run of each scenario. Exits 1 unless each passes."""
+    """Simulate one run of each scenario. Exits 1 unless each passes."""
     from steadyhold.summaries import run_data, run_text
 
     names = [name for given in scenarios for name in _expanded(given)]
@@ -66,18 +66,18 @@ def run(
 def replay(
     file: Annotated[Path, typer.Argument(metavar="RUN", help="A recorded run.")],
     check: Annotated[
-        bool, typer.Option("--check", help="Fly it again, and name the first step that differs.")
+        bool, typer.Option("--check", help="Simulate it again, and name the first step that differs.")
     ] = False,
     code: CodeFiles = None,
     video: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Film it as the window shows it: a .gif or an .mp4.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Render it as the window shows it, to a .gif or an .mp4."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a recorded run's summary and events.
 
-    Exits 1 if the run did not pass or, with --check, only if it differs when flown again, and not just by
-    the last digits that an earlier integrator gave it.
+    Exits 1 if the run did not pass. With --check, it exits 1 only if a new simulation really differs.
     """
     from steadyhold.summaries import run_data, run_text
 
@@ -102,15 +102,15 @@ def replay(
 @app.command()
 def campaign(
     name: ScenarioName,
-    runs: Annotated[int, typer.Option(help="How many runs.")] = 1000,
+    runs: Annotated[int, typer.Option(help="The number of runs.")] = 1000,
     controller: ControllerName = None,
     seed: Seed = 0,
     settings: Settings = None,
     workers: Annotated[
-        int | None, typer.Option(help="Threads on this machine; by default one a core.")
+        int | None, typer.Option(help="Threads on this machine; by default one for each core.")
     ] = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Fly on this Dask cluster.")
+        str | None, typer.Option(metavar="ADDRESS", help="Simulate on this Dask cluster.")
     ] = None,
     out: Annotated[
         Path | None,
@@ -118,9 +118,9 @@ def campaign(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Fly many runs with dispersed starts and parameters. Exits 1 unless they pass.
+    """Run a Monte Carlo campaign over starts, noise and parameters. Exits 1 unless it passes.
 
-    Interrupted, the same command resumes it.
+    If it is interrupted, the same command resumes it.
     """
     from steadyhold.summaries import campaign_data, campaign_text
 
@@ -128,7 +128,7 @@ def campaign(
     check_output(out, controller, scenario=scenario)
     flown = sh.campaign(scenario, controller, runs, seed, workers, scheduler=scheduler)
     if flown.resumed:
-        tell(f"Resumed: {flown.resumed:,} runs had been flown before.")
+        tell(f"Resumed: {flown.resumed:,} runs were already done.")
     data = campaign_data(flown)
     emit(data, campaign_text(flown, data), as_json)
     if out and out.suffix.lower() == ".csv":

@@ -15,10 +15,9 @@ from steadyhold.cli.options import (
     ScenarioName,
     Settings,
     check_output,
-    is_same_file,
+    check_outputs,
     open_scenario,
 )
-from steadyhold_core.errors import InputError
 
 Out = Annotated[Path | None, typer.Option(metavar="FILE.json", help="Save the controller here.")]
 
@@ -31,8 +30,8 @@ def tune(
     fuel_limit: Annotated[
         float | None, typer.Option(help="The most that a run's mean impulse may be.")
     ] = None,
-    steps: Annotated[int, typer.Option(help="Pairs of episodes.")] = 600,
-    runs: Annotated[int | None, typer.Option(help="Runs an episode; by default 32.")] = None,
+    steps: Annotated[int, typer.Option(help="Steps of the search, each a pair of episodes.")] = 600,
+    runs: Annotated[int | None, typer.Option(help="Runs in each episode; by default 32.")] = None,
     seed: Seed = 0,
     settings: Settings = None,
     as_json: AsJson = False,
@@ -69,11 +68,8 @@ def corrections(
     table: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save the corrections here.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List what the pilot taught in a run. Save it as precedents, or the controller that learnt it."""
-    check_output(out, file)
-    check_output(table, file)
-    if out and table and is_same_file(out, table):
-        raise InputError(f"--out and --table are both {out}. Give two names.")
+    """List the corrections that an operator made in a run, and save them or the corrected controller."""
+    check_outputs({"--out": out, "--table": table}, file)
     run = sh.load_run(file)
     found, model = sh.corrections(run), sh.corrected(run) if out else None
     rows = [
@@ -97,7 +93,7 @@ def alarm(
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
-    """Set a scenario's fault alarm, and count its errors. Exits 1 if they pass its bound by 3 standard errors."""
+    """Set a scenario's fault alarm, and count its errors. Exits 1 if they exceed its bound by 3 standard errors."""
     scenario = open_scenario(name, settings)
     check_output(out, scenario=scenario)
     made = sh.fault_alarm(scenario)

@@ -1,7 +1,8 @@
-"""The arguments and options of the commands that fly a scenario."""
+"""The arguments and options of the commands that simulate a scenario."""
 
 import os
 from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated
 
@@ -24,10 +25,10 @@ ControllerName = Annotated[
         "--controller", metavar="NAME|FILE", help="A name from `steadyhold list`, or a .json, .py or .c file."
     ),
 ]
-RunIndex = Annotated[int, typer.Option("--run", min=0, help="Which run of the seed's campaign to fly.")]
+RunIndex = Annotated[int, typer.Option("--run", min=0, help="Which run of the seed's campaign to simulate.")]
 CodeFiles = Annotated[
     list[Path] | None,
-    typer.Option("--code", metavar="FILE.py", help="A plant or controller file that the run flew."),
+    typer.Option("--code", metavar="FILE.py", help="A plant or controller file that the run used."),
 ]
 
 
@@ -47,11 +48,23 @@ def check_output(out: Path | None, *inputs: object, scenario: "sh.Scenario | Non
     for source in map(str, filter(None, inputs)):
         # A function in a file is given as file.py:function.
         for name in (source, source.rpartition(":")[0]):
-            if os.path.isfile(user_path(name)) and is_same_file(out, name):  # noqa: PTH113
+            if os.path.isfile(user_path(name)) and _is_same_file(out, name):  # noqa: PTH113
                 raise InputError(f"{out} would overwrite the input {name}. Give another name.")
 
 
-def is_same_file(one: PathLike, other: PathLike) -> bool:
+def check_outputs(
+    outs: dict[str, Path | None], *inputs: object, scenario: "sh.Scenario | None" = None
+) -> None:
+    """As `check_output`, for several options that must also name different files."""
+    given = [(option, path) for option, path in outs.items() if path]
+    for (one, path), (other, other_path) in combinations(given, 2):
+        if _is_same_file(path, other_path):
+            raise InputError(f"{one} and {other} are both {path}. Give each a file of its own.")
+    for _, path in given:
+        check_output(path, *inputs, scenario=scenario)
+
+
+def _is_same_file(one: PathLike, other: PathLike) -> bool:
     """By any spelling or link, and whether or not it exists yet."""
     with suppress(OSError, RuntimeError):  # One of them does not exist, or is a loop of links.
         first, second = user_path(one).resolve(), user_path(other).resolve()

@@ -12,8 +12,7 @@ from steadyhold.cli.options import (
     ControllerName,
     ScenarioName,
     Settings,
-    check_output,
-    is_same_file,
+    check_outputs,
     open_scenario,
 )
 from steadyhold_core.errors import InputError
@@ -28,9 +27,9 @@ def prove(
         Path | None, typer.Option(metavar="FILE", help="Verify this certificate, with no search.")
     ] = None,
     escape: Annotated[
-        Path | None, typer.Option(metavar="RUN", help="Record an escaping run here, if one is found.")
+        Path | None, typer.Option(metavar="RUN", help="Record a counterexample run here, if one is found.")
     ] = None,
-    reach: Annotated[bool, typer.Option(help="Also prove which starts get to the proved set.")] = True,
+    reach: Annotated[bool, typer.Option(help="Also prove which starts reach the invariant set.")] = True,
     budget: Annotated[
         int | None, typer.Option(metavar="CELLS", help="Where each search gives up; by default a million.")
     ] = None,
@@ -42,23 +41,20 @@ def prove(
         float | None, typer.Option(metavar="K", help="Cover Gaussian noise up to K deviations; by default 6.")
     ] = None,
     number: Annotated[
-        str, typer.Option(metavar="double|float|int32", help="Cover the rounding of C exported in these.")
+        str, typer.Option(metavar="double|float|int32", help="Cover the rounding of C exported in this type.")
     ] = "double",
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
-    """Prove that a rule list holds the plant. The proof covers all noise within its bounds. Exits 1 if it fails."""
+    """Find a robust invariant set, which holds for all noise within its bounds. Exits 1 if the proof fails."""
     from steadyhold import proofs
 
     if check and (out or escape or budget is not None or not reach or method != "auto" or sigmas is not None):
         raise InputError(
             "--check makes no search, so it takes none of --out, --escape, --budget, --method, --sigmas and --no-reach."
         )
-    if out and escape and is_same_file(out, escape):
-        raise InputError(f"--out and --escape are both {out}. Give each a file of its own.")
     scenario = open_scenario(name, settings)
-    for path in (out, escape):
-        check_output(path, controller, scenario=scenario)
+    check_outputs({"--out": out, "--escape": escape}, controller, scenario=scenario)
     if check:
         proof = proofs.check_certificate(scenario, controller, check, number=number)
     else:

@@ -28,25 +28,35 @@ def report(
     controller: ControllerName = None,
     seed: Annotated[int | None, typer.Option(help="Seed of the runs. [default: 0]")] = None,
     settings: Settings = None,
-    runs: Annotated[int | None, typer.Option(help="Runs in the campaign. [default: up to 300]")] = None,
+    runs: Annotated[
+        int | None, typer.Option(help="Runs in the Monte Carlo campaign. [default: up to 300]")
+    ] = None,
     index: Annotated[int | None, typer.Option("--run", help="Which run to draw.")] = None,
     paired_runs: Annotated[
-        int | None, typer.Option(help="Runs for each rival and sweep setting. [default: up to 100]")
+        int | None, typer.Option(help="Runs for each baseline and sweep setting. [default: up to 100]")
     ] = None,
     compare: Annotated[
-        list[str] | None, typer.Option(metavar="NAME|FILE", help="A rival, in place of the usual ones.")
+        list[str] | None,
+        typer.Option(metavar="NAME|FILE", help="A baseline, in place of the usual ones; may be repeated."),
     ] = None,
     sweep: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY=VALUES", help="Such as plant.sink=0,0.01,0.1 or sensors.uniform=x1,x10."),
+        typer.Option(
+            metavar="KEY=VALUES", help="Vary a key, as in plant.sink=0,0.01 or sensors.uniform=x1,x10."
+        ),
     ] = None,
-    window: Annotated[float | None, typer.Option(help="Of the mean pointing error, in s.")] = None,
-    probability: Annotated[float, typer.Option(help="Of the pointing errors and percentiles.")] = 0.95,
+    window: Annotated[
+        float | None, typer.Option(help="Seconds over which the mean pointing error is taken.")
+    ] = None,
+    probability: Annotated[
+        float, typer.Option(help="The probability of the error bounds and percentiles.")
+    ] = 0.95,
     section: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this part, beside the verdict.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Write only the verdict and this section; may be repeated."),
     ] = None,
     plots: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Write each plot here too.")] = None,
-    plot_format: Annotated[str, typer.Option(metavar="png|svg", help="Of those plots.")] = "png",
+    plot_format: Annotated[str, typer.Option(metavar="png|svg", help="The format of those plots.")] = "png",
     code: CodeFiles = None,
     as_json: AsJson = False,
 ) -> None:
@@ -57,7 +67,7 @@ def report(
     source = open_source(name)
     if settings and not isinstance(source, sh.Scenario):
         raise InputError(
-            f"{name} has been flown, so --set cannot change it. Use --sweep, or report on the scenario."
+            f"{name} is already recorded, so --set cannot change it. Use --sweep, or report on the scenario."
         )
     source = open_scenario(name, settings) if settings else source
     scenario = source if isinstance(source, sh.Scenario) else source.scenario

@@ -28,7 +28,7 @@ def steadyhold(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Synthesize a readable controller from precedents, and fly it in closed loop.
+    """Synthesize a short list of control rules for a plant, simulate it, prove it and export it as C.
 
     With no command, this opens the window on the spinner; with no display, it writes a report instead.
     """
@@ -44,11 +44,11 @@ def steadyhold(
 @app.command()
 def view(
     source: Annotated[
-        str, typer.Argument(metavar="[SCENARIO|RUN]", help="A scenario to fly, or a recorded run.")
+        str, typer.Argument(metavar="[SCENARIO|RUN]", help="A scenario to simulate, or a recorded run.")
     ] = DEFAULT_SCENARIO,
     controller: ControllerName = None,
     ghost: Annotated[
-        str | None, typer.Option(metavar="NAME|FILE", help="Fly this controller too, on the same noise.")
+        str | None, typer.Option(metavar="NAME|FILE", help="Simulate this controller too, on the same noise.")
     ] = None,
     seed: Seed = 0,
     index: RunIndex = 0,
@@ -57,7 +57,7 @@ def view(
         Path | None, typer.Option(metavar="FILE.png", help="Write a picture, and open no window.")
     ] = None,
     prove: Annotated[
-        bool, typer.Option("--prove", help="Wait for the proof, so that the picture has the proved set.")
+        bool, typer.Option("--prove", help="Wait for the proof, so that the picture has the invariant set.")
     ] = False,
     at: Annotated[
         float | None,
@@ -77,13 +77,13 @@ def view(
     run = load_run(source) if is_archive(source) else None
     if run and (controller or ghost or seed or index or settings):
         raise InputError(
-            f"{source} is a recorded run, which is shown as it was flown. "
+            f"{source} is a recorded run, which is shown as it was recorded. "
             "--controller, --ghost, --seed, --run and --set are for a scenario."
         )
     scenario = run.scenario if run else open_scenario(source, settings)
     end = run.steps * scenario.dt if run else MOST_RECORDED_STEPS * scenario.dt
     if at is not None and not 0 <= at <= end:
-        raise InputError(f"--at {at:g} is outside the flight. Give seconds from 0 to {end:g}.")
+        raise InputError(f"--at {at:g} is outside the run. Give seconds from 0 to {end:g}.")
     moment = at if at is not None else min(scenario.region.settle, scenario.duration) if screenshot else 0.0
 
     def prepare() -> "Flight":
@@ -114,7 +114,7 @@ def _flown_to(flight: "Flight", seconds: float) -> "Flight":
     last = step_at(seconds, flight.scenario.dt)
     flight.advance(min(last, _STEPS_BETWEEN_REPORTS))
     if flight.step < last and not flight.has_ended:
-        with task("Flying") as report:
+        with task("Simulating") as report:
             while flight.step < last and not flight.has_ended:
                 flight.advance(min(last - flight.step, _STEPS_BETWEEN_REPORTS))
                 report(flight.step / last)
@@ -136,7 +136,7 @@ def _report_instead() -> None:
 
     names = (Path(f"steadyhold-report{f'-{number}' if number > 1 else ''}.html") for number in count(1))
     out = next(filter(_may_replace, names))
-    tell(f"There is no display, so {DEFAULT_SCENARIO} flies headless and goes into a report.")
+    tell(f"There is no display, so {DEFAULT_SCENARIO} is simulated for a report instead.")
     report = write_report(DEFAULT_SCENARIO, out)
     say(f"{report}\nWrote {out}. Open it in a browser.")
     if not report.passed:

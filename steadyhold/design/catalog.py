@@ -79,7 +79,7 @@ def _estimating(make: Callable[[Scenario], Policy]) -> Callable[[Scenario], Poli
 
 
 CONTROLLERS = {
-    "avo": Entry("the synthesized rule list", synthesize),
+    "avo": Entry("the synthesized decision list", synthesize),
     "avo-literal": Entry(
         "the dissertation's own synthesis, from intervals alone", _estimating(peers.literal)
     ),
@@ -93,7 +93,9 @@ CONTROLLERS = {
         "tuned PID with anti-windup, and pulse-width modulation", partial(tuned_law, kind="pid-pwm")
     ),
     "lqr-look-ahead": Entry("the action of least tuned LQR value", partial(tuned_law, kind="lqr-look-ahead")),
-    "partitions": Entry("random partitions, which learn in flight", partial(companion, kind="partitions")),
+    "partitions": Entry(
+        "random partitions, which learn from corrections", partial(companion, kind="partitions")
+    ),
     "potential": Entry("potential functions on the same precedents", partial(companion, kind="potential")),
     "template": Entry("a polynomial law of a few terms", partial(companion, kind="template")),
     "alarm": Entry("the rule list, and a second that takes over on a thruster's fault", fault_alarm),

@@ -148,7 +148,9 @@ def plot_differences(name: str, differences: Mapping[str, Mapping[str, PairedDif
         axes.set(title=measure, xlim=(-reach, reach), ylim=(len(rivals) - 0.5, -0.5))
         axes.locator_params(axis="x", nbins=4)
     panels[0].set_yticks(range(len(rivals)), [label(rival) for rival in rivals], color=INK, size=8)
-    chart.supxlabel(f"{label(name)} less the rival, as a share of the rival (%); left is better", size=8)
+    chart.supxlabel(
+        f"{label(name)} minus the baseline, as a share of the baseline (%); left is better", size=8
+    )
     return chart
 
 

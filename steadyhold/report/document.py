@@ -14,6 +14,7 @@ SHARE = "share"
 """The unit of a value from 0 to 1, which the page shows as a percentage."""
 
 _FACTS = ("Item", "Value")
+_MOST_OPEN_ROWS, _MOST_ROWS_ON_FIRST_PAGE, _MOST_OPEN_LINES = 10, 30, 15
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Tabular:
     columns: Sequence[str]
     rows: Sequence[Sequence[Any]]
     caption: str = ""
+    place: Literal["", "first page", "folded"] = ""
+    """Where the page puts it. By default it stays in its section, and is folded if it is long."""
 
     @property
     def cells(self) -> list[list[Cell]]:
@@ -55,6 +58,11 @@ class Tabular:
     @property
     def is_facts(self) -> bool:
         return self.columns == _FACTS
+
+    @property
+    def is_folded(self) -> bool:
+        most = _MOST_ROWS_ON_FIRST_PAGE if self.place == "first page" else _MOST_OPEN_ROWS
+        return self.place == "folded" or (not self.is_facts and len(self.rows) > most)
 
     @classmethod
     def of_facts(cls, key: str, title: str, facts: dict[str, Any], caption: str = "") -> "Tabular":
@@ -82,6 +90,10 @@ class Listing:
     key: str
     title: str
     text: str
+
+    @property
+    def is_folded(self) -> bool:
+        return self.text.count("\n") >= _MOST_OPEN_LINES
 
 
 Block = str | Note | Tabular | Plot | Listing

@@ -19,15 +19,17 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from steadyhold.phrases import number
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_scenarios.scenario import Scenario
+from steadyhold_sim.goal import Region
 
 INK, GREY, BLUE, GREEN, ORANGE, RED = "#1C2430", "#6B7585", "#0072B2", "#009E73", "#E69F00", "#D55E00"
 REGION: dict[str, Any] = {"facecolor": "#DDF1E9", "edgecolor": GREEN, "linewidth": 0.6}
 WIDTH = 7.2  # inches: the text width of an A4 page
+MOST_PLANES = 3
+CELLS_A_SIDE = 240  # of a map
 
 _LONGEST_LABEL = 28
 _LEAST_PIXELS = 400
 _FREE_IN_ENVELOPES = 100
-_MOST_PLANES = 3
 _MOST_EVENTS = 40
 _STYLE = {
     "font.size": 8,
@@ -167,6 +169,11 @@ def event_key(axes: Axes) -> list[tuple[Any, str]]:
     return [(line, "event") for line in axes.lines if line.get_gid() == "event"][:1]
 
 
+def usual_reach(region: Region) -> Floats:
+    """How far from the target ordinary runs go: a stated envelope need not hold the starts."""
+    return np.maximum(region.envelope, np.abs(region.start_centre - region.target) + region.start)
+
+
 def planes(scenario: Scenario) -> Sequence[Plane]:
     """Up to three pairs of features: with many, those that the baselines switch on together, or neighbours."""
     count = len(scenario.feature_names)
@@ -175,7 +182,7 @@ def planes(scenario: Scenario) -> Sequence[Plane]:
     wiring = () if scenario.switching is None else scenario.switching[:, :count]
     wired = [(int(both[0]), int(both[1])) for both in map(np.flatnonzero, wiring) if len(both) > 1]
     pairs = wired or [(min(first, count - 2), min(first + 1, count - 1)) for first in range(0, count, 2)]
-    return [*dict.fromkeys(pairs)][:_MOST_PLANES]
+    return [*dict.fromkeys(pairs)][:MOST_PLANES]
 
 
 def plane_chart(

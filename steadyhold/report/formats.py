@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from steadyhold.report.document import SHARE, Cell, Listing, Note, Section, Tabular
+from steadyhold.report.document import SHARE, Block, Cell, Listing, Note, Section, Tabular
 
 FORMAT = "steadyhold-report"
 VERSION = 1
@@ -34,9 +34,11 @@ def as_html(
         "alignments": _alignments,
         "units_once": _units_once,
     }
+    environment.tests["leading"] = _leads
     return environment.get_template("report.html").render(
         **heading,
         sections=sections,
+        leading=[block for section in sections.values() for block in section.blocks if _leads(block)],
         pictures={name: b64encode(picture).decode() for name, picture in pictures.items()},
         most_characters=_MOST_LISTED_CHARACTERS,
     )
@@ -53,6 +55,10 @@ def as_rows(sections: Mapping[str, Section]) -> Iterator[list[Any]]:
             for name, *cells in table.cells:
                 for column, cell in zip(table.columns[1:], cells, strict=True):
                     yield [key, table.key, _value(name), column, _value(cell), cell.unit]
+
+
+def _leads(block: Block) -> bool:
+    return isinstance(block, Tabular) and block.place == "first page"
 
 
 def _section_data(section: Section) -> dict[str, Any]:

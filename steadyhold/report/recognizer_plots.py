@@ -14,7 +14,7 @@ from steadyhold.map_axes import MapPlane, axes_of
 from steadyhold.palette import Style, action_styles
 from steadyhold.report import drawing
 from steadyhold.report.constraint_plots import forbidden_key, hatch_forbidden, hatch_negative
-from steadyhold.report.drawing import BLUE, GREEN, INK, RED, Chart, label, styled
+from steadyhold.report.drawing import BLUE, CELLS_A_SIDE, GREEN, INK, MOST_PLANES, RED, Chart, label, styled
 from steadyhold_controllers.bound_rules import BoundRules
 from steadyhold_controllers.controller import Controller
 from steadyhold_controllers.seen_space import SeenSpace
@@ -25,11 +25,9 @@ from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
 from steadyhold_sim.constraints import least_margin
 
-_CELLS_A_SIDE = 240
 _ROOM_FOR_A_MARKER = 4
 _MOST_MARKERS_AN_ACTION = 4
 _MOST_IN_KEY = 40
-_MOST_PLANES = 3
 
 
 def own_features(controller: Controller, states: Floats) -> Floats:
@@ -49,7 +47,7 @@ def plot_decisions(scenario: Scenario | PathLike, recognizer: Any) -> Chart:
     for place, (axes, plane) in enumerate(panels):
         close = place >= len(panels) // 2
         reach = 1.2 * region.half_width if close else region.envelope
-        grid = drawing.plane_grid(plane, region.target, reach, _CELLS_A_SIDE)
+        grid = drawing.plane_grid(plane, region.target, reach, CELLS_A_SIDE)
         states = controller.space.completed(grid.reshape(-1, grid.shape[-1]))
         actions = controller.actions_at(states).reshape(grid.shape[:2])
         # The close view marks what lies in the region.
@@ -67,14 +65,14 @@ def signal_planes(space: SeenSpace, rules: BoundRules) -> list[MapPlane]:
         faces = rules.placed(np.isfinite(each.boxes[:2]).sum(axis=(0, 1)), 0)
         busiest = [column for column in np.argsort(-faces, kind="stable").tolist() if column in axes]
         signals = [column for column in busiest if column >= len(rules.features) and faces[column]]
-        for signal in signals[: _MOST_PLANES if len(lists) == 1 else 1]:
+        for signal in signals[: MOST_PLANES if len(lists) == 1 else 1]:
             related = [column for column in busiest if axes[column].weights @ axes[signal].weights]
             for other in [*related, *busiest]:
                 plane = MapPlane([axes[signal], axes[other]], space.region.half_width)
                 if not plane.is_flat and frozenset((signal, other)) not in planes:
                     planes[frozenset((signal, other))] = plane
                     break
-    return list(planes.values())[:_MOST_PLANES]
+    return list(planes.values())[:MOST_PLANES]
 
 
 @styled()
@@ -86,7 +84,7 @@ def plot_on_signals(
     for axes, plane in zip(chart.panels(len(planes), len(planes)), planes, strict=True):
         centre, reach = plane.values(region.target), 1.2 * plane.half_width
         states = plane.states(
-            drawing.plane_grid((0, 1), centre, reach, _CELLS_A_SIDE), space.completed(scenario.region.target)
+            drawing.plane_grid((0, 1), centre, reach, CELLS_A_SIDE), space.completed(scenario.region.target)
         )
         actions = rules.actions_at(states.reshape(-1, states.shape[-1])).reshape(states.shape[:2])
         seen |= _paint(axes, drawing.extent((0, 1), centre, reach), actions, actions, styles)
@@ -131,7 +129,7 @@ def plot_radii(precedents: Floats, in_flight: Floats, sensor_errors: Floats, uni
     entries = []
     for values, name, colour, line in (
         (sensor_errors, "sensor error", RED, "--"),
-        (in_flight, "radius of states met in flight", BLUE, "-"),
+        (in_flight, "radius of visited states", BLUE, "-"),
         (precedents, "radius of precedents", GREEN, "-."),
     ):
         if (usable := values[np.isfinite(values) & (values > 0)]).size:

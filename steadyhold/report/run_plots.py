@@ -9,6 +9,7 @@ from matplotlib.patches import Patch
 from steadyhold.report import drawing
 from steadyhold.report.constraint_plots import forbidden_key, hatch_forbidden
 from steadyhold.report.drawing import BLUE, GREY, INK, RED, Chart, label, styled, thinned
+from steadyhold.report.units import input_unit
 from steadyhold.runs.run import Run
 from steadyhold_core.arrays import Floats
 from steadyhold_scenarios.scenario import Scenario
@@ -19,18 +20,11 @@ _MOST_TARGETS_DRAWN = 20
 _ENVELOPES_IN_VIEW = 10
 
 
-def input_unit(scenario: Scenario) -> str:
-    """A user's plant does not say what its inputs are measured in."""
-    return "N·m" if scenario.built_in else ""
-
-
 def in_view(scenario: Scenario, features: Floats) -> Floats:
     """Features cut off far from the target, for runs that diverge: their last values would flatten the rest."""
     region = scenario.region
-    reach = _ENVELOPES_IN_VIEW * np.maximum(
-        region.envelope, np.abs(region.start_centre - region.target) + region.start
-    )
-    return np.where(np.abs(features - region.target) <= reach, features, np.nan)
+    is_near = np.abs(features - region.target) <= _ENVELOPES_IN_VIEW * drawing.usual_reach(region)
+    return np.where(is_near, features, np.nan)
 
 
 def columns_for(panels: int) -> int:

@@ -279,7 +279,7 @@ class Study:
         for name in fixed:
             if getattr(options, name) is not None:
                 raise InputError(
-                    f"This {type(source).__name__.lower()} has been flown, so its {name} cannot be chosen. "
+                    f"This {type(source).__name__.lower()} is already recorded, so its {name} cannot be chosen. "
                     "Leave that option out, or report on the scenario."
                 )
 
@@ -290,12 +290,12 @@ class Study:
             files.append(record.name)
         if files:
             return (
-                f"The record flew {' and '.join(files)}, and opening a record never executes code. "
-                "Name each file with --code to have it flown again."
+                f"The record used {' and '.join(files)}, and opening a record never executes code. "
+                "Name each file with --code to simulate it again."
             )
         if record.by_name or record.model is not None:
             return None
         return (
-            f"The record flew the Python object {record.name}, which it does not hold. "
-            "Pass that object as controller= to have it flown again."
+            f"The record used the Python object {record.name}, which it does not hold. "
+            "Pass that object as controller= to simulate it again."
         )

@@ -103,8 +103,8 @@ def planned_sweeps(scenario: Scenario, asked: Mapping[str, Sequence[Any] | None]
 def _plan(scenario: Scenario, key: str, values: Sequence[Any] | None) -> Sweep:
     if key.partition(".")[0] in _DESIGN_ONLY or key in ("actions", "plant", "plant.model"):
         raise InputError(
-            f"cannot sweep {key}: a sweep keeps the controller, and changes the numbers of the world that it "
-            "flies in. Write a report for each value, with --set."
+            f"cannot sweep {key}: a sweep keeps the controller, and changes the numbers of the plant and its "
+            "hardware. Write a report for each value, with --set."
         )
     given = _DOUBLINGS if values is None else as_toml_value(values if np.iterable(values) else [values])
     if isinstance(given, str) or not 1 <= len(given := list(given)) <= MOST_VALUES:

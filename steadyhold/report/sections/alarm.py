@@ -18,7 +18,7 @@ from steadyhold_recognizer.methods.game import Gaussian
 _WINDOWS = 10_000
 
 
-def section(study: Study, controller: AlarmController) -> Section | None:
+def section(study: Study, controller: AlarmController) -> Section:
     alarm = controller.model
     metrics, dt = study.judged.metrics, study.scenario.dt
     degraded = np.atleast_1d(metrics["steps_degraded"])
@@ -85,8 +85,8 @@ def _errors(study: Study, alarm: FaultAlarm) -> Block:
         "Standard error",
         f"Bound of {at_most(alarm.bound, SHARE)}",
     ]
-    caption = "Fresh windows in which the thruster fired, in flights that never switch."
-    return Tabular("alarm-errors", "Errors counted in flight", columns, rows, caption)
+    caption = "Fresh windows in which the thruster fired, in runs that never switch."
+    return Tabular("alarm-errors", "Errors counted in closed loop", columns, rows, caption)
 
 
 @styled()

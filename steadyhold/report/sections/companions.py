@@ -1,4 +1,4 @@
-"""A companion classifier: its law, how right it is, and what a pilot taught it."""
+"""A companion classifier: its law, how right it is, and what an operator taught it."""
 
 import copy
 from functools import partial
@@ -8,9 +8,9 @@ import numpy as np
 from steadyhold.design.companion_fits import COMPANIONS
 from steadyhold.design.synthesize import precedents
 from steadyhold.phrases import counted, number
+from steadyhold.report.accuracy import accuracy, flown_states, sampled
 from steadyhold.report.document import Block, Cell, Listing, Plot, Section, Tabular
 from steadyhold.report.recognizer_plots import own_features, plot_decisions
-from steadyhold.report.sections.recognizer import accuracy, flown_states
 from steadyhold.report.study import Study
 from steadyhold.runs.corrections import timed_corrections
 from steadyhold.runs.run import Run
@@ -21,13 +21,12 @@ from steadyhold_recognizer.methods.partitions.random_partitions import Partition
 from steadyhold_recognizer.methods.templates import chance_terms
 from steadyhold_recognizer.methods.templates.polynomials import PolynomialClassifier
 
-_SAMPLE = 2000
 _MOST_CORRECTIONS_LISTED = 40
 _INTRODUCTIONS = {
     "partitions": (
         "Random partitions",
         "In each tree, every precedent cut the cell that it fell in, and the trees vote. One more precedent "
-        "needs no refit, so the controller can be corrected in flight.",
+        "needs no refit, so the controller can be corrected while it runs.",
     ),
     "potential": (
         "Potential functions",
@@ -47,7 +46,7 @@ def section(study: Study, controller: CompanionController) -> Section | None:
         return None
     title, introduction = _INTRODUCTIONS[model.kind]
     random, (_, measured) = np.random.default_rng(study.seed), flown_states(study)
-    flown = measured[random.choice(len(measured), min(len(measured), _SAMPLE), replace=False)]
+    flown = measured[sampled(len(measured), random)]
     facts: dict[str, object] = {"Size": model.size, "Classes": len(model.labels)}
     part = Section(title, [introduction], [f"The controller is {study.controller.name}: {model.size}."])
     if study.job and study.controller.name in COMPANIONS:  # Others do not say what they were fitted to.
@@ -60,7 +59,7 @@ def section(study: Study, controller: CompanionController) -> Section | None:
                 int(bound) if bound >= 1 else "none, at these errors"
             )
     if isinstance(model, Partitions) and len(flown):
-        facts["Cuts tested in a tree, in flight"] = model.depth(own_features(controller, flown)).mean()
+        facts["Cuts tested in a tree, in closed loop"] = model.depth(own_features(controller, flown)).mean()
     if isinstance(model, PolynomialClassifier):
         *formula, choice = model.describe()
         part.blocks += [Listing("formula", "The law", "\n".join(formula)), choice]

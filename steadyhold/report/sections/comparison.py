@@ -17,8 +17,8 @@ from steadyhold.phrases import counted, listed, percent
 from steadyhold.report.campaign_plots import plot_differences
 from steadyhold.report.document import SHARE, Cell, Note, Plot, Section, Tabular
 from steadyhold.report.flights import fly
-from steadyhold.report.sections.verdict import metric_unit
 from steadyhold.report.study import Study
+from steadyhold.report.units import metric_unit
 from steadyhold.runs.workers import Job
 from steadyhold_controllers.tuning.paired import PairedDifference, paired_difference, paired_rate_difference
 from steadyhold_core.arrays import Floats
@@ -87,7 +87,7 @@ def _fly_rival(study: Study, job: Job, rival: str, given: Any, pairs: int) -> Me
         (rival in _UNCOMPILED and steps > _LONGEST_UNCOMPILED_RUN)
         or (rival == "teacher" and pairs * steps > study.teacher_decisions())
     ):
-        raise InputError("It would be slow on these runs. Name it with --compare to have it flown.")
+        raise InputError("It would be slow on these runs. Name it with --compare to include it.")
 
     def flown() -> Metrics:
         controller = controller_for(scenario, given)
@@ -131,8 +131,8 @@ def _compare(study: Study, part: Section, own: Metrics, rivals: dict[str, Metric
     caption = "Paired differences with 95% confidence intervals, in grey where they include zero."
     plots = [Plot("comparison", caption, partial(plot_differences, name, drawn))] if drawn else []
     part.blocks += [
-        f"Every controller flew the same {counted(pairs, 'run')}: the same starts, noise and events. "
-        "The baselines are tuned on the scenario's own cost.",
+        f"Every controller was simulated on the same {counted(pairs, 'run')}: the same starts, noise and events. "
+        "The classical laws are tuned on the scenario's own cost.",
         Tabular(
             "means",
             f"Means over {counted(pairs, 'run')}",
@@ -146,12 +146,13 @@ def _compare(study: Study, part: Section, own: Metrics, rivals: dict[str, Metric
         *plots,
         Tabular(
             "differences",
-            f"Paired differences: {name} less the rival",
-            ["Rival and measure", "Pairs", "Difference", "95% from", "95% to", "Result"],
+            f"Paired differences: {name} minus the baseline",
+            ["Baseline and measure", "Pairs", "Difference", "95% from", "95% to", "Result"],
             rows,
             "A pair counts where both runs have a value. “Mostly” means that the interval includes zero, but "
             "most pairs point the same way as the mean (sign test). Each row stands alone, so now and then an "
             "even contest will show a winner by chance.",
+            "folded",
         ),
     ]
 
@@ -215,5 +216,5 @@ def _findings(name: str, differences: dict[str, dict[str, PairedDifference]]) ->
         for result, words in (("wins", "is cheaper than"), ("undecided", "cannot be told from"))
         if on_cost[result]
     ]
-    findings = findings or [f"No rival is shown to beat {name} on any measure."]
+    findings = findings or [f"No baseline is shown to beat {name} on any measure."]
     return [*findings, f"On cost, {name} {', and '.join(phrases)}."] if phrases else findings

@@ -10,9 +10,9 @@ from steadyhold.phrases import amount
 from steadyhold.report.document import SHARE, Cell, Plot, Section, Tabular
 from steadyhold.report.flights import RecordedFlights
 from steadyhold.report.run_plots import plot_inputs
-from steadyhold.report.sections.verdict import metric_unit
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study
+from steadyhold.report.units import metric_unit
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_sim.metrics import effort
 from steadyhold_sim.world import step_at
@@ -98,13 +98,7 @@ def _thrusters(study: Study) -> Tabular:
             cells: list[Cell] = [measure.cells(drawn, 1.0)[0] for measure in own]
             cells += [measure.cells(flights, 1.0)[0] for measure in own[:2]] if flights else []
             rows.append([f"{name} {side}", *cells])
-    columns = [
-        "Thruster",
-        "Cycles",
-        "Duty",
-        "Commanded",
-        "Delivered",
-    ]
+    columns = ["Thruster", "Cycles", "Duty", "Commanded", "Delivered"]
     caption = "A cycle is one commanded opening, and duty the share of time commanded open."
     if flights:
         columns += ["Most cycles", "Most duty"]

@@ -37,7 +37,7 @@ def section(study: Study) -> Section:
         f"From {amount(judged_from(study.scenario), 's')} on, RMS error is that of all features together, and peak "
         "error that of any one."
     )
-    part = Section("Holding", [spread_table(study, "holding", "Settling and error", measures, caption)])
+    part = Section("Regulation", [spread_table(study, "holding", "Settling and error", measures, caption)])
     if study.scenario.schedule.changes:
         part.blocks.append(_changes_of_target(study))
     if run:
@@ -121,17 +121,16 @@ def _pointing(study: Study) -> Block:
     changes = [step for step, _ in scenario.schedule.changes if step < scenario.steps]
     last = min(changes, default=scenario.steps) + 1
     ending, until = ("target moves", "until the target moves") if changes else ("run ends", "on")
+    errors = "pointing errors" if scenario.built_in else "tracking errors"
     if first + steps > last:
-        return Note(
-            f"No pointing errors: the {ending} less than one window ({window:g} s) after region.settle."
-        )
+        return Note(f"No {errors}: the {ending} less than one window ({window:g} s) after region.settle.")
 
     def bounds_of(runs: RecordedFlights, feature: int) -> dict[str, Bounds]:
         if runs.diverged.all():
             return dict.fromkeys(("APE", "MPE", "RPE"), Bounds(np.inf, np.inf, np.inf))
         error = runs.relative[~runs.diverged, first:last, feature] - scenario.region.target[feature]
-        errors = performance_errors(error, steps)
-        return {kind: bounds(errors[kind], probability, int(runs.diverged.sum())) for kind in errors}
+        kinds = performance_errors(error, steps)
+        return {kind: bounds(kinds[kind], probability, int(runs.diverged.sum())) for kind in kinds}
 
     rows = []
     for feature, (name, unit) in enumerate(zip(scenario.feature_names, scenario.feature_units, strict=True)):
@@ -158,4 +157,6 @@ def _pointing(study: Study) -> Block:
             f" Over time: the same, in the worst of {counted(len(flights), 'run')}. Over runs: {share} of runs "
             f"stay within it at all times. Over both: {share} of all steps of all runs."
         )
-    return Tabular("pointing", f"Pointing errors at {share} probability", columns, rows, caption)
+    return Tabular(
+        "pointing", f"{errors.capitalize()} at {share} probability", columns, rows, caption, "folded"
+    )

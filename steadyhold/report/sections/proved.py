@@ -17,7 +17,6 @@ from steadyhold_controllers.kinds.rule_list_controller import RuleListController
 from steadyhold_controllers.proof.result import Proof
 from steadyhold_scenarios.scenario import Scenario
 
-_CELLS_A_SIDE = 240
 _TINT = 0.55 + 0.45 * np.array(to_rgb(GREEN))
 
 
@@ -30,7 +29,7 @@ def section(study: Study, controller: RuleListController) -> Section | None:
         more = " The command steadyhold prove shows where it fails." if proof.where else ""
         return Section("Proof", [Note(proof.verdict + more)])
     facts = {"Proved share of the stable region": Cell(rounded_down(proof.region_share), SHARE)}
-    caption = "The proved set, in planes through the target. No run that is in it ever leaves it."
+    caption = "The robust invariant set, in planes through the target. No run that is in it ever leaves it."
     if proof.polytope:
         caption += " It is a polytope, whose share is found by sampling."
     blocks: list[Block] = [
@@ -39,7 +38,7 @@ def section(study: Study, controller: RuleListController) -> Section | None:
             "proof",
             "What is proved",
             facts,
-            "The command steadyhold prove also shows which starts must reach it.",
+            "The command steadyhold prove also shows which starts must reach the set.",
         ),
         Plot("proved-set", caption, partial(_plot, study.scenario, proof)),
         Listing("assumptions", "What the proof assumes", "\n".join(proof.assumptions)),
@@ -52,12 +51,12 @@ def _plot(scenario: Scenario, proof: Proof) -> Chart:
     region = scenario.region
     (chart, panels), reach = drawing.plane_chart(scenario), 1.15 * region.half_width
     for axes, plane in panels:
-        grid = drawing.plane_grid(plane, region.target, reach, _CELLS_A_SIDE)
+        grid = drawing.plane_grid(plane, region.target, reach, drawing.CELLS_A_SIDE)
         inside = proof.contains(grid.reshape(-1, grid.shape[-1])).reshape(*grid.shape[:2], 1)
         drawing.show_grid(axes, np.where(inside, _TINT, 1.0), drawing.extent(plane, region.target, reach))
     chart.key(
         [
-            (Patch(color=tuple(_TINT)), "proved set"),
+            (Patch(color=tuple(_TINT)), "invariant set"),
             (Line2D([], [], color=INK, linewidth=0.9), "stable region"),
         ]
     )

@@ -1,15 +1,13 @@
 """The rule list: where it came from, how right it is, and how it was used."""
 
-import copy
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from steadyhold.design.estimation import seen_names
-from steadyhold.phrases import counted, percent, rounded_down
-from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular
+from steadyhold.phrases import counted, percent
+from steadyhold.report.accuracy import accuracy, flown_states, sampled, tolerance_share
+from steadyhold.report.document import SHARE, Block, Cell, Plot, Section, Tabular
 from steadyhold.report.recognizer_plots import (
     own_features,
     plot_decisions,
@@ -21,22 +19,15 @@ from steadyhold.report.recognizer_plots import (
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study
 from steadyhold_controllers.bound_rules import BoundRules
-from steadyhold_controllers.controller import Controller
 from steadyhold_controllers.kinds.rule_list_controller import RuleListController
-from steadyhold_controllers.synthesis.sampling import scattered
 from steadyhold_core.arrays import Floats
-from steadyhold_core.errors import InputError, PlantError
-from steadyhold_recognizer.methods.avo.generalization import held_out_accuracy
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_sim.metrics.responses import reached_by
 
-_SAMPLE = 2000
-_FEWEST_FRESH = 20
-_MOST_REFITTED = 5000
 _SIZE_KEYS = ("rules", "faces", "cost", "held")
 
 
-def section(study: Study, controller: RuleListController) -> Section | None:
+def section(study: Study, controller: RuleListController) -> Section:
     model, rules = controller.model, controller.rules
     known, random = model.precedents, np.random.default_rng(study.seed)
     given = model.boxes.actions[model.rule_of(known.states)]
@@ -46,7 +37,6 @@ def section(study: Study, controller: RuleListController) -> Section | None:
     true, measured = true[is_defined], measured[is_defined]
     facts = {
         "Training precedents": known.training_count,
-        "Control precedents": len(known) - known.training_count,
         "Classes": len(model.labels),
         "Actions admitted by a precedent, on average": known.choices.mean(),
         "Margin": model.margin,
@@ -54,23 +44,25 @@ def section(study: Study, controller: RuleListController) -> Section | None:
         "Rules": len(model.rules),
         "Faces": model.face_count,
     }
+    if len(known) > known.training_count:
+        facts["Control precedents"] = len(known) - known.training_count
     if model.signals:
         facts["Signals, whose terms count as faces"] = len(model.signals)
     if tolerance := model.notes.get("tolerance"):
-        share = _tolerance_share(model)
+        share = tolerance_share(model)
         facts["Tolerance"] = Cell(share, SHARE) if share else str(tolerance)
     if model.overruled:
         facts["Rows of the log overruled by a majority"] = model.overruled
     part = Section(
-        "The recognizer", [_origin(study), Tabular.of_facts("size", "Size and correctness", facts)]
+        "The decision list", [_origin(study), Tabular.of_facts("size", "Size and correctness", facts)]
     )
-    part.findings.append(f"The recognizer has {counted(len(model.rules), 'rule')}. {model.correctness}")
+    part.findings.append(f"The decision list has {counted(len(model.rules), 'rule')}. {model.correctness}")
     if model.overruled:
         part.findings.append(
             f"It goes against {counted(model.overruled, 'row')} of its log, which a majority overruled."
         )
     part.blocks += _sizes(model)
-    sample = random.choice(len(measured), min(len(measured), _SAMPLE), replace=False)
+    sample = sampled(len(measured), random)
     part.blocks.append(accuracy(study, controller, measured[sample], random))
     part.blocks += _radii(study, controller, true[sample], measured[sample], random)
     if "steps_out_of_range" in study.judged.metrics:
@@ -100,80 +92,20 @@ def section(study: Study, controller: RuleListController) -> Section | None:
     return part
 
 
-def flown_states(study: Study) -> tuple[Floats, Floats]:
-    """The true features, and what the controller saw, at each recorded step. Both have what an estimator adds."""
-    flights = study.flights or study.drawn
-    if flights is None:
-        nothing = np.empty((0, len(study.subject.seen_names)))
-        return nothing, nothing
-    true = np.concatenate(
-        [flights.relative[:, :-1], flights.measured[..., flights.features.shape[2] :]], axis=2
-    )
-    flown = (np.isfinite(true) & np.isfinite(flights.measured)).all(axis=2)
-    return true[flown], flights.measured[flown]
-
-
 def _origin(study: Study) -> str:
     table, name = study.scenario.spec.synthesis.table, study.controller.name
     if name != "avo":
         return (
-            f"The recognizer was given ready-made ({name}). It holds its precedents, but does not say where they "
+            f"The list was given ready-made ({name}). It holds its precedents, but does not say where they "
             "came from."
         )
     if table:
         return f"The precedents are the distinct states of the log {table}, each with its commonest action there."
     return (
-        "The teacher, which looks ahead through the plant's model, labelled the precedents. A third come from its "
-        "own runs inside the region, a third from their approach, and the rest from every scale of the envelope."
+        "The rules, which are on the first page, imitate a teacher that looks ahead through the plant's model. The "
+        "teacher labelled sample states, the precedents. A third come from its own runs inside the region, a third "
+        "from their approach, and the rest from every scale of the envelope."
     )
-
-
-def accuracy(study: Study, controller: Controller, in_flight: Floats, random: np.random.Generator) -> Block:
-    if study.scenario.spec.synthesis.table:
-        return _held_out(controller.model, random)
-    if study.job is None:
-        return Note("Accuracy on fresh states is left out: the teacher that labels them needs the plant.")
-    rows = []
-    try:
-        teacher, count = study.teacher, min(_SAMPLE, study.teacher_decisions() // 10)
-        if seen_names(study.job.scenario) != controller.seen_names:
-            raise InputError("The teacher decides on other columns than this controller does.")
-        if count < _FEWEST_FRESH:
-            raise InputError("The teacher would be too slow to label them.")
-        for name, states in (
-            ("Drawn over the envelope", scattered(teacher.world, count, random)),
-            ("Met in flight", in_flight[:count]),
-        ):
-            chosen, values = controller.actions_at(states), teacher.action_values(states)
-            best = values.argmin(axis=1) == chosen
-            near = teacher.near_best(values, _tolerance_share(controller.model))[
-                np.arange(len(states)), chosen
-            ]
-            rows.append([name, len(states), Cell(best.mean(), SHARE), Cell(near.mean(), SHARE)])
-    except (InputError, PlantError) as error:
-        return Note(f"Accuracy on fresh states is left out. {error}")
-    columns = ["Fresh states", "Count", "The teacher's best action", "Near-best"]
-    caption = "Near-best actions are within the tolerance by which the precedents admit them."
-    return Tabular("accuracy", "Accuracy on fresh states", columns, rows, caption)
-
-
-def _held_out(model: Any, random: np.random.Generator) -> Block:
-    """With no teacher, the only fresh states with known actions are rows that a second fit does not see."""
-    known = model.precedents
-    used, smaller = random.permutation(len(known))[:_MOST_REFITTED], copy.copy(model)
-    smaller.precedents = replace(known, states=known.states[used], set_of=known.set_of[used], halvings=None)
-    try:
-        found = held_out_accuracy(smaller)
-    except InputError:
-        return Note("Accuracy on fresh states is left out: the log is too short to hold any rows back.")
-    count, bound = found.states, rounded_down(found.at_least)
-    row = ["Held back from the log", count, Cell(found.accuracy, SHARE), Cell(bound, SHARE)]
-    caption = (
-        f"No teacher labels fresh states here, so a second recognizer was fitted to {len(used) - count:,} other "
-        "states. The bound takes rows as independent, which neighbouring rows of one flight are not."
-    )
-    columns = ["Fresh states", "Count", "The logged action", "At least (95%)"]
-    return Tabular("accuracy", "Accuracy on fresh states", columns, [row], caption)
 
 
 def _radii(
@@ -186,26 +118,29 @@ def _radii(
     def distance(value: Any) -> Cell:
         return Cell(value, unit, bound="lower") if value < np.inf else Cell("unbounded")
 
-    radii = model.radius(known.states[random.permutation(len(known))[:_SAMPLE]])
+    radii = model.radius(known.states[sampled(len(known), random)])
     facts = {
         "Least radius of a precedent": distance(model.least_radius),
         "Median radius of a precedent": distance(reached_by(radii, 0.5)),
     }
-    caption = "The stability radius is how far a state must move to change the action."
+    caption = (
+        "The stability radius is how far a state must move to change the action. The least radius counts only "
+        "changes to an action that the precedent does not admit."
+    )
     if not len(true):
         return [Tabular.of_facts("radius", "Stability radius", facts, caption)]
     true, measured = own_features(controller, true), own_features(controller, measured)
     sensor_errors, in_flight = np.linalg.norm((measured - true) / known.scale, axis=1), model.radius(true)
     noise = reached_by(sensor_errors, probability)
     facts |= {
-        "Median radius in flight": distance(reached_by(in_flight, 0.5)),
+        "Median radius in closed loop": distance(reached_by(in_flight, 0.5)),
         f"Sensor error, {percent(probability)} of the time within": distance(noise[()]),
         "Precedents whose radius exceeds that": Cell((radii > noise).mean(), SHARE),
         "Decisions that sensor error changed": Cell(
             (model.predict(true) != model.predict(measured)).mean(), SHARE
         ),
     }
-    caption += f" Figures in flight are from {counted(len(true), 'step')} drawn at random."
+    caption += f" Figures in closed loop are from {counted(len(true), 'step')} drawn at random."
     blocks: list[Block] = [
         Tabular.of_facts("radius", "Stability radius against sensor error", facts, caption)
     ]
@@ -215,11 +150,6 @@ def _radii(
         )
         blocks.append(Plot("radii", caption, partial(plot_radii, radii, in_flight, sensor_errors, unit)))
     return blocks
-
-
-def _tolerance_share(model: object) -> float:
-    share = getattr(model, "notes", {}).get("tolerance_share")
-    return share if isinstance(share, float) else 0.0
 
 
 def _sizes(model: Recognizer) -> list[Block]:
@@ -247,12 +177,13 @@ def _signals(rules: BoundRules, measured: Floats) -> Tabular:
         for signal in signals
     ]
     if len(measured):
-        columns += ["Least in flight", "Median", "Greatest"]
+        columns += ["Least in the runs", "Median", "Greatest"]
         values = rules.flat.extended(measured)[:, -len(signals) :]
         rows = [
             [*row, *ends] for row, ends in zip(rows, np.quantile(values, [0, 0.5, 1], axis=0).T, strict=True)
         ]
-    return Tabular("signals", "The signals", columns, rows, "Each is worked out from the measured features.")
+    caption = "The rules test these quantities, which are computed from the features at each step."
+    return Tabular("signals", "The signals", columns, rows, caption, "first page")
 
 
 def _rules(rules: BoundRules, measured: Floats) -> Tabular:
@@ -274,10 +205,10 @@ def _rules(rules: BoundRules, measured: Floats) -> Tabular:
         if len(model.lists) == 1
         else "Each input has its own list, in which the first rule that matches decides."
     )
-    caption += " The numbers are the exact faces."
+    caption += " The thresholds are exact."
     if len(measured):
         columns += ["Fired", "Of steps"]
         caption += (
             f" In {counted(len(measured), 'recorded step')}, {np.count_nonzero(fired):,} of the rules fired."
         )
-    return Tabular("rules", "The rules", columns, rows, caption)
+    return Tabular("rules", "The rules", columns, rows, caption, "first page")

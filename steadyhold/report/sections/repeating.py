@@ -47,7 +47,7 @@ def section(study: Study) -> Section:
         "settings", "Settings and versions", {name: fact for name, fact in facts.items() if fact}
     )
     listing = Listing(
-        "scenario", "The scenario as flown, with its base and overrides", as_toml(scenario.document)
+        "scenario", "The scenario as simulated, with its base and overrides", as_toml(scenario.document)
     )
     return Section("To repeat it", [table, listing])
 

@@ -9,7 +9,7 @@ import numpy as np
 from steadyhold.phrases import counted, listed, percent, rounded_down
 from steadyhold.report.campaign_plots import OUTCOMES, plot_envelopes, plot_starts, plot_sweeps
 from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular
-from steadyhold.report.drawing import plane_grid, planes
+from steadyhold.report.drawing import plane_grid, planes, usual_reach
 from steadyhold.report.flights import fly
 from steadyhold.report.spread import Measure
 from steadyhold.report.study import Study
@@ -39,7 +39,7 @@ def section(study: Study) -> Section | None:
     caption = "A run passes if it meets the limit of every requirement. The bound is Clopper and Pearson's, one-sided."
     if campaign.judgement.unjudged:
         caption = "No run can pass, since each ends too soon to be judged."
-    part = Section("Robustness", [Tabular.of_facts("campaign", "The campaign", facts, caption)])
+    part = Section("Robustness", [Tabular.of_facts("campaign", "The Monte Carlo campaign", facts, caption)])
     if flights:
         left = " A run that diverges leaves the bands." if flights.diverged.any() else ""
         caption = f"Each feature over {counted(len(flights), 'run')}.{left}"
@@ -63,7 +63,7 @@ def _worst(study: Study, campaign: Campaign) -> Tabular:
             result = Cell("not judged")
         cost = Cell("diverged", tone="bad") if diverged else Cell(campaign.metrics["cost"][index])
         rows.append([index, Cell(study.replay_command(index), tone="code"), cost, result])
-    columns = ["Run", "To fly it again", "Cost", "Result"]
+    columns = ["Run", "To repeat it", "Cost", "Result"]
     return Tabular(
         "worst", "The worst runs", columns, rows, "Runs that failed come first, then the costliest."
     )
@@ -74,8 +74,7 @@ def _starts(study: Study, job: Job) -> list[Block]:
     if eventful:  # A later fault would hide what the start does.
         job = replace(job, scenario=job.scenario.with_overrides({"events": []}))
     scenario, region, shown = job.scenario, job.scenario.region, planes(job.scenario)
-    farthest = np.abs(region.start_centre - region.target) + region.start
-    reach = np.minimum(_MAP_IN_ENVELOPES * np.maximum(region.envelope, farthest), region.abort)
+    reach = np.minimum(_MAP_IN_ENVELOPES * usual_reach(region), region.abort)
     cells = study.affordable(_MAP_SIDE**2, jobs=len(shown))
     side = min(cells, 3 * _MAP_SIDE) if shown[0][1] is None else max(math.isqrt(cells) - 1 | 1, 5)
     grids = np.array([plane_grid(plane, region.target, reach, side) for plane in shown])
@@ -91,7 +90,7 @@ def _starts(study: Study, job: Job) -> list[Block]:
         ]
         for plane, grid in zip(shown, outcomes, strict=True)
     ]
-    caption = "Which starts are recovered: one run from each cell, with the other features at their targets."
+    caption = "The region of attraction: one run from each cell, with the other features at their targets."
     if eventful:
         caption += " The scenario's events are left out."
     return [
@@ -124,9 +123,9 @@ def _add_sweeps(study: Study, job: Job, campaign: Campaign, part: Section) -> No
     )
     part.blocks += [
         Plot("sweeps", caption, partial(plot_sweeps, sweeps)),
-        Tabular("sweeps", "Sweeps", columns, rows),
+        Tabular("sweeps", "Sweeps", columns, rows, place="folded"),
         *(
-            Note(f"{sweep.key} {point.label} was not flown. {point.problem}")
+            Note(f"{sweep.key} {point.label} was not simulated. {point.problem}")
             for sweep in sweeps
             for point in sweep.points
             if point.problem
@@ -145,7 +144,7 @@ def _figures(point: Point) -> list[Cell]:
 def _breakdown(sweep: Sweep, success: str) -> str:
     shares = [(point.label, point.share(success)) for point in sweep.points if point.flown]
     if not shares:
-        return f"{sweep.key} could not be flown"
+        return f"{sweep.key} could not be simulated"
     (first, start), (last, end) = shares[0], shares[-1]
     if len(shares) == 1:
         return f"{sweep.key}, {percent(start)} at {first}"

@@ -8,21 +8,13 @@ import numpy as np
 from steadyhold.phrases import amount, counted, percent, rounded_down
 from steadyhold.report.campaign_plots import plot_largest_error
 from steadyhold.report.document import SHARE, Cell, Note, Plot, Section, Tabular, at_most
-from steadyhold.report.run_plots import input_unit
 from steadyhold.report.study import Study, judged_from
+from steadyhold.report.units import metric_unit
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.run import Run
 from steadyhold_scenarios.judgement import reaches_settle
 from steadyhold_scenarios.requirements import Verdict
-from steadyhold_scenarios.scenario import Scenario
-from steadyhold_sim.metrics.tallied import METRIC_UNITS, unit_of
-
-
-def metric_unit(scenario: Scenario, metric: str) -> str:
-    if metric == "impulse" and input_unit(scenario):
-        return f"{input_unit(scenario)}·s"
-    unit = unit_of(metric)
-    return SHARE if unit is None else unit  # The other metrics that are required are shares of time.
+from steadyhold_sim.metrics.tallied import METRIC_UNITS
 
 
 def headline(study: Study) -> str:
@@ -45,7 +37,7 @@ def section(study: Study) -> Section:
         part.findings.append(" ".join(judged.judgement.unjudged))
     part.findings += _of_run(judged) if isinstance(judged, Run) else _of_campaign(judged)
     if isinstance(judged, Run) and study.campaign:
-        part.findings.append(f"In a campaign of the same seed, {_of_campaign(study.campaign)[0]}")
+        part.findings.append(f"In a Monte Carlo campaign of the same seed, {_of_campaign(study.campaign)[0]}")
     part.blocks.append(_requirements(judged))
     if not reaches_settle(study.scenario):
         part.blocks.append(
@@ -55,13 +47,13 @@ def section(study: Study) -> Section:
             )
         )
     if not study.job:
-        left_out = "The comparison, the sweeps and all else that needs new flights are left out."
+        left_out = "The comparison, the sweeps and all else that needs new simulations are left out."
         part.blocks.append(Note(f"{study.why_grounded} {left_out}"))
     elif not _repeats(study):
         part.blocks.append(
             Note(
-                "Flown again, the record gives other results, so the code or the controller has changed since. "
-                "The verdict is the record's own; what was newly flown for this report may not agree with it."
+                "Simulated again, the record gives other results, so the code or the controller has changed since. "
+                "The verdict is the record's own; the runs simulated for this report may not agree with it."
             )
         )
     if flights := study.drawn if isinstance(judged, Run) else study.flights:
@@ -104,7 +96,9 @@ def _requirements(judged: Run | Campaign) -> Tabular:
         "Result",
     ]
     caption = "Measured is the value that the needed share of runs reached. " if many else ""
-    return Tabular("requirements", "Requirements", columns, rows, caption + "A negative margin is a miss.")
+    return Tabular(
+        "requirements", "Requirements", columns, rows, caption + "A negative margin is a miss.", "first page"
+    )
 
 
 def _figures(verdict: Verdict, judged: Run | Campaign) -> list[Cell]:
@@ -161,11 +155,10 @@ def _of_campaign(campaign: Campaign) -> list[str]:
     held, diverged = int(metrics["held"].sum()), int(metrics["diverged"].sum())
     times = metrics["settling_time"][np.isfinite(metrics["settling_time"])]
     unsettled = campaign.runs - diverged - len(times)
-    story = [
-        f"{held:,} of {counted(campaign.runs, 'run')} held, staying in the stable region from {settle} on."
-    ]
+    ending = f"held, staying in the stable region from {settle} on"
     if not reaches_settle(campaign.scenario):
-        story = [f"{held:,} of {counted(campaign.runs, 'run')} ended inside the stable region."]
+        ending = "ended inside the stable region"
+    story = [f"{held:,} of {counted(campaign.runs, 'run')} {ending}."]
     if diverged:
         story.append(f"{diverged:,} diverged.")
     if campaign.scenario.constraints:

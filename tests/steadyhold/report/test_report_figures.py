@@ -108,7 +108,7 @@ def test_a_sweep_keeps_the_nominal_controller(report, spinner, spinner_recognize
 
 def test_the_worst_runs_command_flies_it(report, command):
     worst = next(iter(table(report, "robustness", "worst").values()))
-    assert command(*worst["To fly it again"].split()[1:], "--json").json["metrics"]["cost"] == worst["Cost"]
+    assert command(*worst["To repeat it"].split()[1:], "--json").json["metrics"]["cost"] == worst["Cost"]
 
 
 def test_the_listed_scenario_repeats_the_run(tmp_path, spinner_recognizer):
@@ -275,4 +275,4 @@ def test_bad_options_are_refused_and_nothing_is_written(command, options, said):
 @pytest.mark.parametrize("options", [["--seed", 1], ["--set", "dt=1"], ["--controller", "teacher"]])
 def test_what_has_been_flown_cannot_be_changed(command, runs, options):
     runs[0].save("a.run")
-    assert "has been flown" in command("report", "a.run", *options).err
+    assert "is already recorded" in command("report", "a.run", *options).err

@@ -63,6 +63,22 @@ def test_names_stay_text(written):
     assert f"'{FORMULA} APE" in cells and not any(cell.startswith(("=", "@")) for cell in cells)
 
 
+def test_the_page_leads_with_the_verdict_and_the_rules_and_folds_long_tables(written):
+    page = (written / "report.html").read_text("utf-8")
+    first = re.search('<section id="verdict">.*?</section>', page, re.S)[0]
+    titles = re.findall("<h3>(.*?)</h3>", first)
+    assert [title for title in titles if title != "The signals"] == [
+        "Requirements",
+        "The rules",
+        "What happened",
+    ]
+    assert page.count("<h3>The rules</h3>") == 1
+    unfolded = re.sub("<details>.*?</details>", "", page.replace(first, ""), flags=re.S)
+    assert (
+        "Paired differences:" in page and "Paired differences:" not in unfolded and "[region]" not in unfolded
+    )
+
+
 def test_the_files_hold_the_same_figures(written):
     sections = json.loads((written / "report.json").read_text("utf-8"))["sections"]
     in_json = [
