@@ -1,4 +1,7 @@
-"""The `[inputs]` table: levels for each input, every combination of which is an action."""
+"""The `[inputs]` table: levels for each input, every combination of which is an action.
+
+A range gets its ends, the resting input, and levels on each side that close in on that geometrically.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The keys of a scenario file and the values that each may take. `docs/scenarios.md` says what they mean."""
+"""The keys of a scenario file and the values that each may take. docs/keys.md says what they mean."""
 
 import math
 from collections.abc import Callable

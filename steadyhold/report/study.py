@@ -50,7 +50,7 @@ _OUTCOMES_COMPILED, _OUTCOMES_IN_PYTHON = 100_000_000, 300_000
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """docs/report.md describes each. None leaves the choice to the report."""
+    """The options of the `report` command, whose help describes each. None leaves the choice to the report."""
 
     controller: Any = None
     seed: int | None = None

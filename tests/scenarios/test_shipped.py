@@ -1,4 +1,4 @@
-"""Each shipped scenario gives the exit code, and the outcome, that the manual states."""
+"""Each shipped scenario passes, with the outcome that the manual states."""
 
 import re
 from pathlib import Path
@@ -10,8 +10,8 @@ from steadyhold_scenarios.loader import shipped_names
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "scenarios.md").read_text("utf-8")
 DOCUMENTED = {
-    name: (outcome, int(code))
-    for name, outcome, code in re.findall(r"^\| `([\w-]+)` \|.*\| (held|not held) \| (\d) \|$", MANUAL, re.M)
+    name: (outcome, 0)
+    for name, outcome in re.findall(r"^\| `([\w-]+)` \|.*\| (held|not held) \|$", MANUAL, re.M)
 }
 
 

@@ -1,4 +1,4 @@
-"""Stochastic approximation, and the classifiers that it learns. See docs/approximation.md."""
+"""Stochastic approximation, and the classifiers that it learns. See docs/companions.md."""
 
 from steadyhold_recognizer.methods.approximation.learner import (
     ConstantGain,

@@ -1,4 +1,4 @@
-"""The recognition game: rules for two Gaussian classes that an opponent chooses. See docs/alarm.md."""
+"""The recognition game: rules for two Gaussian classes that an opponent chooses. See docs/companions.md."""
 
 from steadyhold_recognizer.methods.game.gaussians import Bayes, Gaussian
 from steadyhold_recognizer.methods.game.minimax import Uncertain, maximin, minimax, mixed_error, worst_error

@@ -1,1 +1,1 @@
-"""Random partitions: a classifier that takes one more precedent without refitting. See docs/partitions.md."""
+"""Random partitions: a classifier that takes one more precedent without refitting. See docs/companions.md."""

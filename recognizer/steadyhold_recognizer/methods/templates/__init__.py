@@ -1,4 +1,4 @@
-"""Polynomial templates, and how many terms a sample supports. See docs/templates.md."""
+"""Polynomial templates, and how many terms a sample supports. See docs/companions.md."""
 
 from steadyhold_recognizer.methods.templates.bounds import (
     boolean_terms,
