@@ -86,6 +86,7 @@ def scaling(trees=20):
 
 
 def accuracy():
+    """On scikit-learn's copies of three UCI data sets: Fisher's iris, Forina's wine and Wolberg's breast cancer."""
     from sklearn import datasets
     from sklearn.model_selection import RepeatedStratifiedKFold
 

@@ -1,4 +1,7 @@
-"""Random plants under random commands, against SciPy at tight tolerance: the same verdict and peak, or a refusal."""
+"""Random plants under random commands, against SciPy at tight tolerance: the same verdict and peak, or a refusal.
+
+Set STEADYHOLD_RANDOM_PLANTS=150 for a longer check, on 600 plants.
+"""
 
 import os
 from collections import Counter
