@@ -90,8 +90,8 @@ def on_arm(folder: Path, sources: list[Path], head: str, body: str) -> list[int]
 
 
 def flash_bytes(compiler: list[str], source: Path, function: str) -> int:
-    """Of `function`, with its tables and each routine of the compiler's that it calls."""
-    program = source.with_suffix(".elf")
-    output_of(*compiler, "-nostartfiles", f"-Wl,-e,{function}", source, "-o", program)
+    """Of `function`, with its tables and each routine of the compiler's that it calls, but no start-up code."""
+    program, start_up = source.with_suffix(".elf"), "-Wl,--defsym=__do_copy_data=0,--defsym=__do_clear_bss=0"
+    output_of(*compiler, "-nostartfiles", start_up, f"-Wl,-e,{function}", source, "-o", program)
     text, data = output_of(compiler[0].replace("gcc", "size"), program).splitlines()[1].split()[:2]
     return int(text) + int(data)

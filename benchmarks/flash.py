@@ -1,12 +1,14 @@
 """Flash and worst-case time of exported controllers, beside emlearn's tree, on an ATmega328P and a Cortex-M3.
 
-    uv run --group benchmarks python -m benchmarks.flash [SCENARIO ...]
+    uv run --group benchmarks python -m benchmarks.flash [SCENARIO[=RULES.json] ...]
 
 It needs gcc-avr, simavr, gcc-arm-none-eabi and qemu-system-arm. The tree is scikit-learn's, fitted to the rules' own
 decisions on the states that they and the earlier trees visit, and is the smallest tried that holds as many runs.
-It reads 16-bit counts, which is emlearn's smallest form. The worst case is the longest over the states of real runs.
+It reads 16-bit counts, and is in the smaller of emlearn's two forms. Neither side is charged for converting a reading
+to a count. The cost is the mean over the runs, and the worst case is the longest over the states of real runs.
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -21,8 +23,8 @@ from steadyhold.design.catalog import controller_for
 from steadyhold.export.c_source import tabulated
 
 RUNS, TIMED = 300, 200
-FEWEST = {"spinner": 7}  # Its usual rules are many to save propellant, and the tree only has to hold.
 PLANTS = Path(__file__).with_name("plants")
+SCENARIOS = ("spinner", "cartpole", "maglev", "cruise", PLANTS / "tora", PLANTS / "balance")
 LEAVES = sorted({round(2 ** (step / 3)) for step in range(3, 34)})
 
 
@@ -31,8 +33,9 @@ def visited(scenario, controller, seed, runs=20):
     return states[np.isfinite(states).all(axis=1)]
 
 
-def held(scenario, controller):
-    return int(sh.campaign(scenario, controller, runs=RUNS, seed=1).metrics["held"].sum())
+def held_and_cost(scenario, controller):
+    metrics = sh.campaign(scenario, controller, runs=RUNS, seed=1).metrics
+    return int(metrics["held"].sum()), metrics["cost"].mean()
 
 
 class OnCounts:
@@ -50,18 +53,18 @@ class OnCounts:
 
 
 def smallest_tree(scenario, rules, wanted):
-    """With the most runs that any held, if none holds as many as `wanted`."""
-    states, teacher, best = visited(scenario, rules, 0, 60), controller_for(scenario, rules), 0
+    """With what it holds and costs. It is the largest tried, if none holds as many runs as `wanted`."""
+    states, teacher = visited(scenario, rules, 0, 60), controller_for(scenario, rules)
     model = OnCounts(scenario, states)
     for seed, leaves in enumerate(LEAVES, 2):
         model.tree = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0)
         some = states[np.random.default_rng(0).permutation(len(states))[:60_000]]
         model.tree.fit(model.counts(some), teacher.actions_at(some))
-        if (best := max(best, held(scenario, model))) >= wanted:
-            return model, best
+        if (outcome := held_and_cost(scenario, model))[0] >= wanted:
+            break
         own = visited(scenario, model, seed, 3)
         states = np.vstack([states, own[(np.abs(own - model.target) < scenario.region.envelope).all(axis=1)]])
-    return None, best
+    return model, outcome
 
 
 def measured(source, function, kind, states):
@@ -71,65 +74,58 @@ def measured(source, function, kind, states):
     head = f"int {function}(const {kind} *); static const %s {kind} states[][{width}] = {{{rows}}};"
     each = f"for (int row = 0; row < {len(states)}; ++row) {{ {kind} state[{width}]; "
     each += f"for (int k = 0; k < {width}; ++k) state[k] = states[row][k]; %s }}"
-    timed = f"TCNT1 = 0; {function}(state); say(TCNT1);"
-    cycles = boards.on_avr(folder, [source], head % "__flash", each % timed)
-    instructions = boards.on_arm(folder, [source], head % "", each % f"mark(); {function}(state); mark();")[
-        ::2
-    ]
+    cycles = boards.on_avr(
+        folder, [source], head % "__flash", each % f"TCNT1 = 0; {function}(state); say(TCNT1);"
+    )
+    between_marks = boards.on_arm(folder, [source], head % "", each % f"mark(); {function}(state); mark();")
     avr, arm = (boards.flash_bytes(compiler, source, function) for compiler in (boards.AVR, boards.ARM))
-    return avr, max(cycles), arm, max(instructions)
+    return avr, max(cycles), arm, max(between_marks[::2])
 
 
 def tree_source(model, method, folder):
     source, width = folder / f"{method}.c", len(model.target)
     text = emlearn.convert(model.tree, method=method, dtype="int16_t").save(name="tree")
-    call = f"\nint tree_decide(const int16_t *state) {{ return tree_predict(state, {width}); }}\n"
-    text = text.replace("#include <eml_trees.h>", f'#include "{emlearn.includedir}/eml_trees.h"')
-    source.write_text(f"#include <stdint.h>\n{text}{call}")
+    call = "tree_predict(" if method == "inline" else "eml_trees_predict(&tree, "
+    decide = f"int tree_decide(const int16_t *state) {{ return {call}state, {width}); }}"
+    source.write_text(f"#include <stdint.h>\n{text}\n{decide}\n")
     return source
 
 
-def compare(name, folder):
+def tree_figures(model, states, folder):
+    """The time of its inline form, which is the faster, and the flash of the smaller of that and its table."""
+    inline, table = (tree_source(model, method, folder) for method in ("inline", "loadable"))
+    figures = list(measured(inline, "tree_decide", "int16_t", model.counts(states).astype(int)))
+    for place, compiler in ((0, boards.AVR), (2, boards.ARM)):
+        figures[place] = min(figures[place], boards.flash_bytes(compiler, table, "tree_decide"))
+    return figures
+
+
+def compare(name, saved, folder):
     scenario = sh.scenario(name)
-    rules = sh.synthesize(scenario)
+    rules = sh.load(saved) if saved else sh.synthesize(scenario)
     states = np.random.default_rng(0).permutation(visited(scenario, rules, 0))[: TIMED // 2]
     states = np.vstack([states, rules.precedents.states[: TIMED // 2]])
 
-    def row(form, *figures):
-        print(
-            f"| {scenario.name} | {form} | " + " | ".join(f"{each:,}" for each in figures) + " |", flush=True
-        )
+    def row(form, held, cost, *figures):
+        counts = " | ".join(f"{each:,}" for each in figures)
+        print(f"| {scenario.name} | {form} | {held} | {cost:,.4g} | {counts} |", flush=True)
 
-    forms = [(rules, "int32"), (rules, "float")]
-    if scenario.name in FEWEST:
-        forms.append((sh.synthesize(scenario, rules=FEWEST[scenario.name]), "int32"))
-    for each, number in forms:
-        source, table = sh.write_c(each, folder / "rules.c", number=number)[0], tabulated(each, number)
+    for number in ("int16", "int32", "float"):
+        source, table = sh.write_c(rules, folder / "rules.c", number=number)[0], tabulated(rules, number)
         figures = measured(source, "steadyhold_decide", table.number.c_type, table.stored(states))
-        row(f"{len(each.rules)} rules, {number}", held(scenario, source), *figures)
-    model, most = smallest_tree(scenario, rules, held(scenario, rules))
-    if model is None:
-        row(f"no tree of up to {LEAVES[-1]} leaves", most)
-        return
-    figures = measured(
-        tree_source(model, "inline", folder), "tree_decide", "int16_t", model.counts(states).astype(int)
-    )
-    row(f"emlearn, {model.tree.get_n_leaves()} leaves", most, *figures)
+        row(f"{len(rules.rules)} rules, {number}", *held_and_cost(scenario, source), *figures)
+    model, outcome = smallest_tree(scenario, rules, held_and_cost(scenario, rules)[0])
+    row(f"emlearn, {model.tree.get_n_leaves()} leaves", *outcome, *tree_figures(model, states, folder))
 
 
 if __name__ == "__main__":
+    os.environ["CPATH"] = emlearn.includedir
     np.seterr(all="warn", under="ignore")  # Importing emlearn makes them all raise.
     print(
-        f"| Plant | Controller | Held of {RUNS} | AVR flash (B) | Cycles | Cortex-M3 flash (B) | Instructions |"
+        f"| Plant | Controller | Held of {RUNS} | Cost | AVR flash (B) | Cycles | Cortex-M3 flash (B) | Instructions |"
     )
-    print("|---|---|---|---|---|---|---|")
-    for name in sys.argv[1:] or (
-        "spinner",
-        "cartpole",
-        "maglev",
-        "cruise",
-        PLANTS / "tora",
-        PLANTS / "balance",
-    ):
+    print("|---|---|---|---|---|---|---|---|")
+    for argument in sys.argv[1:] or SCENARIOS:
+        name, _, saved = str(argument).partition("=")
         with tempfile.TemporaryDirectory() as scratch:
-            compare(name, Path(scratch))
+            compare(name, saved, Path(scratch))

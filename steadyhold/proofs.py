@@ -13,11 +13,9 @@ from steadyhold.design import coverage, synthesize
 from steadyhold.design.cache import Arrays, design_key, kept_arrays
 from steadyhold.design.catalog import controller_for, name_of
 from steadyhold.design.trial import TriedRecognizer, tried, undisturbed
-from steadyhold.export.c_source import tabulated
 from steadyhold.export.number_formats import number_format
-from steadyhold.export.tabulated import Tabulated
+from steadyhold.export.rounding import UnboundedRoundingError, rounding_of
 from steadyhold.runs.run import Run, simulate
-from steadyhold_controllers.bound_rules import BoundRules, Rounding
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import Controller
 from steadyhold_controllers.proof.attempt import Attempt, Method
@@ -50,7 +48,6 @@ _OF_ESTIMATES = (
 _MOST_SIGMAS = 30
 _FEATURES_WORTH_PAVING = 3  # With more, a paving that fails takes longer than a better design.
 _REACHES = (0.75, 0.5)
-_ROUNDED_IN_ENVELOPES = 16
 _ESCAPE_RUNS = 2048
 _ESCAPE_STEPS = 3_000_000
 _LONGEST_ESCAPE = 100_000
@@ -71,8 +68,8 @@ def prove(
     `.holds` says that there is a set in the stable region that the loop never leaves, and that no real run from the
     start box was lost. With `reach`, the part of the start box that must get to that set is found too. Each
     search gives up at `budget` cells, or as much work. The set is a "paving" or a "polytope", by default whichever
-    `method` proves more. Gaussian noise is covered up to `sigmas` standard deviations. With the `number` "float" or
-    "int32", the proof is of the C that is exported in those, with its rounding.
+    `method` proves more. Gaussian noise is covered up to `sigmas` standard deviations. With the `number` "float",
+    "int32" or "int16", the proof is of the C that is exported in those, with its rounding.
     """
     if method not in get_args(Method):
         raise InputError(f"method = {method!r}. Give one of {', '.join(get_args(Method))}.")
@@ -197,7 +194,7 @@ def _concluded(
     work: Callable[[Attempt], tuple[Proof, Found | None]],
 ) -> tuple[Proof, Found | None]:
     """What `work` gives, or a proof of nothing that says why there can be none."""
-    is_narrow = number_format(number).bits < 64
+    stored = number_format(number)
     if reason := coverage.uncovered(scenario):
         named = scenario.spec.controller if given is None else given
         name = os.fspath(named) if isinstance(named, str | os.PathLike) else name_of(named)
@@ -208,10 +205,6 @@ def _concluded(
             scenario, controller.name, reason="only a rule list can be proved, and this is not one"
         ), None
     blank = Proof(scenario, controller.name, estimator=controller.policy.estimator)
-    if is_narrow and (blank.estimator or controller.reads_outputs):
-        return replace(
-            blank, reason=f"the rounding of estimates and outputs in {number} has no known bound"
-        ), None
     if reason := why_unprovable(blank.world):
         return replace(blank, reason=reason), None
 
@@ -225,35 +218,18 @@ def _concluded(
         assumptions(scenario, scenario.spec.dispersion, sigmas),
         controller.rules_in_command({}),
     )
-    if is_narrow and bound is not None:
-        table = tabulated(bound.recognizer, number)
-        if table.expressions:
-            return Proof(
-                scenario,
-                controller.name,
-                reason="the rounding of a signal that is no weighted sum has no known bound in floats",
-            ), None
-        rules = rules._replace(rounding=(rounding := _rounding(scenario, bound, table)))
-        errors = ", ".join(
-            f"{name} ± {error:.2g}"
-            for name, error in zip(
-                bound.column_names, 1.05 * table.rounding(rounding.reach[bound.columns]), strict=True
-            )
-        )
-        assumed.append(f"The rules run as exported in {number}, which may misread {errors}.")
+    if stored.bits < 64 and bound is not None:
+        try:
+            rounding, words = rounding_of(bound, blank.estimator, stored)
+        except UnboundedRoundingError as error:
+            return replace(blank, reason=str(error)), None
+        rules, assumed = rules._replace(rounding=rounding), [*assumed, words]
     blank = replace(blank, assumptions=[*assumed, _OF_ESTIMATES] if blank.estimator else assumed)
     try:
         return work(Attempt(blank, rules, sigmas, partial(_escape, scenario, controller), keep))
     except NotOnIntervalsError as error:
         reason = f"the plant cannot be evaluated on intervals, as {error}. Write it with arithmetic and steadyhold.ops"
         return replace(blank, reason=reason), None
-
-
-def _rounding(scenario: Scenario, bound: BoundRules, table: Tabulated) -> Rounding:
-    region = scenario.region
-    wanted = np.abs(region.target) + _ROUNDED_IN_ENVELOPES * np.maximum(region.envelope, region.half_width)
-    reach = np.minimum(wanted[bound.columns], table.limits)
-    return Rounding(bound.placed(table.rounding(reach), 0.0), bound.placed(reach, np.inf))
 
 
 def _checked_budget(budget: Any) -> int:

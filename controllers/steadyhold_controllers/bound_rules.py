@@ -13,11 +13,27 @@ from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_recognizer.signals import LinearSignal, Signal, extend
 
 
+class EstimatorRounding(NamedTuple):
+    """What exported code may add to an estimator's values, while its readings and then its state are in a box."""
+
+    covered: Floats
+    first_step: Floats
+    each_step: Floats
+    """These two are added to its state,"""
+    seen: Floats
+    """and this to what the rules are shown."""
+
+
 class Rounding(NamedTuple):
-    """How far exported code may read each feature and signal from its value, while no feature exceeds `reach`."""
+    """How far exported code may read each feature and signal from its value, while the features are in a box."""
 
     errors: Floats
-    reach: Floats
+    covered: Floats
+    estimator: EstimatorRounding | None = None
+
+    @property
+    def arrays(self) -> tuple[Floats, ...]:
+        return self.errors, self.covered, *(self.estimator or ())
 
 
 class DecisionList(NamedTuple):
@@ -36,9 +52,12 @@ class DecisionList(NamedTuple):
         """How far each column may be misread."""
         return np.zeros(self.lower.shape[1]) if self.rounding is None else self.rounding.errors
 
-    def has_slack_for(self, sizes: Floats) -> bool:
-        """Whether `slack` holds for readings of up to these sizes."""
-        return self.rounding is None or bool((sizes <= self.rounding.reach).all())
+    def has_slack_for(self, box: Floats) -> bool:
+        """Whether `slack` holds for all readings in this box."""
+        if self.rounding is None:
+            return True
+        least, most = self.rounding.covered
+        return bool(((least <= box) & (box <= most)).all())
 
     @property
     def weights(self) -> Floats:

@@ -41,7 +41,10 @@ def prove(
         float | None, typer.Option(metavar="K", help="Cover Gaussian noise up to K deviations; by default 6.")
     ] = None,
     number: Annotated[
-        str, typer.Option(metavar="double|float|int32", help="Cover the rounding of C exported in this type.")
+        str,
+        typer.Option(
+            metavar="double|float|int32|int16", help="Cover the rounding of C exported in this type."
+        ),
     ] = "double",
     settings: Settings = None,
     as_json: AsJson = False,

@@ -198,7 +198,7 @@ def export(
     out: Annotated[Path, typer.Option(metavar="FILE.c", help="Where to write the C source.")],
     prefix: Annotated[str, typer.Option(help="The start of every C name.")] = "steadyhold",
     number: Annotated[
-        str, typer.Option(metavar="double|float|int32", help="What the C computes in.")
+        str, typer.Option(metavar="double|float|int32|int16", help="What the C computes in.")
     ] = "double",
     as_json: AsJson = False,
 ) -> None:

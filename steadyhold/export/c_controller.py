@@ -20,6 +20,7 @@ from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.user_code import UserCode
 from steadyhold_sim.loop.policy import Policy
 
+_OPTIONS = ("-std=c99", "-O2", "-shared", "-fPIC")
 _LANES = """
 void {p}_lanes(const double *states, int *actions, int lanes)
 {{
@@ -36,12 +37,12 @@ void {p}_step_lanes(char *memories, int stride, int is_first, const double *valu
                     int *actions, int lanes)
 {{
     {real} readings[{p}_reading_count], target[{p}_target_count];
-    for (int k = 0; k < {p}_target_count; ++k) target[k] = {p}_first_target[k].value + ({real})moved[k];
+    for (int k = 0; k < {p}_target_count; ++k) target[k] = {target};
     for (int lane = 0; lane < lanes; ++lane) {{
         {p}_memory *memory = ({p}_memory *)(memories + (long)lane * stride);
         if (is_first) {p}_start(memory);
         else if (actions[lane] >= 0) memory->action = actions[lane];
-        for (int k = 0; k < {p}_reading_count; ++k) readings[k] = ({real})*values++;
+        for (int k = 0; k < {p}_reading_count; ++k) readings[k] = {reading};
         actions[lane] = {p}_step(memory, readings, target);
     }}
 }}
@@ -73,11 +74,17 @@ class CFileController(Controller):
         def decide(_params: Any, _memory: Floats, measured: Floats, action: Indices) -> None:
             states, found = np.ascontiguousarray(measured[columns].T), np.empty(len(action), np.intc)
             _compiled(code)[0][f"{prefix}_lanes"](states.ctypes, found.ctypes, len(found))
-            if found.max() >= len(places):
-                raise InputError(f"{code.label} returned {found.max()}, and it lists {len(places)} actions.")
-            action[found >= 0] = places[found[found >= 0]]  # With no decision, the last action stays.
+            self._command(found, places, action)
 
         return Policy(decide)
+
+    def _command(self, found: Indices, places: Integers, action: Indices) -> None:
+        """Where C made no decision, the last action stays."""
+        if found.max() >= len(places):
+            raise InputError(
+                f"{self.model.label} returned {found.max()}, and it lists {len(places)} actions."
+            )
+        action[found >= 0] = places[found[found >= 0]]
 
     def _stepping_policy(self, places: Integers) -> Policy:
         """For a file with an estimator. Each run's C struct is kept in the policy's memory."""
@@ -96,9 +103,8 @@ class CFileController(Controller):
             values = np.ascontiguousarray((measured.T + scenario.sensors.by_output(shift))[:, columns])
             arguments = structs.ctypes, structs.strides[0], step == 0, values.ctypes, shift[moved].ctypes
             _compiled(code)[0][f"{prefix}_step_lanes"](*arguments, found.ctypes, len(found))
-            if found.max() >= len(places):
-                raise InputError(f"{code.label} returned {found.max()}, and it lists {len(places)} actions.")
-            memory[0], memory[1:], action[found >= 0] = step + 1, structs.T, places[found[found >= 0]]
+            self._command(found, places, action)
+            memory[0], memory[1:] = step + 1, structs.T
 
         size = ctypes.c_int.in_dll(library, f"{prefix}_memory_bytes").value
         return Policy(decide, memory={"step": 1, "struct": -(-size // 8)})
@@ -106,36 +112,30 @@ class CFileController(Controller):
 
 @cache
 def _compiled(code: UserCode) -> tuple[ctypes.CDLL, str]:
-    found = re.search(rb"^int (\w+)_decide\(const (double|float|int32_t) \*state\)\s*\{", code.source, re.M)
+    found = re.search(
+        rb"^int (\w+)_decide\(const (double|float|int32_t|int16_t) \*state\)\s*\{", code.source, re.M
+    )
     if found is None:
         raise InputError(f"{code.path} defines no PREFIX_decide. Give a file that `steadyhold export` wrote.")
     prefix, number = found[1].decode(), found[2].decode()
-    convert = f"{prefix}_count(k, " if number == "int32_t" else f"({number})("
+    is_fixed = number.startswith("int")
+    convert = f"{prefix}_count(k, " if is_fixed else f"({number})("
     source = code.source + _LANES.format(p=prefix, number=number, convert=convert).encode()
     if re.search(rb"^int %b_step\(" % found[1], code.source, re.M):
-        source += _STEPPING_LANES.format(p=prefix, real="double" if number == "double" else "float").encode()
+        real, reading, target = number, "*values++", f"{prefix}_first_target[k].value + ({number})moved[k]"
+        if is_fixed:
+            real, reading = "int32_t", f"{prefix}_count_reading(k, *values++)"
+            target = f"{prefix}_count_target(k, (double){prefix}_count_target_scales[k].origin + moved[k])"
+        source += _STEPPING_LANES.format(p=prefix, real=real, reading=reading, target=target).encode()
     compiler = shlex.split(os.environ.get("CC") or "cc")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         out = Path(folder) / "controller.so"
-        options = [
-            "-std=c99",
-            "-O2",
-            "-shared",
-            "-fPIC",
-            "-iquote",
-            code.path.parent,
-            "-o",
-            out,
-            "-x",
-            "c",
-            "-",
-            "-lm",
-        ]
+        options = [*_OPTIONS, "-iquote", code.path.parent, "-o", out, "-x", "c", "-", "-lm"]
         try:
             built = subprocess.run([*compiler, *map(str, options)], input=source, capture_output=True)
         except OSError as error:
             raise InputError(
-                f"To fly {code.label} takes a C compiler, and {compiler[0]} did not start: {error.strerror}. "
+                f"To run {code.label} takes a C compiler, and {compiler[0]} did not start: {error.strerror}. "
                 "Install gcc or clang, or name one in the variable CC."
             ) from error
         if built.returncode:

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,11 @@ import numpy as np
 
 from steadyhold.export.estimator_tables import EstimatorTables
 from steadyhold.export.number_formats import number_format
+from steadyhold.export.rounding import SHOWN
 from steadyhold.export.tabulated import Tabulated
 from steadyhold.export.vectors import self_test_vectors
 from steadyhold_controllers.estimator_file import estimator_of
+from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike, check_writable, user_path, write_text
 from steadyhold_recognizer.rules.rule_list import Recognizer
@@ -28,7 +31,7 @@ _MARK = b"/* A Steadyhold controller"
 def to_c(recognizer: Recognizer, prefix: str = "steadyhold", *, number: str = "double") -> str:
     """Give a C99 file that needs no other, in which names start with `prefix`.
 
-    In doubles it decides exactly as `recognizer` does. For "float" and "int32" it states how it can differ.
+    In doubles it decides exactly as `recognizer` does. For "float", "int32" and "int16" it states how it can differ.
     """
     return _rendered("source.c", tabulated(recognizer, number), prefix)
 
@@ -72,13 +75,14 @@ def _rendered(template: str, table: Tabulated, prefix: str, **more: Any) -> str:
     recognizer, number, features = table.recognizer, table.number, table.features
     # Users' names stay out of comments, which they could close.
     columns = [f"state[{k}]" for k in range(features)] + [f"signal[{k}]" for k in range(len(table.weights))]
-    rules_at: dict[int, list[str]] = {}
-    for place, (first, rule) in enumerate(zip(table.firsts, recognizer.rules, strict=True), 1):
-        rules_at.setdefault(first, []).append(
-            f"{place}: {' and '.join(rule.conditions(columns)) or 'otherwise'}"
-        )
+    rules = [rule for each in table.lists for rule in each]
+    faces = [sum(len(rule.faces) for rule in each) for each in table.lists]
     actions, estimator = recognizer.law.table.ravel(), estimator_of(recognizer)
-    tables = estimator and EstimatorTables(estimator, recognizer, number)
+    tables = estimator and EstimatorTables(estimator, table)
+    scales = {"state": _scales(table.origins[:features], table.steps[:features])}
+    if tables and number.is_fixed:
+        scales["readings"] = _scales(tables.origins[tables.readings], tables.steps[tables.readings])
+        scales["target"] = _scales(tables.estimator.target.astype(np.float32), tables.steps[tables.shift :])
     return (
         _templates()
         .get_template(f"{template}.txt")
@@ -90,10 +94,14 @@ def _rendered(template: str, table: Tabulated, prefix: str, **more: Any) -> str:
             number=number,
             recognizer=recognizer,
             columns=columns,
-            rules_at=rules_at,
-            rounding=table.rounding(table.reach)
-            * 1.05,  # It is shown to two digits, and must not be understated.
-            exponents=(1 - np.frexp(table.steps)[1]).tolist(),
+            rules=rules,
+            conditions=[" and ".join(rule.conditions(columns)) or "otherwise" for rule in recognizer.rules],
+            face_count=sum(faces),
+            starts=list(
+                zip([0, *accumulate(faces[:-1])], [0, *accumulate(map(len, table.lists))], strict=False)
+            ),
+            rounding=SHOWN * table.rounding(np.array(recognizer.range)),
+            scales=scales,
             actions=None if (actions == np.arange(len(actions))).all() else actions.tolist(),
             combinations=len(actions),
             feature_names=_strings(recognizer.feature_names),
@@ -111,6 +119,11 @@ def _rendered(template: str, table: Tabulated, prefix: str, **more: Any) -> str:
             },
         )
     )
+
+
+def _scales(origins: Floats, steps: Floats) -> list[tuple[float, int]]:
+    """For each count: its origin, and the power of two that it is multiplied by."""
+    return list(zip(origins.tolist(), (1 - np.frexp(steps)[1]).tolist(), strict=True))
 
 
 @cache

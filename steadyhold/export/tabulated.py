@@ -1,42 +1,47 @@
-"""A rule list as the two tables that exported C runs through, what C makes of them, and how far it can err."""
+"""A rule list as the tables that exported C runs through, what C makes of them, and how far it can err."""
 
 import math
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadyhold.export.number_formats import MOST_COUNTS, NumberFormat, steps_for
+from steadyhold.export.expression_rounding import expression_rounding
+from steadyhold.export.number_formats import (
+    FLOAT_ROUNDING,
+    FLOAT_UNDERFLOW,
+    MARGIN,
+    PRODUCT_ROUNDING,
+    NumberFormat,
+    check_sizes,
+    float_sum_rounding,
+)
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_recognizer.signals import LinearSignal
 
-HEADROOM = 16
-"""Fixed point spans at least so many times the range of the precedents."""
-
-_FLOAT_ROUNDING, _FLOAT_UNDERFLOW = 2.0**-24, 2.0**-126
-_ORDINARY = 2.0**80  # Sizes from its reciprocal to it leave a float room for products and sums.
+_HEADROOM = {"int32": 16, "int16": 3}
+"""Counts span at least so many times the range of the precedents."""
+_MOST_IGNORED_BITS = 4  # It leaves the 12 of a usual converter. A sum loses too many already.
 
 
-class Term(NamedTuple):
-    """Adds `weight` times a feature to a signal's column. In fixed point the weight is in units of 2⁻³²."""
+class Face(NamedTuple):
+    """It holds where its column's rank is at least `bound`; or, if it `is_upper`, where that is less."""
 
-    weight: Any
-    feature: int
+    bound: int
     column: int
+    is_upper: bool
 
 
-class Comparison(NamedTuple):
-    """Each way leads to a later comparison, or else to the count of them all plus the list's result."""
-
-    face: int
-    column: int
-    if_at_most: int
-    if_above: int
+class TabledRule(NamedTuple):
+    faces: list[Face]
+    result: int
+    """Those of all the lists add up to a place in the law's table."""
 
 
 class Tabulated:
+    """The columns are the features and then the signals. A stored x stands for `origins + steps * x`."""
+
     def __init__(self, recognizer: Recognizer, number: NumberFormat) -> None:
         self.recognizer, self.number = recognizer, number
         self.features = len(recognizer.feature_names)
@@ -48,119 +53,127 @@ class Tabulated:
                 self.weights[place] = signal.coefficients
             else:
                 self.expressions[self.features + place] = signal
-        self.reach = np.abs(recognizer.range).max(axis=0)
-        """The size of each feature among the precedents."""
         self._check()
-        self.steps = self._steps()
-        """What a stored 1 stands for in each column."""
-        self.terms = [self._term(*place) for place in np.argwhere(self.weights).tolist()]
-        self.comparisons: list[Comparison] = []
-        self.firsts: list[int] = []
-        """For each rule, its first comparison, if it has one."""
-        self.roots = self._link()
+        self.origins, self.steps = self._scales()
+        self.stored_weights = number.weights(
+            self.weights * self.steps[: self.features] / self.steps[self.features :, None]
+        )
+        self.column_bits = (len(self.steps) - 1).bit_length()
+        self.code_bits = self.column_bits + 2
+        can_spare = number.bits == 16 and self.code_bits <= _MOST_IGNORED_BITS and not recognizer.signals
+        self.ignored_bits = self.code_bits if can_spare else 0
+        """If any, so many low bits of each bound hold its face's code, and no comparison heeds them."""
+        self.lists = [self._rules(place) for place in range(len(recognizer.law.lists))]
+
+    def around_precedents(self, times: float) -> Floats:
+        """A box of features, so many times as wide as their range. It ends where counts saturate."""
+        least, most = self.recognizer.range
+        middle, radius = least / 2 + most / 2, most / 2 - least / 2
+        box = middle + np.outer([-times, times], np.where(radius > 0, radius, np.maximum(abs(middle), 1.0)))
+        if not self.number.is_fixed:
+            return np.asarray(box)
+        span = self.steps * (self.number.largest * (1 - 4 * FLOAT_ROUNDING) - 2**self.ignored_bits)
+        return np.asarray(box.clip(*(self.origins + np.outer([-1, 1], span))[:, : self.features]))
 
     @property
-    def limits(self) -> Floats:
-        """Beyond these the features saturate, or a float may overflow."""
-        steps = self.steps[: self.features]
-        return steps * (MOST_COUNTS - 128) if self.number.is_fixed else steps * _ORDINARY
+    def is_read(self) -> Any:
+        """For each feature, whether a face or a signal depends on it."""
+        flags = (self.recognizer.law.faces[: self.features] > 0) | self.weights.any(axis=0)
+        for signal in self.expressions.values():
+            flags[signal.expression.columns] = True
+        return flags
 
     def stored(self, states: Floats) -> Any:
-        return self.number.stored(states, self.steps[: self.features])
+        with np.errstate(over="ignore"):
+            return self.number.stored((states - self.origins[: self.features]) / self.steps[: self.features])
+
+    def code(self, face: Face, is_last: bool) -> int:
+        return face.is_upper | face.column << 1 | (not is_last) << self.code_bits - 1
 
     def columns(self, stored: Any) -> Any:
         """The stored features and signals, for rows of stored features."""
         values = np.zeros((len(stored), len(self.steps)), self.number.dtype)
         values[:, : self.features] = stored
         with np.errstate(all="ignore"):
-            for weight, feature, column in self.terms:
-                product = weight * values[:, feature]
-                values[:, column] += product >> 32 if self.number.is_fixed else product
-            for column, signal in self.expressions.items():
-                values[:, column] = signal.values(np.asarray(stored, float))
+            for signal, feature in np.argwhere(self.stored_weights):
+                weight = self.stored_weights[signal, feature]
+                values[:, self.features + signal] += self.number.product(weight, values[:, feature])
+            for column, expression in self.expressions.items():
+                values[:, column] = expression.values(np.asarray(stored, float))
         return values
 
     def decisions(self, stored: Any) -> Integers:
         """What C returns for each row of stored features, but for the rounding inside an expression."""
-        values, count = self.columns(stored), len(self.comparisons)
-        ranks, total = self.number.ranks(values), np.zeros(len(values), np.int64)
-        face, column, if_at_most, if_above = np.array(self.comparisons, np.int64).reshape(-1, 4).T
-        for root in self.roots:
-            at = np.full(len(values), root)
-            while len(rows := np.flatnonzero(at < count)):
-                now = at[rows]
-                at[rows] = np.where(ranks[rows, column[now]] > face[now], if_above[now], if_at_most[now])
-            total += at - count
+        values = self.columns(stored)
+        ranks, total = self.number.ranks(values).T, np.zeros(len(values), np.int64)
+        for rules in self.lists:
+            rows = np.arange(len(values))
+            for faces, result in rules:
+                holds = np.all(
+                    [(ranks[k, rows] >= bound) != is_upper for bound, k, is_upper in faces], axis=0
+                )
+                total[rows[holds]] += result
+                if not len(rows := rows[~holds]):
+                    break
         return np.where(np.isfinite(values).all(axis=1), self.recognizer.law.table.ravel()[total], -1)
 
-    def rounding(self, reach: Floats) -> Floats:
-        """How far from its exact value C may read each column, where no feature is larger than `reach`.
+    def rounding(self, box: Floats) -> Floats:
+        """How far from its exact value C may read each column, for features in `box`. Infinite if that is unknown.
 
         It allows for a reading that passed through a float, and was then cut or rounded to a count.
         """
-        if self.number.name == "double":
+        if self.number.bits == 64:
             return np.zeros(len(self.steps))
-        sizes, counts = np.abs(self.weights), np.count_nonzero(self.weights, axis=1)
-        of_features = _FLOAT_ROUNDING * reach + _FLOAT_UNDERFLOW
+        sizes, terms, reach = abs(self.weights), np.count_nonzero(self.weights, axis=1), abs(box).max(axis=0)
+        of_features = FLOAT_ROUNDING * reach + FLOAT_UNDERFLOW
         if self.number.is_fixed:
-            of_features += self.steps[: self.features]
-            # A term is cut by less than a step, and its weight is off by at most half a step at the limit.
-            of_sums = 1.5 * counts * self.steps[self.features :]
+            of_features += (1 + 2**self.ignored_bits // 2) * self.steps[: self.features]
+            of_sums = PRODUCT_ROUNDING * terms * self.steps[self.features :]
         else:
-            growth = (1 + _FLOAT_ROUNDING) ** (counts + 1) - 1
-            of_sums = growth * (sizes @ (reach + of_features)) + 2 * counts * _FLOAT_UNDERFLOW
-        errors = np.concatenate([of_features, sizes @ of_features + of_sums]) * (1 + 1e-6)
-        errors[list(self.expressions)] = np.inf
-        return errors
+            of_sums = float_sum_rounding(sizes @ (reach + of_features), terms)
+        errors = np.concatenate([of_features, sizes @ of_features + of_sums])
+        for column, signal in self.expressions.items():
+            errors[column] = expression_rounding(signal.expression, box)
+        return np.asarray(errors * MARGIN)
 
     def _check(self) -> None:
-        if self.number.is_fixed and self.expressions:
+        number = self.number
+        if number.is_fixed and self.expressions:
             name = next(iter(self.expressions.values())).name
-            raise InputError(f"The signal {name} is no weighted sum, so int32 cannot compute it. Use float.")
-        sizes = np.abs(np.append(self.reach, self.weights))
-        if (
-            self.number.bits == 32
-            and (sizes > _ORDINARY).any() | ((sizes > 0) & (sizes < 1 / _ORDINARY)).any()
-        ):
             raise InputError(
-                f"The features and weights have sizes from {sizes[sizes > 0].min():.3g} to {sizes.max():.3g}, which "
-                f"{self.number.name} cannot hold. Change their units, or use double."
+                f"The signal {name} is no weighted sum, so {number.name} cannot compute it. Use float."
             )
+        if number.is_fixed and np.count_nonzero(self.weights, axis=1).max(initial=0) > number.largest / 8:
+            raise InputError(f"A signal has too many terms for {number.name}. Use int32.")
+        reach = np.abs(self.recognizer.range).max(axis=0)
+        check_sizes(number, np.append(reach, self.weights), "The features and weights")
 
-    def _steps(self) -> Floats:
-        if not self.number.is_fixed:
-            return np.ones(self.features + len(self.weights))
-        steps = steps_for(HEADROOM * self.reach)
-        # With room for twice the greatest sum of any 32-bit features, nothing can wrap.
-        return np.concatenate([steps, steps_for(2.001 * 2.0**31 * (np.abs(self.weights) @ steps))])
+    def _scales(self) -> tuple[Floats, Floats]:
+        number, columns = self.number, self.features + len(self.weights)
+        if not number.is_fixed:
+            return np.zeros(columns), np.ones(columns)
+        limits, origins = np.array(self.recognizer.range), np.zeros(self.features)
+        if number.bits == 16:  # It has no bits to spare for the way from zero.
+            origins = limits.mean(axis=0).astype(np.float32).astype(float)
+        reach = abs(limits - origins).max(axis=0)
+        steps = number.steps_for(
+            _HEADROOM[number.name] * np.where(np.ptp(limits, axis=0), reach, abs(limits[0]))
+        )
+        of_sums = number.sum_steps(self.weights * steps)
+        return np.append(origins, self.weights @ origins), np.append(steps, np.where(of_sums, of_sums, 1.0))
 
-    def _term(self, signal: int, feature: int) -> Term:
-        weight, column = self.weights[signal, feature], self.features + signal
-        if self.number.is_fixed:
-            return Term(round(weight * self.steps[feature] / self.steps[column] * 2**32), feature, column)
-        return Term(self.number.dtype(weight), feature, column)
+    def _rules(self, place: int) -> list[TabledRule]:
+        law, always = self.recognizer.law, Face(-(2 ** (self.number.bits - 1)), 0, False)
+        stride, rules = math.prod(law.table.shape[place + 1 :]), []
+        for *box, level in zip(*law.lists[place].boxes, strict=True):
+            sides = np.argwhere(np.isfinite(box).T).tolist()
+            faces = [Face(self._bound(box[side][k], k), k, bool(side)) for k, side in sides]
+            rules.append(TabledRule(faces or [always], stride * int(level)))
+        return rules
 
-    def _link(self) -> list[int]:
-        """Lay out each rule's faces in order. One that fails leads to the next rule that might still match."""
-        law, roots = self.recognizer.law, []
-        count = int(law.faces.sum())
-        for place, each in enumerate(law.lists):
-            lower, upper, levels = each.boxes
-            stride, first = math.prod(law.table.shape[place + 1 :]), len(self.comparisons)
-            sides = [np.argwhere(np.isfinite(box).T).tolist() for box in zip(lower, upper, strict=True)]
-            firsts = list(accumulate(map(len, sides), initial=first))
-            results = [count + stride * level for level in levels.tolist()]
-            entries = [firsts[rule] if faces else results[rule] for rule, faces in enumerate(sides)]
-            for rule, faces in enumerate(sides):
-                for number, (column, is_upper) in enumerate(faces, 1):
-                    face = (upper if is_upper else lower)[rule, column]
-                    could_match = upper[rule:, column] > face if is_upper else lower[rule:, column] < face
-                    failed = entries[rule + int(could_match.argmax())]
-                    passed = firsts[rule] + number if number < len(faces) else results[rule]
-                    ways = (passed, failed) if is_upper else (failed, passed)
-                    self.comparisons.append(
-                        Comparison(self.number.face(face, self.steps[column]), column, *ways)
-                    )
-            self.firsts += firsts[:-1]
-            roots.append(entries[0])
-        return roots
+    def _bound(self, face: float, column: int) -> int:
+        bound, unit = (
+            self.number.rank_above((face - self.origins[column]) / self.steps[column]),
+            2**self.ignored_bits,
+        )
+        return int(min((bound + unit // 2) // unit * unit, 2 ** (self.number.bits - 1) - unit))

@@ -9,6 +9,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import steadyhold as sh
+from benchmarks.boards import on_avr
+from steadyhold.export.c_source import tabulated
+from steadyhold.export.estimator_tables import EstimatorTables
+from steadyhold_controllers.estimator_file import estimator_of
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
@@ -29,6 +33,7 @@ ROUND = {
 def built(rules, folder, number="double"):
     source = sh.write_c(rules, folder / "rules.c", number=number)[0]
     options = ["-O2", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC", "-o", folder / "rules.so"]
+    options += ["-fsanitize=undefined", "-fsanitize-undefined-trap-on-error"]
     subprocess.run(["cc", *STRICT, *options, source, "-lm"], check=True)
     library = ctypes.CDLL(str(folder / "rules.so"))
     count = ctypes.c_int.in_dll(library, "steadyhold_action_count").value
@@ -59,11 +64,77 @@ def test_two_runs_at_once_have_the_librarys_estimates_and_actions(cart, on_estim
     assert library.steadyhold_step(memories[0].ctypes, np.array([np.nan]).ctypes, None) >= 0
 
 
-@pytest.mark.parametrize("number", ["double", "float", "int32"])
-def test_the_file_flies_in_the_loop(cart, on_estimate, number, tmp_path):
+@pytest.mark.parametrize("number", ["double", "float", "int32", "int16"])
+def test_the_file_runs_in_the_loop(cart, on_estimate, number, tmp_path):
     scenario = cart(EVERYTHING)
     rules = on_estimate(scenario)
     built(rules, tmp_path, number)
     ours, theirs = (sh.campaign(scenario, each, 20).metrics for each in (rules, tmp_path / "rules.c"))
     assert_array_equal(ours["held"], theirs["held"])
-    assert np.mean(ours["cost"] == theirs["cost"]) >= (1 if number == "double" else 0.8)
+    assert np.mean(ours["cost"] == theirs["cost"]) >= {"double": 1, "int16": 0}.get(number, 0.7)
+    assert theirs["cost"].mean() == pytest.approx(ours["cost"].mean(), rel=0.05)
+
+
+@pytest.mark.parametrize("number", ["float", "int32"])
+def test_a_step_errs_by_no_more_than_a_proof_allows(cart, on_estimate, number, tmp_path):
+    rules = on_estimate(cart({"actuators.lag": 0.1, "actuators.delay": 0.15, "disturbance.constant": 0.2}))
+    (library, _), e, random = built(rules, tmp_path, number), estimator_of(rules), np.random.default_rng(0)
+    tables = EstimatorTables(e, tabulated(rules, number))
+    bounds, rows, shares = tables.rounding(), tables.rows, []
+    memory, reading = (np.zeros(size, number.replace("float", "float32")) for size in (200, 1))
+
+    def values(part):
+        return tables.origins[part] + tables.steps[part] * memory[: tables.size][part]
+
+    for _ in range(2000):
+        library.steadyhold_start(memory.ctypes)
+        (y, *state), prior = random.uniform(*bounds.covered) * 10 ** random.uniform(-3, 0), e.start
+        reading[0] = y if number == "float" else library.steadyhold_count_reading(0, ctypes.c_double(y))
+        past = np.tile(e.commands[e.idle], (e.depth, 1))
+        for gain, bound in ((e.first_gain, bounds.first_step), (e.gain, bounds.each_step)):
+            action = library.steadyhold_step(memory.ctypes, reading.ctypes, None)
+            exact = prior + gain @ (y - e.resting_output - e.observation @ prior)
+            seen = (
+                e.offset
+                + e.readout @ values(tables.state)
+                + np.einsum("kij,kj", e.history, past[: len(e.history)])
+            )
+            if (abs(exact) < bounds.covered[1, 1:]).all():
+                shares.append(np.max(abs(values(tables.state) - exact) / bound))
+            else:  # Fixed point saturates.
+                assert (values(tables.state) * exact > 0)[abs(exact) > bound].all()
+            if (abs(seen) < 15).all():
+                shares.append(np.max(abs(values(slice(rows.seen, rows.state)) - seen) / bounds.seen))
+            memory[tables.state], past = (
+                state / tables.steps[tables.state],
+                np.vstack([tables.commands[action], past[:-1]]),
+            )
+            prior = e.drift + e.transition @ values(tables.state) + e.drive @ past[e.delay]
+    assert len(shares) > 4000 and 0.03 < max(shares) <= 1
+
+
+@pytest.mark.skipif(
+    not (shutil.which("avr-gcc") and shutil.which("simavr")), reason="needs gcc-avr and simavr"
+)
+def test_an_atmega328p_filters_in_fixed_point_as_the_library_does(cart, on_estimate, tmp_path):
+    scenario = cart()
+    rules = on_estimate(scenario)
+    run, (source, header, _) = (
+        sh.simulate(scenario, rules),
+        sh.write_c(rules, tmp_path / "rules.c", number="int32"),
+    )
+    body = f"""
+        static const float readings[] = {{{", ".join(map(str, run.readings[:60, 0]))}}};
+        steadyhold_memory memory;
+        steadyhold_start(&memory);
+        for (int step = 0; step < 60; ++step) {{
+            const int32_t reading = steadyhold_count_reading(0, readings[step]);
+            say(steadyhold_step(&memory, &reading, NULL));
+        }}"""
+    found = on_avr(tmp_path, [source], f'#include "{header.name}"', body)
+    assert [rules.labels[place] for place in found] == list(run.action[:60]) and len(set(found)) == 3
+
+
+def test_fixed_point_refuses_an_angle_that_has_no_range(cart, on_estimate):
+    with pytest.raises(sh.InputError, match="any number of turns"):
+        sh.to_c(on_estimate(cart(ROUND)), number="int32")

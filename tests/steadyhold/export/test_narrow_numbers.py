@@ -16,7 +16,8 @@ from steadyhold_recognizer.rules.input_lists import InputList
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wmissing-prototypes", "-Werror"]
-NARROW = ["float", "int32"]
+NARROW = ["float", "int32", "int16"]
+C_TYPES = {"float": ctypes.c_float, "int32": ctypes.c_int32, "int16": ctypes.c_int16}
 UNITS = np.array([1.0, 1e-3, 400.0])
 WEIGHTS = np.array([[1.0, 310.0, -0.0017], [0.0, -870.0, 0.0021]])
 
@@ -53,10 +54,10 @@ def built(rules, number, folder, *flags):
 
 
 def decided(library, number, state):
-    if number == "float":
-        return library.steadyhold_decide((ctypes.c_float * 3)(*state))
-    counts = [library.steadyhold_count(k, ctypes.c_double(value)) for k, value in enumerate(state)]
-    return library.steadyhold_decide((ctypes.c_int32 * 3)(*counts))
+    if number != "float":
+        library.steadyhold_count.restype = C_TYPES[number]
+        state = [library.steadyhold_count(k, ctypes.c_double(value)) for k, value in enumerate(state)]
+    return library.steadyhold_decide((C_TYPES[number] * 3)(*state))
 
 
 @pytest.mark.parametrize("number", NARROW)
@@ -66,21 +67,46 @@ def test_it_differs_from_the_exact_law_only_within_the_stated_rounding(rules, nu
         np.random.default_rng(1),
     )
     states = random.uniform(-0.5, 0.5, (4000, 3)) * UNITS
-    gaps = random.choice([-1, 1], 4000) * 10 ** random.uniform(-10, -3, 4000)
+    gaps = random.choice([-1, 1], 4000) * 10 ** random.uniform(-10, -1, 4000)
     states[:, 0] += 0.1 + gaps - states @ WEIGHTS[0]
     found = np.array([rules.labels[decided(library, number, state)] for state in states])
-    bound = tabulated(rules, number).rounding(np.abs(states).max(axis=0))[3]
+    bound = tabulated(rules, number).rounding(np.array([states.min(axis=0), states.max(axis=0)]))[3]
     worst = np.abs(gaps[found != labels_of(states)]).max()
-    assert bound / 30 < worst <= bound < 1e-5
+    assert bound / 30 < worst <= bound < (5e-3 if number == "int16" else 1e-5)
     assert library.steadyhold_self_test() == 0
 
 
-def test_fixed_point_saturates_and_never_wraps(rules, tmp_path):
-    library = built(rules, "int32", tmp_path, "-fsanitize=undefined", "-fsanitize-undefined-trap-on-error")
-    corners, limits = np.sign(np.indices((2, 2, 2)).reshape(3, -1).T - 0.5), tabulated(rules, "int32").limits
-    found = [rules.labels[decided(library, "int32", 1e300 * corner)] for corner in corners]
-    assert found == labels_of(corners * limits) and (limits > 15 * UNITS).all()
-    assert library.steadyhold_decide((ctypes.c_int32 * 3)(*[-(2**31)] * 3)) == rules.labels.index(found[0])
+def test_bounds_that_hold_their_codes_err_only_within_the_stated_rounding(tmp_path):
+    random, centre = np.random.default_rng(0), np.array([300.0, 0.0, -5000.0])
+    states = centre + random.uniform(-1, 1, (80, 3)) * UNITS
+    rules = sh.Recognizer().fit(states, np.arange(80) % 4, signals=())
+    library, table = built(rules, "int16", tmp_path), tabulated(rules, "int16")
+    errors, faces = table.rounding(np.array(rules.range)), np.vstack(rules.boxes[:2])
+    assert table.ignored_bits and (errors < 3e-3 * UNITS).all() and library.steadyhold_self_test() == 0
+    probes = centre + random.uniform(-1, 1, (3000, 3)) * UNITS
+    for k in range(3):
+        probes[k::3, k] = random.choice(faces[np.isfinite(faces[:, k]), k], 1000) + random.normal(
+            0, errors[k], 1000
+        )
+    found = np.array([rules.labels[decided(library, "int16", probe)] for probe in probes])
+    is_clear, is_right = (
+        (np.abs(probes[:, None] - faces) > errors).all(axis=(1, 2)),
+        found == rules.predict(probes),
+    )
+    assert is_clear.sum() > 500 and is_right[is_clear].all() and not is_right.all()
+
+
+@pytest.mark.parametrize(("number", "headroom"), [("int32", 15), ("int16", 2.5)])
+def test_fixed_point_saturates_and_never_wraps(rules, number, headroom, tmp_path):
+    library = built(rules, number, tmp_path, "-fsanitize=undefined", "-fsanitize-undefined-trap-on-error")
+    corners, table = np.indices((2, 2, 2)).reshape(3, -1).T, tabulated(rules, number)
+    found, limits = (
+        [rules.labels[decided(library, number, 1e300 * (x - 0.5))] for x in corners],
+        table.around_precedents(1e9),
+    )
+    assert found == labels_of(limits[corners, range(3)]) and (abs(limits) > headroom * UNITS).all()
+    least = (C_TYPES[number] * 3)(*[-table.number.largest - 1] * 3)
+    assert library.steadyhold_decide(least) == rules.labels.index(found[0])
 
 
 @pytest.mark.parametrize("number", ["double", *NARROW])
@@ -89,7 +115,7 @@ def test_the_self_test_notices_a_face_that_has_moved(rules, number, tmp_path):
     build = ["cc", "-DROLL_MAIN", "-include", header, source, test, "-o", tmp_path / "check"]
     for text, outcome in (
         (source.read_text(), 0),
-        (source.read_text().replace("> roll_faces[at].face", "> roll_faces[at].face + 4"), 1),
+        (source.read_text().replace("< bound)", "- 4 < bound)"), 1),
     ):
         source.write_text(text)
         subprocess.run(build, check=True)
@@ -103,12 +129,12 @@ def test_the_self_test_notices_a_face_that_has_moved(rules, number, tmp_path):
 def test_an_atmega328p_decides_as_the_law_does(rules, number, tmp_path):
     source, header, test = sh.write_c(rules, tmp_path / "rules.c", number=number)
     states = np.random.default_rng(2).uniform(-1, 1, (40, 3)) * UNITS
-    read = "steadyhold_count(k, states[row][k])" if number == "int32" else "states[row][k]"
+    read = "steadyhold_count(k, states[row][k])" if number != "float" else "states[row][k]"
     body = f"""
         static const float states[][3] = {{{", ".join(f"{{{x}, {y}, {z}}}" for x, y, z in states)}}};
         say(steadyhold_self_test());
         for (int row = 0; row < 40; ++row) {{
-            {number.replace("32", "32_t")} state[3];
+            {tabulated(rules, number).number.c_type} state[3];
             for (int k = 0; k < 3; ++k) state[k] = {read};
             say(steadyhold_decide(state));
         }}"""
@@ -116,8 +142,8 @@ def test_an_atmega328p_decides_as_the_law_does(rules, number, tmp_path):
     assert wrong == 0 and [rules.labels[place] for place in found] == labels_of(states)
 
 
-@pytest.mark.parametrize("number", ["double", *NARROW])
-def test_the_c_file_flies_as_its_rules_do(number, tmp_path):
+@pytest.mark.parametrize("number", ["double", "float", "int32"])
+def test_the_c_file_runs_as_its_rules_do(number, tmp_path):
     scenario = sh.scenario("spinner", {"duration": 60.0})
     states = np.random.default_rng(0).uniform(-0.1, 0.1, (60, 3))
     actions = np.array(list(scenario.actions))[np.abs(states).argmax(axis=1) + 1]

@@ -99,7 +99,7 @@ def _polyhedra(
     noise = np.abs(pushes).sum(axis=1) + rounding
     centre, reach = memory.seen(middle), np.abs(sensed) @ radius + noise + rounding
     centre, reach = middle_and_radius(*(ends := np.array([centre - reach, centre + reach])))
-    if not rules.has_slack_for(abs(centre) + reach):
+    if not (rules.has_slack_for(ends) and memory.has_slack_for(domain)):
         raise NoEnclosureError("the states pass the range in which the code's rounding is bounded")
     read = variables(*ends[..., None])
     columns = [*read, *signal_values(rules, read)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from steadyhold_controllers.proof.trusted.flow import enclosure_steps
 from steadyhold_controllers.proof.trusted.images import MOST_FEATURES, inside, unwrapped
-from steadyhold_controllers.proof.trusted.memory import entry_counts
+from steadyhold_controllers.proof.trusted.memory import entry_counts, output_weights
 from steadyhold_controllers.proof.trusted.polytope_images import MOST_ENTRIES
 from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_core.confidence import round_up
@@ -63,8 +63,8 @@ def why_unprovable(world: World) -> str | None:
         return "its features are not the plant's whole state"
     if world.plant.is_map and world.actuators.lag.any():
         return "actuators.lag acts within a period, and a map has no time within one"
-    if (world.sensors.sources < 0).any():
-        return "sensors.measures has an expression, and a proof takes only features"
+    if output_weights(world) is None:
+        return "sensors.measures has an expression that is no weighted sum, and a proof takes only those"
     if region.wraps.any() and (world.sensors.outputs or world.estimator):
         return "region.wraps is not covered together with sensors.measures or an estimator"
     if world.estimator and (

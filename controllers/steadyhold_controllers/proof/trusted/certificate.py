@@ -148,7 +148,8 @@ def paving_from(arrays: Mapping[str, NDArray[Any]], name: str) -> Paving:
 def controller_digest(rules: DecisionList) -> str:
     return _digest(
         [
-            *(part.tolist() for part in (rules.lower, rules.upper, rules.actions, *(rules.rounding or ()))),
+            *(part.tolist() for part in (rules.lower, rules.upper, rules.actions)),
+            *(part.tolist() for part in (rules.rounding.arrays if rules.rounding else ())),
             *formulas(rules),
         ]
     )

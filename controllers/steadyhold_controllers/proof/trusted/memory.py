@@ -6,11 +6,12 @@ commands that late actuators or an estimator need, and the estimator's own state
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadyhold_controllers.proof.trusted.intervals import ROUNDING, UNDERFLOW
+from steadyhold_controllers.bound_rules import EstimatorRounding
+from steadyhold_controllers.proof.trusted.intervals import ROUNDING, UNDERFLOW, middle_and_radius
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_sim.world import World
 
@@ -41,6 +42,10 @@ class Affine(NamedTuple):
             np.hstack([self.pushes, weights @ other.pushes]),
             self.terms + abs(weights) @ other.terms,
         )
+
+    def pushed(self, bounds: Floats) -> "Affine":
+        """With each row off by up to its bound."""
+        return self.plus(np.eye(len(bounds)), Affine.of(0 * self.matrix, 0.0, np.diag(bounds)[:, bounds > 0]))
 
     def after(self, first: "Affine") -> "Affine":
         constant = Affine.of(np.zeros((len(self.matrix), first.matrix.shape[1])), self.offset, self.pushes)
@@ -74,6 +79,23 @@ class Memory:
     """The same, had any estimator been right."""
     scale: Floats
     """A typical size of each entry."""
+    handled: tuple[Affine, Floats] | None = None
+    """What an exported estimator computes with, and the box of those in which its rounding is bounded."""
+
+    def has_slack_for(self, domain: Floats) -> bool:
+        """Whether that bound holds for every state in this box.
+
+        So it held in the step that led to such a state too: the readings were these, and nothing saturated.
+        """
+        if self.handled is None:
+            return True
+        (values, (least, most)), (middle, radius) = self.handled, middle_and_radius(*domain)
+        reach = (
+            abs(values.matrix) @ radius
+            + abs(values.pushes).sum(axis=1)
+            + values.rounding(abs(middle) + radius)
+        )
+        return bool(((least <= values(middle) - reach) & (values(middle) + reach <= most)).all())
 
     @property
     def size(self) -> int:
@@ -91,6 +113,36 @@ def entry_counts(world: World) -> list[int]:
     return [*counts, depth * world.inputs, len(estimator.start) if estimator else 0]
 
 
+def output_weights(world: World) -> Affine | None:
+    """The outputs from the features; None unless each is a weighted sum and a constant."""
+    count = len(world.region.target)
+    if not world.sensors.outputs:
+        return Affine.of(np.eye(count))
+    # Each value is two rows: its weights and its constant, and the sizes of what was summed to give those.
+    *features, one = np.stack([np.eye(count + 1)] * 2, axis=1)
+
+    def rows(value: Any) -> Any:
+        return value if np.ndim(value) else one * [[value], [abs(value)]]
+
+    def scaled(value: Any, factor: Any) -> Any:
+        return value * np.array([[float(factor)], [abs(float(factor))]])
+
+    linear: dict[str, Any] = {
+        "add": lambda a, b: rows(a) + rows(b),
+        "subtract": lambda a, b: rows(a) + scaled(rows(b), -1),
+        "negative": lambda a: scaled(a, -1),
+        "multiply": lambda a, b: scaled(a, b) if np.ndim(a) else scaled(b, a),
+        "divide": lambda a, b: scaled(a, 1 / float(b)),
+    }
+    try:
+        weights, terms = np.stack(
+            [rows(each.evaluate(features, linear)) for each in world.sensors.outputs], axis=1
+        )
+    except (KeyError, TypeError, ZeroDivisionError):
+        return None
+    return Affine.of(weights[:, :-1], weights[:, -1])._replace(terms=terms)
+
+
 def _delayed(history: list[Floats], periods: float) -> Floats:
     """Between two periods it is a mean of both."""
     whole, part = divmod(round(periods, 9), 1)
@@ -98,8 +150,11 @@ def _delayed(history: list[Floats], periods: float) -> Floats:
     return newer + part * (history[int(whole) + 1] - newer) if part else newer
 
 
-def memory_of(world: World, is_waiting: bool = False) -> Memory:
-    """An estimator `is_waiting` in the first periods of a run, while a late sensor still shows the start."""
+def memory_of(world: World, is_waiting: bool = False, rounding: EstimatorRounding | None = None) -> Memory:
+    """An estimator `is_waiting` in the first periods of a run, while a late sensor still shows the start.
+
+    Its `rounding` is that of exported code.
+    """
     counts, sensors, actuators, estimator = (
         entry_counts(world),
         world.sensors,
@@ -112,9 +167,12 @@ def memory_of(world: World, is_waiting: bool = False) -> Memory:
     features, outputs, earlier, commanded, filtered = parts
     history = [features, *earlier.reshape(-1, *features.shape)]
     commands = [command, *commanded.reshape(-1, *command.shape)]
-    sensed = _delayed(history, sensors.delay / world.dt)[sensors.sources, :size]
+    measured = output_weights(world)
+    assert measured is not None
+    sensed = measured.after(Affine.of(_delayed(history, sensors.delay / world.dt)[:, :size]))
     arriving = _delayed(commands, actuators.delay / world.dt)
-    reading = Affine.of(sensed, sensors.bias, np.diag(sensors.error_bound))
+    errors = Affine.of(0 * sensed.matrix, sensors.bias, np.diag(sensors.error_bound))
+    reading = sensed.plus(np.eye(len(sensors.bias)), errors)
     shift = np.vstack([command[:0], *history[:-1], *commands[:-1], filtered])
 
     lift, output = np.sum(history, axis=0)[:, :size].T, (actuators.gain * world.cost.rest)[lagging]
@@ -139,7 +197,7 @@ def memory_of(world: World, is_waiting: bool = False) -> Memory:
         shift[first:] = estimator.transition @ parts[-1] + estimator.drive @ commands[estimator.delay]
         predicted = Affine.of(shift, np.append(np.zeros(first), estimator.drift))
     innovation = reading.plus(
-        -np.eye(len(sensed)), Affine.of(estimator.observation @ filtered, estimator.resting_output)
+        -np.eye(len(sensors.bias)), Affine.of(estimator.observation @ filtered, estimator.resting_output)
     )
     shown = estimator.readout @ filtered
     for weights, past in zip(estimator.history, commands[1:], strict=False):
@@ -147,16 +205,29 @@ def memory_of(world: World, is_waiting: bool = False) -> Memory:
     start = Affine.of(lift, start.offset + estimator.start @ filtered, start.pushes)
     # The filter's first entries are the features, measured from where the model rests.
     right, origin = filtered[: len(features)].T, world.resting_state * estimator.transition.any()
-    own = np.abs(estimator.gain) @ world.region.half_width[sensors.sources]
+    own = np.abs(estimator.gain) @ abs(measured.matrix) @ world.region.half_width
     own[: len(features)] = world.region.half_width
+    correction = same.plus(filtered.T @ estimator.gain, innovation)
+    started = same.plus(filtered.T @ estimator.first_gain, innovation).after(start)
+    seen, handled = Affine.of(shown, estimator.offset), None
+    if rounding is not None:
+        correction, started = (
+            correction.pushed(rounding.each_step @ filtered),
+            started.pushed(rounding.first_step @ filtered),
+        )
+        both = zip(
+            reading, Affine.of(filtered, 0.0, np.zeros((len(filtered), len(sensors.bias)))), strict=True
+        )
+        seen, handled = seen.pushed(rounding.seen), (Affine(*map(np.concatenate, both)), rounding.covered)
     return Memory(
         lagging,
         moving,
         arriving,
         predicted,
-        same if is_waiting else same.plus(filtered.T @ estimator.gain, innovation),
-        Affine.of(shown, estimator.offset),
-        same.plus(filtered.T @ estimator.first_gain, innovation).after(start),
+        same if is_waiting else correction,
+        seen,
+        started,
         Affine.of(lift + right, start.offset - right @ (origin + estimator.start[: len(features)])),
         scale + np.where(own > 0, own, 1.0) @ filtered,
+        handled,
     )

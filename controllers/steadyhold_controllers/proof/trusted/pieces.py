@@ -97,7 +97,7 @@ def one_each(boxes: Floats) -> Owned:
 def reader_for(world: World, rules: DecisionList, domain: Floats) -> Reader:
     """For true states in the box `domain`."""
     bias, error = world.sensors.bias, world.sensors.error_bound
-    if not rules.has_slack_for(abs(domain).max(axis=0) + abs(bias) + error):
+    if not rules.has_slack_for(domain + bias + _OUTWARD * error):
         raise InputError(
             "The proof's states pass the range in which the code's rounding is bounded. Teach the rules on all of "
             "region.envelope, or use double."

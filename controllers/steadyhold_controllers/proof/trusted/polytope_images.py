@@ -62,7 +62,8 @@ class Stepper:
         domain: Floats | None = None,
         is_waiting: bool = False,
     ) -> None:
-        self.normals, self.memory, self.work = normals, memory_of(world, is_waiting), 0
+        self.normals, self.work = normals, 0
+        self.memory = memory_of(world, is_waiting, rules.rounding.estimator if rules.rounding else None)
         self._loop_on = partial(affine_loop, world, rules, self.memory, block=block)
         self.domain = np.full((2, self.memory.size), np.nan)
         if domain is not None:
