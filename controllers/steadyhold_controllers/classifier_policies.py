@@ -12,7 +12,8 @@ from steadyhold_controllers.bound_rules import BoundRules
 from steadyhold_controllers.controller import batch_policy
 from steadyhold_core.arrays import Floats, Indices, Integers
 from steadyhold_core.errors import InputError
-from steadyhold_core.jit.kernels import each_lane, inline, kernel
+from steadyhold_core.jit.arithmetic import greater
+from steadyhold_core.jit.kernels import each_lane, inline, kernel, on_stack
 from steadyhold_core.programs import Program, program_of, run_program
 from steadyhold_recognizer.names import Actions, action_index, action_indices, feature_columns, model_features
 from steadyhold_recognizer.rules.lookup import Index, first_rules
@@ -59,6 +60,9 @@ def chooser(model: Any, features: Sequence[str], actions: Actions) -> Callable[[
         return np.array([known[it] if it in known else action_index(it, actions) for it in answers])[places]
 
     return choose
+
+
+_BLOCK = 256
 
 
 class _RuleTables(NamedTuple):
@@ -154,14 +158,20 @@ def _extend(tables: _RuleTables, measured: Floats, columns: Floats) -> None:
 
 @inline
 def _count_out_of_range(tables: _RuleTables, measured: Floats, steps: Floats) -> None:
-    for lane in range(len(steps)):
+    stray = on_stack(1, _BLOCK, np.float64)[0]
+    for first in range(0, len(steps), _BLOCK):
+        count = min(_BLOCK, len(steps) - first)
+        for lane in each_lane(count):
+            stray[lane] = 0.0
         for feature in range(len(measured)):
-            if _is_out_of_range(tables, measured, feature, lane):
-                steps[lane] += 1
-                break
+            for lane in each_lane(count):
+                is_out = _is_out_of_range(tables, measured, feature, np.uint64(first + lane))
+                stray[lane] = greater(stray[lane], 1.0 if is_out else 0.0) + 0.0
+        for lane in each_lane(count):
+            steps[np.uint64(first + lane)] += stray[lane]
 
 
 @inline
-def _is_out_of_range(tables: _RuleTables, measured: Floats, feature: int, lane: int) -> Any:
+def _is_out_of_range(tables: _RuleTables, measured: Floats, feature: int, lane: Any) -> Any:
     value = measured[feature, lane]
     return (value < tables.least[feature]) | (value > tables.most[feature])

@@ -1,5 +1,6 @@
 """The array types. In the loop the last axis is the lane: one run of a batch."""
 
+from ctypes import addressof, c_char
 from typing import Annotated, Any
 
 import numpy as np
@@ -22,10 +23,17 @@ LaneIndices = Annotated[Indices, "lanes"]
 LaneFlags = Annotated[Flags, "lanes"]
 LaneWords = Annotated[Words, "lanes"]
 
+_NO_BYTES: Any = c_char * 0
+
+
+def address_of(array: NDArray[Any]) -> int:
+    """Of a C-ordered array's first element. A batch asks for hundreds, and `ctypes.data` is several times slower."""
+    return addressof(_NO_BYTES.from_buffer(array)) if array.flags.writeable else array.ctypes.data
+
 
 def aligned(values: NDArray[Any]) -> NDArray[Any]:
     """A C-ordered copy that starts on a cache line. In NumPy's own arrays, half of all vectors may straddle two."""
     memory = np.empty(values.nbytes + 64, np.uint8)
-    copy: NDArray[Any] = np.ndarray(values.shape, values.dtype, memory, -memory.ctypes.data % 64)
+    copy: NDArray[Any] = np.ndarray(values.shape, values.dtype, memory, -address_of(memory) % 64)
     copy[...] = values
     return copy

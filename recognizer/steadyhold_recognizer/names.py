@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -164,6 +165,7 @@ def label_of(action: int, labels: Sequence[Any], actions: Actions) -> Any:
     raise InputError(f"No number stands for {name!r} beside {list(labels)}. Label the precedents by name.")
 
 
+@lru_cache(1024)
 def _parts(name: str) -> tuple[str, str]:
     """Give a name's word and its unit, without spacing."""
     name = unicodedata.normalize("NFKC", name)

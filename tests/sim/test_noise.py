@@ -3,15 +3,15 @@ import pytest
 from scipy import special, stats
 
 from steadyhold_core.jit.kernels import kernel
-from steadyhold_sim.hardware.noise import SENSOR, Noise, add_noise, draw_once, next_step, run_keys
+from steadyhold_sim.hardware.noise import SENSOR, Noise, add_gaussian, add_uniform, draw_once, run_keys
 from steadyhold_sim.hardware.quantile import quantile_at, tail_depth
 
 
 @kernel
 def fill(noise, keys, draws):
     for step in range(len(draws)):
-        next_step(keys)
-        add_noise(noise, 2, SENSOR, keys, draws[step], draws[step])
+        add_uniform(noise, 2, False, SENSOR, keys, draws[step], draws[step])
+        add_gaussian(noise, SENSOR, keys, draws[step])
 
 
 def draw(uniform, gaussian, seed=0):

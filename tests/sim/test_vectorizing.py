@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import steadyhold as sh
+from steadyhold_controllers.controller import no_control
 from steadyhold_core.jit.kernels import each_lane, kernel
 from steadyhold_sim.loop import stages
+from steadyhold_sim.loop.batch import Batch
 
 pytestmark = pytest.mark.skipif(
     not llvmlite.binding.get_host_cpu_features().get("avx2"), reason="Other processors weigh loops otherwise."
@@ -19,7 +21,6 @@ def lane_loops(compiled):
     """How many loops over `each_lane` were vectorized, and how many were not."""
     # Unlike `inspect_llvm`, this has the optimized code of a kernel that came from the disk too.
     code = str(next(iter(compiled.overloads.values())).library._get_module_for_linking())
-    assert re.search(r"<\d+ x double>", code)
     nodes = dict(re.findall(r"^(!\d+) = (.*)", code, re.MULTILINE))
     loops = [
         " ".join(nodes[hint] for hint in re.findall(r"!\d+", nodes[loop]))
@@ -36,10 +37,20 @@ def test_the_passes_over_lanes_are_vectorized(name, equations):
 
     vectorized, scalar = lane_loops(scenario.world.integrator.dynamics.steps_kernel)
     assert vectorized >= 4 and scalar == 0  # Three passes call the plant, and one estimates the error.
-    observing = stages._observing(len(scenario.feature_names), 0, False, False)
-    for stage in stages._acting(scenario.world.inputs, False), observing:
+    assert_stages_are_vectorized(scenario)
+
+
+def assert_stages_are_vectorized(scenario):
+    lanes = Batch(scenario.world, no_control(scenario.world), 0, [0]).lanes
+    for stage in (*stages.acting(lanes, False), *stages.observing(lanes, False)):
         vectorized, scalar = lane_loops(stage)
-        assert vectorized >= 10 and scalar <= 2  # Each records two arrays, whose lanes lie far apart.
+        assert scalar == 0 and (vectorized or stage.__name__ == "_blank_ended"), stage
+
+
+def test_so_are_those_for_imperfect_hardware(spinner):
+    sensors = {"gaussian": 1e-4, "delay": 0.3, "random_walk": 1e-5, "quantum": 1e-4}
+    actuators = {"delay": 0.3, "lag": 0.1, "thrust_error": 0.1, "minimum_impulse": 0.15}
+    assert_stages_are_vectorized(spinner.with_overrides({"sensors": sensors, "actuators": actuators}))
 
 
 def test_a_count_with_a_branch_in_it_keeps_the_promise():

@@ -11,15 +11,19 @@ from numba.extending import is_jitted, register_jitable
 
 from steadyhold_core.jit.disk_cache import ForgivingCache, source_digest
 from steadyhold_core.jit.pipeline import InlineCompiler, KernelCompiler, UserCompiler
+from steadyhold_core.jit.views import fixed as fixed
 from steadyhold_core.jit.views import on_stack as on_stack
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 each_lane = range
 """`for lane in each_lane(count)` promises that no turn of the loop touches what another turn writes.
 
 The compiler then vectorizes it with no checks for overlap at run time. In a function that has such a loop,
-the other loops are left as they are written, which saves compile time.
+the other loops are left as they are written, which saves compile time. The loop must not end in a call: LLVM
+then loses the promise.
 """
 
 unrolled = range
@@ -43,7 +47,7 @@ def kernel(function: Function, *, key: str = "", allocates: bool = True) -> Func
         function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
     )
     named.__qualname__ = f"{function.__name__}_{digest[:16]}"
-    dispatcher = njit(nogil=True, error_model="numpy", _nrt=allocates, pipeline_class=KernelCompiler)(named)
+    dispatcher = njit(nogil=True, _nrt=allocates, pipeline_class=KernelCompiler, **_OPTIONS)(named)
     with suppress(RuntimeError):  # No writable folder: compile on every start instead.
         dispatcher._cache = ForgivingCache(named)
     return cast(Function, dispatcher)
@@ -51,21 +55,19 @@ def kernel(function: Function, *, key: str = "", allocates: bool = True) -> Func
 
 def inline(function: Function) -> Function:
     """Leave `function` plain Python, and let kernels call it at no cost."""
-    register_jitable(forceinline=True, error_model="numpy", pipeline_class=InlineCompiler)(function)
+    register_jitable(forceinline=True, pipeline_class=InlineCompiler, **_OPTIONS)(function)
     return function
 
 
 def subroutine(function: Function) -> Function:
     """As `inline`, for a function that is long or called from many places."""
-    register_jitable(error_model="numpy", _nrt=False, pipeline_class=InlineCompiler)(function)
+    register_jitable(_nrt=False, pipeline_class=InlineCompiler, **_OPTIONS)(function)
     return function
 
 
 def as_python_computes(function: Function) -> Function:
     """As `inline`, for a user's function: a bad index raises, and whole numbers never wrap round."""
-    register_jitable(forceinline=True, error_model="numpy", boundscheck=True, pipeline_class=UserCompiler)(
-        function
-    )
+    register_jitable(forceinline=True, boundscheck=True, pipeline_class=UserCompiler, **_OPTIONS)(function)
     return function
 
 

@@ -6,7 +6,8 @@ from llvmlite import ir as llvm
 from numba.core import ir
 from numba.core.analysis import compute_cfg_from_blocks
 from numba.core.ir_utils import build_definitions
-from numba.core.lowering import Lower
+
+from steadyhold_core.jit.indexing import IndexingLower
 
 
 class _Distinct(llvm.values.MDValue):  # type: ignore[misc]
@@ -22,7 +23,7 @@ class _Distinct(llvm.values.MDValue):  # type: ignore[misc]
         super().descr(text)
 
 
-class HintingLower(Lower):  # type: ignore[misc]
+class HintingLower(IndexingLower):
     def lower_function_body(self) -> Any:
         self._emitted: dict[Any, list[Any]] = {}
         tail = super().lower_function_body()

@@ -6,13 +6,14 @@ step of one run, and most of the loop's compile time.
 
 import hashlib
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba._dispatcher import compute_fingerprint
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
@@ -25,9 +26,11 @@ from numba.extending import (
     unbox,
 )
 
+from steadyhold_core.arrays import address_of
 from steadyhold_core.jit.views import array_at
 
 _WORD = ir.IntType(64)
+_BY_FINGERPRINT: dict[tuple[type, bytes], Any] = {}
 
 
 class Packed:
@@ -40,7 +43,7 @@ class Packed:
     def __init__(self, record: Any) -> None:
         self.record = record
         self._table = np.array(_words(record), np.int64)
-        self.address = self._table.ctypes.data
+        self.address = address_of(self._table)
         if type(record) not in _TYPES:
             _TYPES[type(record)] = _PackedType(record)
         self._numba_type_ = _TYPES[type(record)]
@@ -68,9 +71,38 @@ class Pointer:
         return self
 
 
+class Chain:
+    """Kernels that take the same arguments and return nothing. Calling it calls each in turn.
+
+    All chains for the same arguments are of one type, so their caller is compiled once.
+    """
+
+    def __init__(self, pointers: Sequence[Pointer]) -> None:
+        self._calls = [pointer.call for pointer in pointers]
+        self._table = np.array([len(pointers), *(pointer.address for pointer in pointers)], np.uint64)
+        self.address = address_of(self._table)
+        self._numba_type_ = _ChainType(pointers[0]._numba_type_.signature)
+
+    def __call__(self, *arguments: Any) -> None:
+        """There is no check of their types, which must fit."""
+        for call in self._calls:
+            call(*arguments)
+
+    def __deepcopy__(self, _memo: Any) -> "Chain":
+        return self
+
+
 def type_of(value: Any) -> Any:
     """As compiled code sees it."""
-    return value._numba_type_ if isinstance(value, Packed | Pointer) else numba.typeof(value)
+    if isinstance(value, Packed | Pointer | Chain):
+        return value._numba_type_
+    try:  # numba's dispatcher tells types apart like this. `typeof` takes a millisecond over a large record.
+        key = type(value), compute_fingerprint(value)
+    except (NotImplementedError, ValueError):
+        return numba.typeof(value)
+    if key not in _BY_FINGERPRINT:
+        _BY_FINGERPRINT[key] = numba.typeof(value)
+    return _BY_FINGERPRINT[key]
 
 
 def _words(record: Any) -> list[int]:
@@ -79,7 +111,7 @@ def _words(record: Any) -> list[int]:
         if isinstance(value, np.ndarray):
             if not value.flags.c_contiguous:
                 raise ValueError(f"An array of {type(record).__name__} is not in C order.")
-            words += (value.ctypes.data, *value.shape)
+            words += (address_of(value), *value.shape)
         elif isinstance(value, tuple):
             words += _words(value)
         else:
@@ -100,7 +132,7 @@ class _PackedType(types.Type):  # type: ignore[misc]
 class _PointerType(types.Callable):  # type: ignore[misc]
     def __init__(self, signature: Any) -> None:
         self.signature = signature.return_type(*signature.args)
-        super().__init__(f"Pointer[{self.signature}]")
+        super().__init__(f"{type(self).__name__}[{self.signature}]")
 
     def get_call_type(self, _context: Any, _arguments: Any, _keywords: Any) -> Any:
         return self.signature.replace(recvr=self)
@@ -109,7 +141,11 @@ class _PointerType(types.Callable):  # type: ignore[misc]
         return [self.signature], False
 
     def get_impl_key(self, _signature: Any) -> Any:
-        return _PointerType
+        return type(self)
+
+
+class _ChainType(_PointerType):
+    pass
 
 
 _TYPES: dict[type, _PackedType] = {}
@@ -123,7 +159,7 @@ def _unbox(_kind: Any, handle: Any, unboxing: Any) -> Any:
     return NativeValue(address)
 
 
-for _kind in (_PackedType, _PointerType):
+for _kind in (_PackedType, _PointerType, _ChainType):
     register_model(_kind)(models.OpaqueModel)
     unbox(_kind)(_unbox)
 
@@ -164,3 +200,12 @@ def _call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     with cgutils.if_unlikely(builder, status.is_error):
         convention.return_status_propagate(builder, status)
     return value
+
+
+@lower_builtin(_ChainType, _ChainType, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+def _call_each(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    table = builder.bitcast(arguments[0], _WORD.as_pointer())
+    with cgutils.for_range(builder, builder.load(table)) as loop:
+        address = builder.load(builder.gep(table, [builder.add(loop.index, _WORD(1))]))
+        _call(context, builder, signature, [builder.inttoptr(address, cgutils.voidptr_t), *arguments[1:]])
+    return context.get_dummy_value()

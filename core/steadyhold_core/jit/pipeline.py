@@ -1,14 +1,17 @@
 """numba's compiler, with our passes added and the work that it would do twice left out."""
 
+import gc
 from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
-from numba.core.typed_passes import NativeLowering, NopythonTypeInference
+from numba.core.typed_passes import NativeLowering, NopythonRewrites, NopythonTypeInference
 
 from steadyhold_core.jit.loop_hints import HintingLower
 from steadyhold_core.jit.whole_numbers import CheckingLower, WholeNumbers
+
+_PYTHON_WRAPPER = "_ZN7cpython"
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
@@ -16,7 +19,7 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         """As numba does, but it also builds a pipeline of passes for each function that is only declared."""
         module.data_layout = self._codegen._data_layout
         for function in module.functions:
-            if not function.is_declaration:
+            if not function.is_declaration and not function.name.startswith(_PYTHON_WRAPPER):
                 passes, builder = self._codegen._function_pass_manager()
                 passes.run(function, builder)
 
@@ -46,7 +49,19 @@ class KernelCompiler(CompilerBase):  # type: ignore[misc]
     library_class = _Library
 
     def in_place_of(self, step: type) -> list[type]:
+        if step is NopythonRewrites and not self.state.flags.nrt:  # They are for code that makes arrays.
+            return []
         return [_HintingLowering if step is NativeLowering else step]
+
+    def compile_extra(self, function: Any) -> Any:
+        """The garbage collector would walk all of numba's objects many times over, for a tenth of the time."""
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
 
     def define_pipelines(self) -> list[Any]:
         state = self.state

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core import cgutils
+from numba.core.errors import TypingError
 from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import lower_builtin, type_callable
 
 from steadyhold_core.arrays import Floats
+from steadyhold_core.jit.views import data_of, shape_of
 
 Vector = tuple[Any, ...]
 
@@ -54,10 +56,13 @@ type_callable(as_floats)(lambda _context: lambda values, like: like)
 def _cells(context: Any, builder: Any, signature: Any, arguments: Any) -> Iterator[Any]:
     """The addresses down a column, for a call whose first arguments are the array and the lane."""
     kind = signature.args[0]
-    array = context.make_array(kind)(context, builder, arguments[0])
+    array, lane = arguments[:2]
+    if kind.layout != "C":
+        raise TypingError("The columns of an array are read and written only if it is in C order.")
+    first = builder.gep(data_of(context, builder, kind, array), [lane])
+    lanes = shape_of(context, builder, kind, array)[1]
     for row in count():
-        place = [context.get_constant(types.intp, row), arguments[1]]
-        yield cgutils.get_item_pointer(context, builder, kind, array, place)
+        yield builder.gep(first, [builder.mul(lanes, lanes.type(row))])
 
 
 @lower_builtin(column, types.Array, types.intp, types.BaseTuple)  # type: ignore[untyped-decorator]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from steadyhold_core.arrays import Flags, Floats, Indices, Integers, LaneFloats, Words, aligned
 from steadyhold_core.jit.kernels import each_lane, inline, unrolled
-from steadyhold_sim.hardware.noise import DISTURBANCE, LOAD, THRUST, NoiseLanes, add_noise, draw_once, spread
+from steadyhold_sim.hardware.noise import LOAD, THRUST, draw_once, spread
 
 _MOST_SLICES = 16  # Each slice carries its exact mean, so a lag shorter than a slice loses no impulse.
 
@@ -103,36 +103,22 @@ class ActuatorLanes(NamedTuple):
 
 
 @inline
-def actuate(
-    actuators: ActuatorLanes,
-    rows: int,
-    step: int,
-    action: Indices,
-    disturbance: NoiseLanes,
-    counters: Words,
-    applied: Floats,
-) -> None:
-    """Write the step's mean actuator output to `applied`, and the plant's input to `actuators.forcing`."""
+def look_up_commands(actuators: ActuatorLanes, rows: int, action: Indices, demand: Floats) -> None:
     for lane in each_lane(len(action)):
         chosen = np.uint32(action[lane])
         for row in unrolled(rows):
-            applied[row, lane] = actuators.commands[row, chosen]
-    if len(actuators.line):
-        _delay(actuators, step, applied)
-    for row in range(len(applied)):
-        if not actuators.ideal[row]:
-            _degrade(actuators, row, applied[row])
-    add_noise(disturbance, rows, DISTURBANCE, counters, applied, actuators.forcing[0])
-    for row in range(len(actuators.load)):
-        for lane in each_lane(len(action)):
-            actuators.forcing[0, row, lane] += actuators.load[row, lane] * disturbance.scale[lane]
-    if actuators.lags:
-        for row in range(len(applied)):
-            _lag(actuators, row, applied[row])
+            demand[row, lane] = actuators.commands[row, chosen]
 
 
 @inline
-def _delay(actuators: ActuatorLanes, step: int, demand: Floats) -> None:
+def add_load(actuators: ActuatorLanes, scale: Floats) -> None:
+    for row in range(len(actuators.load)):
+        for lane in each_lane(len(scale)):
+            actuators.forcing[0, row, lane] += actuators.load[row, lane] * scale[lane]
+
+
+@inline
+def delay_commands(actuators: ActuatorLanes, step: int, demand: Floats) -> None:
     """A delay between two steps gives the mean of the two commands that share the step."""
     line, depth = actuators.line, len(actuators.line)
     whole, part = depth - 2, actuators.delay - (depth - 2)
@@ -145,7 +131,7 @@ def _delay(actuators: ActuatorLanes, step: int, demand: Floats) -> None:
 
 
 @inline
-def _degrade(actuators: ActuatorLanes, row: int, demand: Floats) -> None:
+def degrade(actuators: ActuatorLanes, row: int, demand: Floats) -> None:
     for lane in each_lane(len(demand)):
         forward, backward = actuators.strength[0, row, lane], actuators.strength[1, row, lane]
         demand[lane] *= forward if demand[lane] > 0.0 else backward
@@ -157,7 +143,7 @@ def _degrade(actuators: ActuatorLanes, row: int, demand: Floats) -> None:
 
 
 @inline
-def _lag(actuators: ActuatorLanes, row: int, demand: Floats) -> None:
+def lag(actuators: ActuatorLanes, row: int, demand: Floats) -> None:
     """Add to each slice's forcing how far the output trails the demand, and turn `demand` into its mean."""
     forcing, output, left, mean = actuators.forcing, actuators.output[row], actuators.gap_left[row], 0.0
     for index in range(len(forcing) - 1, -1, -1):  # The first slice holds the disturbed demand until last.

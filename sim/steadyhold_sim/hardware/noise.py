@@ -9,7 +9,7 @@ import numpy as np
 
 from steadyhold_core.arrays import Floats, Integers, LaneFloats, Words, aligned
 from steadyhold_core.jit.arithmetic import multiply_add
-from steadyhold_core.jit.kernels import each_lane, inline, unrolled
+from steadyhold_core.jit.kernels import each_lane, fixed, inline, unrolled
 from steadyhold_sim.hardware.quantile import quantile_at, tail_depth
 
 # Each source of noise owns a range of channels, so that adding one never changes another's draws.
@@ -45,6 +45,10 @@ class NoiseLanes(NamedTuple):
     scale: LaneFloats
     depths: Floats  # Room for Gaussian draws half made.
 
+    @property
+    def is_scaled(self) -> bool:
+        return bool((self.scale != 1).any())
+
 
 def run_keys(seed: int | Integers, runs: Integers) -> Words:
     """`seed` is one for all runs, or one for each."""
@@ -66,21 +70,21 @@ def spread(shares: Floats, keys: Words, source: int) -> Floats:
 
 
 @inline
-def next_step(counters: Words) -> None:
-    """A lane's counter starts at its run's key."""
-    for lane in each_lane(len(counters)):
-        counters[lane] += _GOLDEN
+def add_uniform(
+    noise: NoiseLanes, rows: int, is_scaled: bool, source: int, counters: Words, clean: Floats, out: Floats
+) -> None:
+    """Write the (rows, lanes) array `clean`, with this step's uniform noise, to `out`, which may be the same array.
 
-
-@inline
-def add_noise(noise: NoiseLanes, rows: int, source: int, counters: Words, clean: Floats, out: Floats) -> None:
-    """Write the (rows, lanes) array `clean`, with this step's noise, to `out`, which may be the same array."""
+    A lane's counter starts at its run's key. The sensors draw first in each step, and move it on.
+    """
     for lane in each_lane(len(counters)):
-        word, scale = _hashed(counters[lane]), noise.scale[lane] * _UNIT
+        counter = counters[lane]
+        if source == SENSOR:
+            counters[lane] = counter = counter + _GOLDEN
+        word, scale = _hashed(counter), (noise.scale[lane] if is_scaled else 1.0) * _UNIT
         for row in unrolled(rows):
             draw = _odd_number(word, _salt(source + row))
-            out[row, lane] = multiply_add(draw, noise.uniform[row] * scale, clean[row, lane])
-    add_gaussian(noise, source, counters, out)
+            out[row, lane] = multiply_add(draw, fixed(noise.uniform, row) * scale, clean[row, lane])
 
 
 @inline

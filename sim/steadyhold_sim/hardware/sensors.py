@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyhold_core.arrays import Flags, Floats, Integers, LaneFlags, LaneFloats, Words, aligned
+from steadyhold_core.arrays import Flags, Floats, Integers, LaneFlags, LaneFloats, aligned
 from steadyhold_core.expressions import Expression
 from steadyhold_core.jit.kernels import each_lane, inline
 from steadyhold_core.programs import Program, compiled_values, program_of, run_program
 from steadyhold_sim.angles import whole_turns, wrap
 from steadyhold_sim.goal import Region
-from steadyhold_sim.hardware.noise import SENSOR, SENSOR_WALK, Noise, NoiseLanes, add_gaussian, add_noise
+from steadyhold_sim.hardware.noise import Noise, NoiseLanes
 
 _NO_PROGRAM = program_of(())
 
@@ -115,6 +115,11 @@ class SensorLanes(NamedTuple):
     walked: LaneFloats
     stale: LaneFloats
 
+    @property
+    def needs_read_out(self) -> bool:
+        is_altered = self.quantum.any() or self.may_be_frozen.any() or self.shift.any()
+        return bool(is_altered or len(self.sampled) or len(self.wrapping))
+
 
 @inline
 def take_outputs(sensors: SensorLanes, features: Floats) -> None:
@@ -129,21 +134,8 @@ def take_outputs(sensors: SensorLanes, features: Floats) -> None:
 
 
 @inline
-def measure(
-    sensors: SensorLanes,
-    rows: int,
-    counters: Words,
-    step: int,
-    clock: Floats,
-    features: Floats,
-    measured: Floats,
-) -> None:
-    signal = features
-    if sensors.distorts:
-        _distort(sensors, step, clock, features, measured)
-        add_gaussian(sensors.walk, SENSOR_WALK, counters, sensors.walked)
-        signal = measured
-    add_noise(sensors.noise, rows, SENSOR, counters, signal, measured)
+def read_out(sensors: SensorLanes, clock: Floats, measured: Floats) -> None:
+    """Quantize, sample, freeze, shift and wrap the noisy readings."""
     for row in range(len(measured)):
         reading, quantum = measured[row], sensors.quantum[row]
         if quantum != 0.0:
@@ -165,7 +157,8 @@ def measure(
 
 
 @inline
-def _distort(sensors: SensorLanes, step: int, clock: Floats, features: Floats, measured: Floats) -> None:
+def distort(sensors: SensorLanes, step: int, clock: Floats, features: Floats, measured: Floats) -> None:
+    """Delay, bias and drift, and add the random walk so far."""
     rows, lanes = features.shape
     line, depth = sensors.history, len(sensors.history)
     for row in range(rows):

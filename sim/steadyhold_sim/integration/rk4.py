@@ -160,9 +160,9 @@ def rk4_steps(
                         for lane in each_lane(count):
                             at = np.uint64(first + lane)
                             motion.swing[row, at] = greater(earlier[row, lane], motion.swing[row, at]) + 0.0
-                for lane in range(count if rejections else 0):
-                    if not excess[0, lane] <= floor:
-                        motion.rejected[first + lane] = True
+                if rejections:
+                    for lane in each_lane(count):
+                        motion.rejected[np.uint64(first + lane)] |= not excess[0, lane] <= floor
                         set_column(motion.before, first + lane, column(before, lane, state_like))
                 all_rejections += rejections
         return all_rejections
@@ -176,62 +176,89 @@ def advance(steps: Steps, motion: Motion, spare: Motion, places: Indices) -> int
 
     `spare` and `places` are room for a tile of lanes. What a lane is given depends on that lane alone.
     """
-    alive, lanes, states, all_alive = motion.alive, len(motion.alive), len(motion.state), True
+    alive, lanes, all_alive = motion.alive, len(motion.alive), True
     for lane in each_lane(lanes):
         all_alive &= alive[lane]
-    if not all_alive:  # A test for ended runs would slow the steps, so those lanes shadow a live one.
-        live = 0
-        while live < lanes - 1 and not alive[live]:
-            live += 1
-        for lane in range(lanes):
-            if not alive[lane]:
-                _copy(motion.state, lane, motion.ended, lane)
-                _copy(motion.features, lane, motion.ended[states:], lane)
-                _copy(motion.state, live, motion.state, lane)
+    if not all_alive:
+        _shadow_ended(motion, False)
     remaining = steps(motion, lanes, motion.substeps)
     for factor in RETRIES:
         if remaining == 0:
             break
         remaining = count = 0
         for lane in range(lanes):
-            if motion.rejected[lane]:
-                motion.rejected[lane], places[count] = False, lane
-                count += alive[lane]
-                if count == len(places):
-                    remaining += _retry(steps, motion, spare, places, factor * motion.substeps)
-                    count = 0
-        remaining += _retry(steps, motion, spare, places[:count], factor * motion.substeps)
+            places[np.uint64(count)] = lane
+            count += motion.rejected[lane] & alive[lane]
+            motion.rejected[lane] = False
+            if count == len(places) or (count and lane == lanes - 1):
+                remaining += _retry(steps, motion, spare, places, count, factor * motion.substeps)
+                count = 0
     if not all_alive:
-        for lane in range(lanes):
-            if not alive[lane]:
-                _copy(motion.ended[:states], lane, motion.state, lane)
-                _copy(motion.ended[states:], lane, motion.features, lane)
+        _shadow_ended(motion, True)
     return remaining
 
 
 @subroutine
-def _retry(steps: Steps, motion: Motion, spare: Motion, places: Indices, substeps: int) -> int:
-    for place in range(len(places)):
-        lane, spare.rejected[place] = places[place], False
-        _copy(motion.before, lane, spare.state, place)
-        _copy(motion.parameters, lane, spare.parameters, place)
-        for part in range(len(motion.forcing)):
-            _copy(motion.forcing[part], lane, spare.forcing[part], place)
-    steps(spare, len(places), substeps)
+def _shadow_ended(motion: Motion, is_over: bool) -> None:
+    """A test for ended runs would slow the steps, so their lanes shadow a live one until the period `is_over`."""
+    alive, state, features, ended, live = motion.alive, motion.state, motion.features, motion.ended, 0
+    while live < len(alive) - 1 and not alive[live]:
+        live += 1
+    for lane in range(len(alive)):
+        if alive[lane]:
+            continue
+        for row in range(len(features)):
+            if is_over:
+                features[row, lane] = ended[len(state) + row, lane]
+            else:
+                ended[len(state) + row, lane] = features[row, lane]
+        for row in range(len(state)):
+            if is_over:
+                state[row, lane] = ended[row, lane]
+            else:
+                ended[row, lane], state[row, lane] = state[row, lane], state[row, live]
+
+
+@subroutine
+def _retry(steps: Steps, motion: Motion, spare: Motion, places: Indices, count: int, substeps: int) -> int:
+    """Take the period again for the first `count` of the lanes in `places`, and count those rejected again."""
+    _gather(motion.before, places, count, spare.state)
+    _gather(motion.parameters, places, count, spare.parameters)
+    for part in range(len(motion.forcing)):
+        _gather(motion.forcing[part], places, count, spare.forcing[part])
     remaining = 0
-    for place in range(len(places)):
-        lane = places[place]
-        _copy(spare.state, place, motion.state, lane)
-        _copy(spare.features, place, motion.features, lane)
-        _copy(spare.swing, place, motion.swing, lane)
-        for point in range(len(motion.waypoints)):
-            _copy(spare.waypoints[point], place, motion.waypoints[point], lane)
-        motion.rejected[lane] = spare.rejected[place]
-        remaining += spare.rejected[place]
+    if steps(spare, count, substeps):
+        for place in range(count):
+            motion.rejected[places[place]] = spare.rejected[place]
+            remaining += spare.rejected[place]
+            spare.rejected[place] = False
+    _scatter(spare.state, places, count, motion.state)
+    _scatter(spare.features, places, count, motion.features)
+    _scatter(spare.swing, places, count, motion.swing)
+    for point in range(len(motion.waypoints)):
+        _scatter(spare.waypoints[point], places, count, motion.waypoints[point])
     return remaining
 
 
-@inline
-def _copy(source: Floats, source_lane: int, target: Floats, target_lane: int) -> None:
+@subroutine
+def _gather(source: Floats, places: Indices, count: int, target: Floats) -> None:
+    first = np.uint64(places[0])
     for row in range(len(source)):
-        target[row, target_lane] = source[row, source_lane]
+        if places[count - 1] - places[0] < count:  # They are neighbours, as where all lanes are rejected.
+            for place in each_lane(count):
+                target[row, place] = source[row, first + np.uint64(place)]
+        else:
+            for place in range(count):
+                target[row, place] = source[row, np.uint32(places[place])]
+
+
+@subroutine
+def _scatter(source: Floats, places: Indices, count: int, target: Floats) -> None:
+    first = np.uint64(places[0])
+    for row in range(len(source)):
+        if places[count - 1] - places[0] < count:
+            for place in each_lane(count):
+                target[row, first + np.uint64(place)] = source[row, place]
+        else:
+            for place in range(count):
+                target[row, np.uint32(places[place])] = source[row, place]

@@ -14,9 +14,10 @@ from steadyhold_core.jit.packing import Packed
 from steadyhold_sim import effects
 from steadyhold_sim.hardware.dwell import start_dwell
 from steadyhold_sim.hardware.noise import DISPERSION, run_keys, spread
+from steadyhold_sim.loop.driver import BatchLoop
 from steadyhold_sim.loop.estimating import NO_ESTIMATOR, start_estimator
 from steadyhold_sim.loop.policy import Policy
-from steadyhold_sim.loop.stages import UNRECORDED, BatchLoop, Lanes, Trace
+from steadyhold_sim.loop.stages import UNRECORDED, Lanes, Trace
 from steadyhold_sim.metrics.margins import read_margins, start_margins
 from steadyhold_sim.metrics.setpoints import Responses, start_responses
 from steadyhold_sim.metrics.tallied import Metrics, read_metrics
@@ -67,6 +68,7 @@ class Batch:
         else:
             estimating = start_estimator(self.estimator, world.commands[world.idle], count)
             readings, measured = estimating.readings, estimating.seen
+        sensors = world.sensors.start(motion.features, region, world.dt)
         self.lanes = Lanes(
             step=np.zeros(1, np.int64),
             may_be_overridden=np.zeros(1, bool),
@@ -74,12 +76,13 @@ class Batch:
             override=np.full(count, -1, np.int32),
             motion=motion,
             spread=spread(world.dispersion, keys, DISPERSION),
+            sensed=sensors.outputs if len(sensors.outputs) else motion.features,
             readings=readings,
             measured=measured,
             action=np.full(count, world.idle, np.int32),
             applied=aligned(np.zeros((world.inputs, count))),
             disturbance=world.disturbance.start(count),
-            sensors=world.sensors.start(motion.features, region, world.dt),
+            sensors=sensors,
             actuators=actuators,
             dwell=start_dwell(world.actuators.dwell_steps(world.dt), world.commands, count),
             estimator=estimating,
@@ -142,6 +145,7 @@ class Batch:
             case effects.Correct(action) if self.policy.pupil is not None and self.is_flying:
                 (measured,) = lanes.measured.T
                 self.set_policy(self.policy.pupil.taught(measured, action))
+        self._loop.choose_stages_again()
 
     def advance(self, steps: int) -> None:
         """Fly `steps` more steps, or until every run has diverged."""

@@ -1,10 +1,10 @@
-"""The one closed loop: decide, actuate, integrate, measure. It serves single runs, campaigns and the window.
+"""What a step does before and after the plant moves, as a list of stages. Each is a pass over all lanes.
 
-Each stage is a pass over all lanes, so that it vectorizes. The stages reach the loop as function pointers:
-each is compiled apart, so a new controller compiles only itself.
+Each stage is compiled apart, and only once a batch needs it: a plant with no lag never pays for compiling one.
+Only the few that are written out row by row are compiled again for another count of rows.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -12,22 +12,31 @@ import numpy as np
 
 from steadyhold_core.arrays import Flags, Floats, Indices, Integers, LaneFloats, LaneIndices, LaneWords
 from steadyhold_core.jit.kernels import each_lane, inline, kernel
-from steadyhold_core.jit.packing import Packed, Pointer, type_of
+from steadyhold_core.jit.packing import Packed
 from steadyhold_sim.angles import wrap
-from steadyhold_sim.hardware.actuators import ActuatorLanes, actuate
+from steadyhold_sim.hardware.actuators import (
+    ActuatorLanes,
+    add_load,
+    degrade,
+    delay_commands,
+    lag,
+    look_up_commands,
+)
 from steadyhold_sim.hardware.dwell import DwellLanes, keep_dwell
-from steadyhold_sim.hardware.noise import NoiseLanes, next_step
-from steadyhold_sim.hardware.sensors import SensorLanes, measure, take_outputs
-from steadyhold_sim.integration import rk4
-from steadyhold_sim.integration.integrator import Integration
+from steadyhold_sim.hardware.noise import (
+    DISTURBANCE,
+    SENSOR,
+    SENSOR_WALK,
+    NoiseLanes,
+    add_gaussian,
+    add_uniform,
+)
+from steadyhold_sim.hardware.sensors import SensorLanes, distort, read_out, take_outputs
 from steadyhold_sim.integration.motion import Motion
 from steadyhold_sim.loop.estimating import EstimatorLanes, estimate
-from steadyhold_sim.loop.policy import Decide, Policy
 from steadyhold_sim.metrics.margins import Margins, watch_margins
 from steadyhold_sim.metrics.setpoints import ResponseLanes, watch_response
-from steadyhold_sim.metrics.tally import Tally, spend, watch
-
-_stage = partial(kernel, allocates=False)
+from steadyhold_sim.metrics.tally import Tally, spend, watch, watch_limits
 
 
 class Trace(NamedTuple):
@@ -47,7 +56,7 @@ UNRECORDED: Any = Packed(Trace(_NOTHING, _NOTHING, _NOTHING, np.empty((0, 0), np
 
 
 class Lanes(NamedTuple):
-    """The whole state of a batch in flight, but for its controller's memory."""
+    """The whole state of a batch under way, but for its controller's memory."""
 
     step: Integers  # This and the next hold one value for all lanes.
     may_be_overridden: Flags
@@ -55,6 +64,7 @@ class Lanes(NamedTuple):
     override: LaneIndices
     motion: Motion
     spread: LaneFloats
+    sensed: Floats  # The features, or the sensors' outputs where they have their own.
     readings: Floats  # The same array as the next, unless there is an estimator.
     measured: LaneFloats
     action: LaneIndices
@@ -69,144 +79,202 @@ class Lanes(NamedTuple):
     response: ResponseLanes
 
 
-def _loop(
-    decide: Decide,
-    act: Callable[[Lanes, Trace, int], None],
-    integrate: Callable[[rk4.Steps, Motion, Motion, Indices], int],
-    observe: Callable[[Lanes, Trace, int], int],
-    plant: rk4.Steps,
-    params: Any,
-    memory: Floats,
-    lanes: Lanes,
-    motion: Motion,
-    spare: Motion,
-    places: Indices,
-    trace: Trace,
-    first_row: int,
-    steps: int,
-    resumes: bool,
-) -> bool:
-    """True if it broke off within a step, for lanes that RK4 rejected. Once they are moved, it `resumes` there."""
-    for row in range(first_row, first_row + steps):
-        if row > first_row or not resumes:
-            decide(params, memory, lanes.measured, lanes.action)
-            act(lanes, trace, row)
-            if integrate(plant, motion, spare, places):
-                return True
-        lanes.step[0] += 1
-        if observe(lanes, trace, row + 1) == 0:
-            break
-    return False
+Stage = Callable[[Lanes, Trace, int], None]
+"""(lanes, trace, the trace's row for this step)"""
+
+
+def acting(lanes: Lanes, is_recorded: bool) -> Iterator[Stage]:
+    """From the `action` decided to what the actuators give, `applied`, and what the plant feels, `forcing`."""
+    actuators, inputs = lanes.actuators, len(lanes.applied)
+    if lanes.may_be_overridden[0]:
+        yield _compiled(_override)
+    if len(lanes.dwell.wait):
+        yield _compiled(_keep_dwell)
+    yield _commanding(inputs)
+    if len(actuators.line):
+        yield _compiled(_delay_commands)
+    if not actuators.ideal.all():
+        yield _compiled(_degrade)
+    yield _disturbing(inputs, lanes.disturbance.is_scaled)
+    if lanes.disturbance.gaussian.any():
+        yield _compiled(_disturb_normally)
+    if len(actuators.load):
+        yield _compiled(_add_load)
+    if actuators.lags:
+        yield _compiled(_lag)
+    yield _spending(inputs, bool(lanes.tally.weights.rest.any()))
+    if is_recorded:
+        yield _compiled(_record_decision)
+
+
+def observing(lanes: Lanes, is_recorded: bool) -> Iterator[Stage]:
+    """Judge, measure and record the state just reached."""
+    tally, sensors = lanes.tally, lanes.sensors
+    if len(tally.wrapping):
+        yield _compiled(_wrap_features)
+    if len(lanes.margins.least):
+        yield _compiled(_watch_margins)
+    yield _watching(len(tally.target))
+    if len(tally.limit_bound):
+        yield _compiled(_watch_limits)
+    if lanes.response.has_moved[0]:
+        yield _compiled(_watch_response)
+    if len(sensors.outputs):
+        yield _compiled(_take_outputs)
+    if sensors.distorts:
+        yield _compiled(_distort)
+    yield _measuring(len(lanes.readings), sensors.noise.is_scaled)
+    if sensors.walk.gaussian.any() or sensors.noise.gaussian.any():
+        yield _compiled(_measure_normally)
+    if sensors.needs_read_out:
+        yield _compiled(_read_out)
+    if len(lanes.estimator.work):
+        yield _compiled(_estimate)
+    yield _compiled(_blank_ended)
+    if is_recorded:
+        yield _compiled(_record_state)
+
+
+_stage = partial(kernel, allocates=False)
+_compiled = cache(_stage)
+
+
+def _override(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    for lane in range(len(lanes.action)):
+        if lanes.override[lane] >= 0:
+            lanes.action[lane] = lanes.override[lane]
+
+
+def _keep_dwell(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    keep_dwell(lanes.dwell, lanes.tally.previous_action, lanes.action)
 
 
 @cache
-def _acting(inputs: int, has_dwell: bool) -> Callable[[Lanes, Trace, int], None]:
-    def act(lanes: Lanes, trace: Trace, row: int) -> None:
-        action = lanes.action
-        if lanes.may_be_overridden[0]:
-            for lane in range(len(action)):
-                if lanes.override[lane] >= 0:
-                    action[lane] = lanes.override[lane]
-        if has_dwell:
-            keep_dwell(lanes.dwell, lanes.tally.previous_action, action)
-        actuate(
-            lanes.actuators, inputs, lanes.step[0], action, lanes.disturbance, lanes.counters, lanes.applied
-        )
-        spend(lanes.tally, inputs, action, lanes.applied)
-        _record(lanes.measured, trace.measured, row)
-        if len(lanes.estimator.work):
-            _record(lanes.readings, trace.readings, row)
-        _record(lanes.applied, trace.applied, row)
-        for lane in range(len(trace.action)):
-            trace.action[lane, row] = action[lane]
+def _commanding(inputs: int) -> Stage:
+    def command(lanes: Lanes, _trace: Trace, _row: int) -> None:
+        look_up_commands(lanes.actuators, inputs, lanes.action, lanes.applied)
 
-    return _stage(act, key=f"{inputs} {has_dwell}")
+    return _stage(command, key=str(inputs))
+
+
+def _delay_commands(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    delay_commands(lanes.actuators, lanes.step[0], lanes.applied)
+
+
+def _degrade(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    for row in range(len(lanes.applied)):
+        if not lanes.actuators.ideal[row]:
+            degrade(lanes.actuators, row, lanes.applied[row])
 
 
 @cache
-def _observing(
-    features: int, outputs: int, has_constraints: bool, has_estimator: bool
-) -> Callable[[Lanes, Trace, int], int]:
-    """`outputs` is 0 where the sensors measure the features themselves."""
-    has_outputs, readings = outputs > 0, outputs or features
+def _disturbing(inputs: int, is_scaled: bool) -> Stage:
+    def disturb(lanes: Lanes, _trace: Trace, _row: int) -> None:
+        forcing = lanes.actuators.forcing[0]
+        add_uniform(lanes.disturbance, inputs, is_scaled, DISTURBANCE, lanes.counters, lanes.applied, forcing)
 
-    def observe(lanes: Lanes, trace: Trace, row: int) -> int:
-        """Judge, measure and record the state just reached. Returns how many runs go on."""
-        tally, motion, measured = lanes.tally, lanes.motion, lanes.measured
-        wrap(tally.wrapping, tally.target, motion.features)
-        if has_constraints:
-            watch_margins(lanes.margins, tally, motion)
-        flying = watch(tally, features, motion.features, motion.swing)
-        if lanes.response.has_moved[0]:
-            watch_response(lanes.response, motion.features)
-        next_step(lanes.counters)
-        sensed = motion.features
-        if has_outputs:
-            take_outputs(lanes.sensors, motion.features)
-            sensed = lanes.sensors.outputs
-        measure(lanes.sensors, readings, lanes.counters, lanes.step[0], tally.clock, sensed, lanes.readings)
-        if has_estimator:
-            estimate(lanes.estimator, lanes.step[0], lanes.actuators.commands, lanes.action)
-        if flying < len(lanes.action):
-            for lane in range(len(lanes.action)):
-                if not tally.alive[lane]:
-                    for feature in range(len(measured)):
-                        measured[feature, lane] = np.nan
-        _record(motion.state, trace.state, row)
-        _record(motion.features, trace.features, row)
-        return flying
+    return _stage(disturb, key=f"{inputs} {is_scaled}")
 
-    return _stage(observe, key=f"{features} {outputs} {has_constraints} {has_estimator}")
+
+def _disturb_normally(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    add_gaussian(lanes.disturbance, DISTURBANCE, lanes.counters, lanes.actuators.forcing[0])
+
+
+def _add_load(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    add_load(lanes.actuators, lanes.disturbance.scale)
+
+
+def _lag(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    for row in range(len(lanes.applied)):
+        lag(lanes.actuators, row, lanes.applied[row])
+
+
+@cache
+def _spending(inputs: int, has_rest: bool) -> Stage:
+    def add_cost(lanes: Lanes, _trace: Trace, _row: int) -> None:
+        spend(lanes.tally, inputs, has_rest, lanes.action, lanes.applied)
+
+    return _stage(add_cost, key=f"{inputs} {has_rest}")
+
+
+def _record_decision(lanes: Lanes, trace: Trace, row: int) -> None:
+    _record(lanes.measured, trace.measured, row)
+    if len(lanes.estimator.work):
+        _record(lanes.readings, trace.readings, row)
+    _record(lanes.applied, trace.applied, row)
+    for lane in each_lane(len(trace.action)):
+        trace.action[lane, row] = lanes.action[lane]
+
+
+def _wrap_features(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    wrap(lanes.tally.wrapping, lanes.tally.target, lanes.motion.features)
+
+
+def _watch_margins(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    watch_margins(lanes.margins, lanes.tally, lanes.motion)
+
+
+@cache
+def _watching(features: int) -> Stage:
+    def judge(lanes: Lanes, _trace: Trace, _row: int) -> None:
+        watch(lanes.tally, features, lanes.motion.features, lanes.motion.swing)
+
+    return _stage(judge, key=str(features))
+
+
+def _watch_limits(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    watch_limits(lanes.tally, lanes.motion.features, lanes.motion.swing)
+
+
+def _watch_response(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    watch_response(lanes.response, lanes.motion.features)
+
+
+def _take_outputs(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    take_outputs(lanes.sensors, lanes.motion.features)
+
+
+def _distort(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    distort(lanes.sensors, lanes.step[0], lanes.tally.clock, lanes.sensed, lanes.readings)
+
+
+@cache
+def _measuring(outputs: int, is_scaled: bool) -> Stage:
+    def measure(lanes: Lanes, _trace: Trace, _row: int) -> None:
+        clean = lanes.readings if lanes.sensors.distorts else lanes.sensed
+        add_uniform(lanes.sensors.noise, outputs, is_scaled, SENSOR, lanes.counters, clean, lanes.readings)
+
+    return _stage(measure, key=f"{outputs} {is_scaled}")
+
+
+def _measure_normally(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    add_gaussian(lanes.sensors.walk, SENSOR_WALK, lanes.counters, lanes.sensors.walked)
+    add_gaussian(lanes.sensors.noise, SENSOR, lanes.counters, lanes.readings)
+
+
+def _read_out(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    read_out(lanes.sensors, lanes.tally.clock, lanes.readings)
+
+
+def _estimate(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    estimate(lanes.estimator, lanes.step[0], lanes.actuators.commands, lanes.action)
+
+
+def _blank_ended(lanes: Lanes, _trace: Trace, _row: int) -> None:
+    alive, measured = lanes.tally.alive, lanes.measured
+    for lane in range(len(alive) if lanes.tally.running[0] < len(alive) else 0):
+        if not alive[lane]:
+            for feature in range(len(measured)):
+                measured[feature, lane] = np.nan
+
+
+def _record_state(lanes: Lanes, trace: Trace, row: int) -> None:
+    _record(lanes.motion.state, trace.state, row)
+    _record(lanes.motion.features, trace.features, row)
 
 
 @inline
 def _record(values: Floats, record: Floats, row: int) -> None:
-    for lane in each_lane(len(record)):  # No lanes, when nothing is recorded.
+    for lane in each_lane(len(record)):
         for index in range(len(values)):
             record[lane, row, index] = values[index, lane]
-
-
-class BatchLoop:
-    """The loop round one controller, plant and batch. Making it observes the start."""
-
-    def __init__(self, policy: Policy, integration: Integration, memory: Floats, packed: Any) -> None:
-        act = _acting(len(packed.applied), len(packed.dwell.wait) > 0)
-        sizes = len(packed.motion.features), len(packed.sensors.outputs)
-        observe = _observing(*sizes, len(packed.margins.least) > 0, len(packed.estimator.work) > 0)
-        observe(packed, UNRECORDED, 0)
-        self._parts = act, integration, observe, memory, packed
-        self.set_policy(policy)
-
-    def set_policy(self, policy: Policy) -> None:
-        act, integration, observe, memory, packed = self._parts
-        self._run: Callable[..., bool] = _loop
-        integrator = integration.integrator
-        plant, integrate = integrator.dynamics.steps, integrator.dynamics.advance_for(len(packed.action))
-        stages: tuple[Any, ...] = policy.decide, act, integrate, observe
-        if policy.is_compiled and integrator.is_compiled:
-            kinds = type_of(plant), policy.params_type, type_of(packed)
-            self._run, stages = _compiled(stages, *kinds, type_of(integration.spare))
-        room = integration.packed, integration.spare, integration.places
-        self._arguments = (*stages, plant, policy.params, memory, packed, *room)
-
-    def run(self, trace: Packed, first_row: int, steps: int, resumes: bool) -> bool:
-        return self._run(*self._arguments, trace, first_row, steps, resumes)
-
-
-@cache
-def _compiled(
-    stages: tuple[Any, ...], plant: Any, params: Any, lanes: Any, motion: Any
-) -> tuple[Callable[..., bool], tuple[Any, ...]]:
-    """The loop and its `stages`, for arguments of these types."""
-    matrix, indices = type_of(np.empty((0, 0))), type_of(np.empty(0, np.int32))
-    trace, whole, flag = type_of(UNRECORDED), type_of(0), type_of(True)
-    passed = lanes, trace, whole
-    arguments = (params, matrix, matrix, indices), passed, (plant, motion, motion, indices), passed
-    pointers = tuple(map(Pointer, stages, arguments))
-    rest = plant, params, matrix, lanes, motion, motion, indices, trace, whole, whole, flag
-    return _compiled_loop((*map(type_of, pointers), *rest)).call, pointers
-
-
-@cache
-def _compiled_loop(arguments: tuple[Any, ...]) -> Pointer:
-    return Pointer(_stage(_loop, key=str(arguments)), arguments)
