@@ -4,7 +4,7 @@ Such a law is a linear one but for its rounding to levels, which is bounded. So 
 loop is a sum over its impulse response, which is quick enough to tune on. Nothing here is trusted.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
@@ -41,14 +41,15 @@ _TYPICAL_REACH = 0.3  # half-widths
 class _Axis(NamedTuple):
     levels: Floats
     """Rising, and measured from the resting input."""
-    actions: Integers
-    """For each level, if the axes take turns."""
+    places: Floats
+    """The same, measured from the idle action."""
 
 
 class BandedLaws:
     """`gains` are [axis, feature], from errors in half-widths to the level that is asked for.
 
-    If the actions are all the combinations of levels, each axis has a list. Otherwise the axes take turns in one list.
+    If the actions are all the combinations of levels, each axis has a list. Otherwise there is one list, in which
+    axes take turns where no action serves them together.
     """
 
     def __init__(self, scenario: ScenarioLike, world: World) -> None:
@@ -56,34 +57,28 @@ class BandedLaws:
         self._scenario, self._world, self._memory = scenario, world, (memory := memory_of(world))
         centre, commands = memory.at_rest(world.resting_state), world.commands
         with np.errstate(all="ignore"):
-            near, wide = (
-                period_maps(
-                    world,
-                    memory,
-                    np.tile(centre + np.outer([-r, r], memory.scale), (len(commands), 1, 1)),
-                    commands,
-                )
-                for r in (1e-3, _TYPICAL_REACH)
-            )
+            box = centre + np.outer([-_TYPICAL_REACH, _TYPICAL_REACH], memory.scale)
+            maps = period_maps(world, memory, np.tile(box, (len(commands), 1, 1)), commands)
         self._inputs, self._table = action_table(commands)
         places = commands[:, self._inputs] if self._inputs else action_coordinates(commands)[1]
-        places = np.round((places - places[world.idle]) / np.ptp(places, axis=0), 9)
+        places = np.round((places - places[world.idle]) / np.ptp(places, axis=0), 5)
         on_axes = np.flatnonzero(np.count_nonzero(places, axis=1) <= 1)
         moves = (
-            near.centre + np.einsum("pij,pj->pi", near.slopes, centre - near.middle) - centre
+            maps.centre + np.einsum("pij,pj->pi", maps.slopes, centre - maps.middle) - centre
         ) / memory.scale
         self._b = np.linalg.lstsq(places[on_axes], moves[on_axes] - moves[world.idle])[0].T
-        self._a = near.slopes[world.idle] * memory.scale / memory.scale[:, None]
+        self._a = maps.slopes[world.idle] * memory.scale / memory.scale[:, None]
         self._axes = []
         for axis, rest in enumerate(np.linalg.lstsq(self._b, -moves[world.idle])[0]):
             own = on_axes[~np.delete(places[on_axes], axis, axis=1).any(axis=1)]
-            levels, firsts = np.unique(places[own, axis], return_index=True)
-            self._axes.append(_Axis(levels - rest, own[firsts]))
-        self._take_turns = not self._inputs and len(self._axes) > 1
+            levels = np.unique(places[own, axis])
+            self._axes.append(_Axis(levels - rest, levels))
+        self._places = places
+        self._take_turns = not ((places != 0).T @ (places != 0)).all()
         self._pushes = (
-            np.hstack([near.pushes[world.idle], np.diag(wide.error.mean(axis=0))]) / memory.scale[:, None]
+            np.hstack([maps.pushes[world.idle], np.diag(maps.error.mean(axis=0))]) / memory.scale[:, None]
         )
-        self._bulge = wide.bulge.max(axis=0) / world.region.half_width
+        self._bulge = maps.bulge.max(axis=0) / world.region.half_width
 
     def tuned(self, reach: float, seed: int) -> Floats | None:
         """Gains that hold the design runs at least cost, and whose worst case is within `reach` half-widths."""
@@ -179,52 +174,38 @@ class BandedLaws:
     def _lists(
         self, features: int, thresholds: list[Floats], is_rising: list[bool]
     ) -> tuple[list[InputList], NDArray[np.str_]]:
-        world, names, columns = self._world, np.array(self._world.action_names), features + len(self._axes)
+        names = np.array(self._world.action_names)
+        middles = [int(np.abs(axis.levels).argmin()) for axis in self._axes]
+        if not self._inputs and len(self._axes) > 1:
+            middles = [int(np.abs(axis.places).argmin()) for axis in self._axes]
+        strengths = np.abs(self._b).max(axis=0) * [np.diff(a.levels).min(initial=1.0) for a in self._axes]
 
-        def boxes(rules: Sequence[tuple[int, float, float, int]], last: int) -> Boxes:
-            upper = np.full((len(rules) + 1, columns), np.inf)
-            lower = -upper
-            for row, (axis, least, most, _) in enumerate(rules):
-                lower[row, features + axis], upper[row, features + axis] = least, most
-            return Boxes(lower, upper, np.array([*(rule[3] for rule in rules), last]))
-
-        def outside_in(
-            axis: int, answers: Integers, middle: int
-        ) -> list[tuple[int, tuple[int, float, float, int]]]:
-            """Rules for the bands on either side of the `middle` one, each with how far out it is."""
-            answers, cuts = answers[:: 1 if is_rising[axis] else -1], thresholds[axis]
-            place = answers.tolist().index(middle)
-            below = [(place - band, (axis, -np.inf, cuts[band], answers[band])) for band in range(place)]
-            return below + [
-                (band - place, (axis, cuts[band - 1], np.inf, answers[band]))
-                for band in range(place + 1, len(answers))
-            ]
-
-        def ordered(rules: list[tuple[int, tuple[int, float, float, int]]], last: int) -> Boxes:
-            return boxes([rule for _, rule in sorted(rules, key=lambda pair: -pair[0])], last)
+        def outside_in(levels: Integers, answers: Integers) -> Boxes:
+            """Each row of `levels` has a rule, which holds where every axis asks for at least that much."""
+            upper = np.full((len(levels), features + len(self._axes)), np.inf)
+            lower, out = -upper, np.abs(levels - middles)
+            for rule, axis in zip(*np.nonzero(out), strict=True):
+                level, cuts = levels[rule, axis], thresholds[axis][:: 1 if is_rising[axis] else -1]
+                is_more = level > middles[axis]
+                (lower if is_more == is_rising[axis] else upper)[rule, features + axis] = cuts[level - is_more]
+            order = np.lexsort((-out @ strengths, -out.sum(axis=1), -out.max(axis=1)))
+            return Boxes(lower[order], upper[order], answers[order])
 
         if self._inputs:
             lists = []
             for axis, row in enumerate(self._inputs):
-                levels, middle = (
-                    np.unique(world.commands[:, row]),
-                    int(np.abs(self._axes[axis].levels).argmin()),
-                )
-                rules = ordered(outside_in(axis, np.arange(len(levels)), middle), middle)
-                lists.append(InputList(self._scenario.input_names[row], tuple(levels.tolist()), rules))
+                values = np.unique(self._world.commands[:, row])
+                levels = np.tile(middles, (len(values), 1))
+                levels[:, axis] = range(len(values))
+                rules = outside_in(levels, levels[:, axis])
+                lists.append(InputList(self._scenario.input_names[row], tuple(values.tolist()), rules))
             return lists, names[self._table]
-        strongest_first = np.argsort(
-            -np.abs(self._b).max(axis=0) * [np.diff(a.levels).min(initial=1.0) for a in self._axes]
-        )
-        idle = (
-            int(self._axes[0].actions[np.abs(self._axes[0].levels).argmin()])
-            if not self._take_turns
-            else world.idle
-        )
-        turns = [
-            rule for axis in strongest_first for rule in outside_in(axis, self._axes[axis].actions, idle)
-        ]
-        return [InputList("action", tuple(names.tolist()), ordered(turns, idle))], names
+        gaps = [np.abs(each[:, None] - axis.places) for each, axis in zip(self._places.T, self._axes, strict=True)]
+        is_on_levels = np.all([gap.min(axis=1) < 1e-4 for gap in gaps], axis=0)
+        levels = np.transpose([gap.argmin(axis=1) for gap in gaps])[is_on_levels]
+        levels, firsts = np.unique(levels, axis=0, return_index=True)
+        rules = outside_in(levels, np.flatnonzero(is_on_levels)[firsts])
+        return [InputList("action", tuple(names.tolist()), rules)], names
 
     def _regulators(self, random: np.random.Generator) -> Iterator[Floats]:
         features, axes = len(self._world.region.target), len(self._axes)

@@ -13,8 +13,8 @@ from steadyhold_core.arrays import Floats
 from steadyhold_core.progress import task
 from steadyhold_sim.world import World
 
-APPROACH_STEPS = 4
-"""Periods to an edge of the approach. Rounding up to whole cells then costs a quarter as much; with more, the
+APPROACH_STEPS = 6
+"""Periods to an edge of the approach. Rounding up to whole cells then costs a sixth as much; with more, the
 boxes that are carried from one period to the next grow too loose."""
 
 _DOMAIN_IN_ENVELOPES, _DOMAIN_IN_FLIGHTS = 1.5, 1.25

@@ -29,6 +29,7 @@ from steadyhold_sim.world import World
 _SLOTS = 1024
 _OUTWARD = np.array([[-1.0], [1.0]])
 _NARROWINGS = 2
+_MOST_KEPT_APART = 12
 
 
 class Ruler(NamedTuple):
@@ -156,11 +157,13 @@ def lowest_bit(bits: int) -> tuple[int, int]:
 
 
 def pieces_of(reader: Reader, states: Owned) -> tuple[Owned, Indices, Integers]:
-    """For each cell and each action that its states may get, the hull of those that may; and the actions.
+    """For each box and each action that its states may get, the hull of those that may; and the actions.
 
-    Last come the cells in which a signal may be undefined, and so the action unknown.
+    A hull of a cell's boxes would pair the worst of one history of actions with the worst of another, so they are
+    joined only where a cell has many. Last come the cells in which a signal may be undefined, and so the action unknown.
     """
-    (rules, columns), most = reader.rules.lower.shape, (len(states.starts) - 1) * reader.actions
+    (rules, columns), counts = reader.rules.lower.shape, np.diff(states.starts)
+    most = int(np.where(counts <= _MOST_KEPT_APART, counts, 1).sum()) * reader.actions
     pieces = Owned(np.zeros_like(states.starts), np.empty((most, *states.boxes.shape[1:])))
     actions, fragments = np.empty(most, np.int32), 2 * columns * rules + 2
     work = _PieceScratch(
@@ -209,8 +212,9 @@ def _cut(
     features, error = len(reader.sensor_error[0]), reader.sensor_error
     hulls, fragments, count = pieces.boxes, work.fragments, 0
     for cell in range(len(states.starts) - 1):
+        is_apart = states.starts[cell + 1] - states.starts[cell] <= _MOST_KEPT_APART
         for row in own_rows(states.starts, cell):
-            box = states.boxes[row]
+            box, first = states.boxes[row], count if is_apart else pieces.starts[cell]
             for k in range(len(reader.ruler.origin)):
                 fragments[0, 0, k], fragments[0, 1, k] = readings[row, 0, k], readings[row, 1, k]
             _list_near(reader, fragments[0], work.near)
@@ -220,7 +224,7 @@ def _cut(
                 action, read = reader.rules.actions[rule], fragments[len(fragments) - 1]
                 if len(reader.weights) and not _narrow(reader.weights, reader.signal_slack, read):
                     continue
-                if work.piece_of[action] < pieces.starts[cell]:
+                if work.piece_of[action] < first:
                     work.piece_of[action], actions[count] = count, action
                     for k in range(features):
                         hulls[count, 0, k], hulls[count, 1, k] = np.inf, -np.inf
