@@ -20,15 +20,12 @@ def edge_states(proof, count, random):
         corners = np.where(outward > 0, cells[:, 1], cells[:, 0])
         nudge = 1e-9 * outward * world.region.half_width
         return (corners - nudge)[~proof.contains(corners + nudge)][:count]
-    faces, scale = polytope.faces, np.ptp(polytope.box, axis=0)
+    faces, bounds, scale = polytope.faces, polytope.bounds[0], np.ptp(polytope.box, axis=0)
     aims = random.normal(size=(_VERTICES, len(scale)))
-    vertices = scale * [linprog(aim, faces * scale, polytope.bounds, bounds=(None, None)).x for aim in aims]
+    vertices = scale * [linprog(aim, faces * scale, bounds, bounds=(None, None)).x for aim in aims]
     centre = vertices.mean(axis=0)
     rays = random.dirichlet(np.full(_VERTICES, 0.03), count) @ (vertices - centre)
-    return (
-        centre
-        + (1 - 1e-9) * rays / (rays @ faces.T / (polytope.bounds - faces @ centre)).max(axis=1)[:, None]
-    )
+    return centre + (1 - 1e-9) * rays / (rays @ faces.T / (bounds - faces @ centre)).max(axis=1)[:, None]
 
 
 def pushed_flights(scenario, recognizer, states, steps, random, outwardness=None, sigmas=6.0):
@@ -48,22 +45,25 @@ def pushed_flights(scenario, recognizer, states, steps, random, outwardness=None
             states, sensors.noise.uniform * random.choice([-1, 1], (len(states), len(sensors.bias)))
         )
 
-    def step(noise):
-        return loop.step(states, *np.hsplit(noise, [len(sensors.bias)]), is_waiting=wait > 0)
+    def step(count, noise):
+        return loop.step(
+            states, timers, *np.hsplit(noise, [len(sensors.bias)]), count, is_waiting=count < wait
+        )
 
+    timers = np.tile([world.idle, *[0] * world.inputs], (len(states), 1))
     flip_chance = float(steps) ** -random.random((len(states), 1))
     noise, is_greedy = (
         bounds * random.choice([-1, 1], (len(states), len(bounds))),
         np.arange(len(states)) % 2 == 0,
     )
-    for _ in range(steps):
+    for count in range(steps):
         noise = np.where(random.random(noise.shape) < flip_chance, -noise, noise)
-        after, path = step(noise)
+        after, path, timed = step(count, noise)
         for _ in range(_DRAWS if outwardness and bounds.any() else 0):
-            other, its_path = step(bounds * random.choice([-1, 1], noise.shape))
+            other, its_path, its_timers = step(count, bounds * random.choice([-1, 1], noise.shape))
             worse = is_greedy & (outwardness(other) > outwardness(after))
-            after[worse], path[:, worse] = other[worse], its_path[:, worse]
-        states, wait = after, wait - 1
+            after[worse], path[:, worse], timed[worse] = other[worse], its_path[:, worse], its_timers[worse]
+        states, timers = after, timed
         yield states, path
 
 
@@ -79,6 +79,8 @@ class _Loop:
         )
         self.delays = [round(each.delay / world.dt, 9) for each in (world.sensors, world.actuators)]
         self.earlier, self.depth = map(math.ceil, self.delays)
+        if not self.estimator or self.estimator.period == 1:
+            self.earlier += world.sensors.period - 1
         if estimator := self.estimator:
             self.depth = max(
                 self.depth, estimator.delay, len(estimator.history) * int(estimator.history.any())
@@ -95,7 +97,8 @@ class _Loop:
             )
         return np.hstack(parts)
 
-    def step(self, states, error, push, is_waiting):
+    def step(self, states, timers, error, push, number, is_waiting):
+        """Each row of `timers` has the last action, and the periods until each input may change."""
         world, estimator, count = self.world, self.estimator, len(self.world.region.target)
         sizes = [
             count,
@@ -110,8 +113,9 @@ class _Loop:
             seen = estimator.offset + filtered @ estimator.readout.T
             seen += sum(past @ weights.T for past, weights in zip(commands, estimator.history, strict=False))
         else:
-            seen = self._read(history, self.delays[0], error)
-        commands.insert(0, world.commands[self.rules.actions_at(seen)])
+            seen = self._read(history, self.delays[0] + number % world.sensors.period, error)
+        timers = _dwelling(world, self.rules.actions_at(seen), timers)
+        commands.insert(0, world.commands[timers[:, 0]])
         demand = world.actuators.gain * _late(commands, self.delays[1])
         path = _integrated(world, np.hstack([features, outputs]).T, demand.T, push.T)
         history.insert(0, path[-1, :, :count])
@@ -121,8 +125,10 @@ class _Loop:
                 + filtered @ estimator.transition.T
                 + commands[estimator.delay] @ estimator.drive.T
             )
-            filtered = self._corrected(filtered, estimator.gain, self._read(history, self.delays[0], error))
-        return np.hstack([path[-1], *history[1:-1], *commands[:-1], filtered]), path[..., :count]
+            if (number + 1) % estimator.period == 0:
+                age = self.delays[0] + (number + 1) % world.sensors.period
+                filtered = self._corrected(filtered, estimator.gain, self._read(history, age, error))
+        return np.hstack([path[-1], *history[1:-1], *commands[:-1], filtered]), path[..., :count], timers
 
     def _read(self, history, delay, error):
         return self.world.sensors.outputs_of(_late(history, delay)) + self.world.sensors.bias + error
@@ -130,6 +136,17 @@ class _Loop:
     def _corrected(self, filtered, gain, readings):
         estimator = self.estimator
         return filtered + (readings - estimator.resting_output - filtered @ estimator.observation.T) @ gain.T
+
+
+def _dwelling(world, asked, timers):
+    """The nearest action to the one asked for that changes no input too soon, and the timers after it."""
+    if not world.actuators.dwell.any():
+        return np.column_stack([asked, timers[:, 1:]])
+    differs, last, waits = world.commands[:, None] != world.commands, timers[:, 0], timers[:, 1:]
+    distance = differs[asked].sum(axis=2) - 0.5 * np.eye(len(differs))[last]
+    taken = np.where((differs[last] & (waits[:, None] > 0)).any(axis=2), np.inf, distance).argmin(axis=1)
+    waits = np.where(differs[last, taken], world.actuators.dwell_steps(world.dt), waits)
+    return np.column_stack([taken, np.maximum(waits - 1, 0)])
 
 
 def _late(history, periods):
@@ -161,12 +178,10 @@ def _integrated(world, columns, demand, push):
 
 def is_inside(proof, states):
     """For whole states of the loop."""
-    polytope = proof.polytope
-    return (
-        proof.contains(states)
-        if polytope is None
-        else (states @ polytope.faces.T <= polytope.bounds).all(axis=1)
-    )
+    if (polytope := proof.polytope) is None:
+        return proof.contains(states)
+    along = states @ polytope.faces.T
+    return np.any([(along <= bounds).all(axis=1) for bounds in polytope.bounds], axis=0)
 
 
 def steps_outside(proof, recognizer, runs=4000, steps=250):
@@ -181,7 +196,7 @@ def steps_outside(proof, recognizer, runs=4000, steps=250):
 
     if polytope is not None:
         centre = starts.mean(axis=0)
-        faces = polytope.faces.T / (polytope.bounds - polytope.faces @ centre)
+        faces = polytope.faces.T / (polytope.bounds.max(axis=0) - polytope.faces @ centre)
     outside = 0
     for states, path in pushed_flights(
         proof.scenario, recognizer, starts, steps, random, outwardness, proof.certificate.sigmas
@@ -197,7 +212,7 @@ def late_starts(proof, recognizer, runs=500):
     starts = region.start_centre + region.start * np.clip(
         random.uniform(-2, 2, (runs, len(region.start))), -1, 1
     )
-    starts = starts[proof.certificate.approach.contains(starts)]
+    starts = starts[proof.certificate.approach.contains(starts) & (scenario.world.margin(starts) >= 0)]
     steps = max(round(proof.reach_time / scenario.dt), 1)
     *_, (ends, _) = pushed_flights(
         scenario, recognizer, starts, steps, random, sigmas=proof.certificate.sigmas

@@ -14,7 +14,7 @@ from steadyhold.gym import distill as distill
 from steadyhold.gym import play_episodes as play_episodes
 from steadyhold.proofs import check_certificate as check_certificate
 from steadyhold.proofs import prove as prove
-from steadyhold.proofs import synthesize_proved as synthesize_proved
+from steadyhold.proved_synthesis import synthesize_proved as synthesize_proved
 from steadyhold.python_control import to_control as to_control
 from steadyhold.report import Report as Report
 from steadyhold.report import write_report as write_report

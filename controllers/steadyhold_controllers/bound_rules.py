@@ -52,6 +52,10 @@ class DecisionList(NamedTuple):
         """How far each column may be misread."""
         return np.zeros(self.lower.shape[1]) if self.rounding is None else self.rounding.errors
 
+    @property
+    def estimator_rounding(self) -> EstimatorRounding | None:
+        return None if self.rounding is None else self.rounding.estimator
+
     def has_slack_for(self, box: Floats) -> bool:
         """Whether `slack` holds for all readings in this box."""
         if self.rounding is None:

@@ -97,7 +97,7 @@ def synth(
     from steadyhold.design.companion_fits import COMPANIONS, companion
     from steadyhold.design.synthesize import precedents, synthesize
     from steadyhold.design.trial import trial
-    from steadyhold.proofs import learnt_from_proofs
+    from steadyhold.proved_synthesis import designed_for_proof
     from steadyhold_core.files import user_path
     from steadyhold_core.settings import one_of
 
@@ -109,7 +109,7 @@ def synth(
     check_output(out, scenario=scenario)
     proof = None
     if one_of("--method", method, ("avo", *COMPANIONS)) == "avo":
-        model, proof = learnt_from_proofs(scenario, seed) if prove else (synthesize(scenario, seed), None)
+        model, proof = designed_for_proof(scenario, seed) if prove else (synthesize(scenario, seed), None)
         data, lines = _of_rules(model)
         if "envelope" in model.notes:
             data["found"], findings = _findings(scenario, model.notes["envelope"])

@@ -11,7 +11,8 @@ from steadyhold.design import peers
 from steadyhold.design.alarms import fault_alarm
 from steadyhold.design.companion_fits import companion
 from steadyhold.design.estimation import designed
-from steadyhold.design.synthesize import synthesize, teacher, tuned_law
+from steadyhold.design.synthesize import synthesize
+from steadyhold.design.teaching import teacher, tuned_law
 from steadyhold.export.c_controller import CFileController
 from steadyhold_controllers import stored
 from steadyhold_controllers.controller import Controller, NoControl, PolicyController

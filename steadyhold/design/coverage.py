@@ -11,8 +11,18 @@ from steadyhold_scenarios.scenario import Scenario
 # proof is taught it. None stands for all of a section's keys.
 _COVERED: dict[str, set[str] | None] = {
     "disturbance": {"uniform", "gaussian", "constant"},
-    "sensors": {"uniform", "gaussian", "bias", "quantum", "delay", "measures"},
-    "actuators": {"names", "wheels", "gain", "thrust_error", "lag", "delay", "arm", "specific_impulse"},
+    "sensors": {"uniform", "gaussian", "bias", "quantum", "delay", "period", "measures"},
+    "actuators": {
+        "names",
+        "wheels",
+        "gain",
+        "thrust_error",
+        "lag",
+        "delay",
+        "dwell",
+        "arm",
+        "specific_impulse",
+    },
     "region": {
         "target",
         "half_width",
@@ -39,10 +49,7 @@ _COVERED: dict[str, set[str] | None] = {
 _WHY_NOT = {
     "random_walk": "is noise with no bound",
     "drift": "grows without bound",
-    **dict.fromkeys(
-        ("minimum_impulse", "period", "dwell"),
-        "gives the loop a memory that the proof does not model",
-    ),
+    "minimum_impulse": "gives the loop a memory that the proof does not model",
     "events": "change the loop in flight",
 }
 

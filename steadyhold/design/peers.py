@@ -9,7 +9,8 @@ import numpy as np
 from steadyhold.design.cache import Arrays, design_key, kept_arrays
 from steadyhold.design.estimation import designed
 from steadyhold.design.logs import table_digest
-from steadyhold.design.synthesize import precedents, teacher
+from steadyhold.design.synthesize import precedents
+from steadyhold.design.teaching import teacher
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.controller import batch_policy
 from steadyhold_controllers.scoring import score

@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from steadyhold.design import synthesize
+from steadyhold.design import teaching
 from steadyhold.design.catalog import CONTROLLERS, controller_for
 from steadyhold.design.synthesize import checked_seed
 from steadyhold.report.flights import RecordedFlights
@@ -228,7 +228,7 @@ class Study:
     @cached_property
     def teacher(self) -> Teacher:
         assert self.job
-        return synthesize.teacher(self.job.scenario)
+        return teaching.teacher(self.job.scenario)
 
     @cached_property
     def replayed(self) -> Scenario:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from steadyhold_controllers.proof.search.claims import region_box, start_box
 from steadyhold_controllers.proof.trusted.certificate import Certificate, KeptPolytope
+from steadyhold_controllers.proof.trusted.keeping_out import avoided_boxes, outside_of
 from steadyhold_controllers.proof.trusted.memory import Affine, memory_of
 from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_core import notebook
@@ -79,7 +80,7 @@ class Proof:
 
     @property
     def polytope(self) -> KeptPolytope | None:
-        """The proved set, if it is one: `faces @ z <= bounds`, where z begins with the features."""
+        """The proved set, if it is one: `faces @ z <= bounds[mode]`, where z begins with the features."""
         kept = self.certificate and self.certificate.invariant
         return kept if isinstance(kept, KeptPolytope) else None
 
@@ -125,7 +126,7 @@ class Proof:
         if (kept := self.polytope) is None:
             raise InputError("The proved set is no polytope. Use `contains` or `cells`.")
         along = Affine.of(kept.faces).after(memory_of(self.world).at_rest)
-        return along.matrix, kept.bounds - along.offset - np.abs(along.pushes).sum(axis=1)
+        return along.matrix, kept.bounds[0] - along.offset - np.abs(along.pushes).sum(axis=1)
 
     def contains(self, states: ArrayLike) -> Flags:
         """Which rows of `states` are in the proved set. That is with any past at rest, and any estimate right."""
@@ -166,9 +167,12 @@ class Proof:
         if self.reach_time is None:
             return f"{stays} No start is proved to reach it."
         share = "All" if self.start_share == 1 else _percent(self.start_share).capitalize()
+        starts = start_box(world)[None]
+        is_cut = not np.array_equal(outside_of(avoided_boxes(world), starts).boxes, starts)
+        aside = ", outside what it must avoid," if is_cut else ""
         is_late = round(self.reach_time, 9) > world.region.settle
         return (
-            f"{stays} {share} of the start box reaches it within {round_up(self.reach_time, 6):g} s, which "
+            f"{stays} {share} of the start box{aside} reaches it within {round_up(self.reach_time, 6):g} s, which "
             f"{'does not prove' if is_late else 'meets'} region.settle ({world.region.settle:g} s)."
         )
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyhold_core.arrays import Flags, Floats, Indices
+from steadyhold_core.arrays import Flags, Floats, Indices, Integers
 from steadyhold_core.jit.kernels import inline, kernel
 
 _TOLERANCE = 1e-9
@@ -35,6 +35,7 @@ class _Bases(NamedTuple):
     """For each objective, the piece on which it was greatest last time."""
     is_empty: Flags
     work: Floats
+    vertices_tried: Integers
 
 
 class Simplex:
@@ -60,7 +61,13 @@ class Simplex:
             np.zeros(count, np.int32),
             np.zeros(pieces, bool),
             np.zeros((2, len(matrix))),
+            np.zeros(1, np.int64),
         )
+
+    @property
+    def products(self) -> int:
+        """About how many it has spent on finding the constraints that a vertex breaks, which is most of its work."""
+        return int(self._bases.vertices_tried[0]) * self._bases.matrix.size
 
     def multipliers(self, limits: Floats) -> Multipliers:
         """The best for the piece on which an objective is greatest, and good enough for the others."""
@@ -100,6 +107,7 @@ def _solve(
             value += weights[k] * limits[rows[k]]
         if value <= enough:
             break
+        bases.vertices_tried[0] += 1
         for row in range(count):
             excess[row] = -limits[row]
         for j in range(size):

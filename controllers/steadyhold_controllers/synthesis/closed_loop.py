@@ -54,6 +54,8 @@ class CostGoal(NamedTuple):
 
     rival: Policy
     factor: float
+    is_enough: bool = True
+    """If not, no list passes, and cost alone decides among those of up to the stated size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +112,10 @@ class _Synthesis:
         self._random, self._opposite = np.random.default_rng(settings.seed), mirrored_actions(teacher.world)
         self._count = settings.visits // (1 if self._opposite is None else 2)
         self._drafter = Drafter(teacher, words, sample, settings)
-        self._most_cost = goal.factor * self._score(goal.rival, _PAIRED_RUNS).cost
+        self._most_cost, self._is_enough = (
+            goal.factor * self._score(goal.rival, _PAIRED_RUNS).cost,
+            goal.is_enough,
+        )
         self._taught = self._visited(teacher.policy())
         self._recent, self._losses = deque([self._taught], maxlen=3), deque[Visits](maxlen=4)
         self._signal_options = self._drafter.signal_options(self._taught, self._random)
@@ -203,7 +208,8 @@ class _Synthesis:
         return tuple(runs[metrics["held"]].tolist())
 
     def _rank(self, candidate: _Candidate, bonus: float = 0.0) -> tuple[float, ...]:
-        excess = max(np.log(candidate.cost + 1e-300) - np.log(self._most_cost + 1e-300), 0.0)
+        excess = np.log(candidate.cost + 1e-300) - np.log(self._most_cost + 1e-300)
+        excess = max(excess, 0.0) if self._is_enough else excess
         lost = candidate.lost_share
         return lost, -candidate.proved, np.log(candidate.size) + self._settings.size_for_cost * excess - bonus
 
@@ -218,7 +224,7 @@ class _Synthesis:
         return not candidate.unexcused and candidate.proved == 1
 
     def _passes(self, candidate: _Candidate) -> bool:
-        return not candidate.unexcused and candidate.cost <= self._most_cost
+        return self._is_enough and not candidate.unexcused and candidate.cost <= self._most_cost
 
     def _visits(self) -> Visits:
         recent = [each.times(1 / len(self._recent)) for each in self._recent]

@@ -85,13 +85,10 @@ def choose_teacher(world: World, laws: Laws, settings: TeacherSettings) -> Teach
         return found, wider
 
     envelope, is_held = world.region.envelope, False
-    for law, is_shielded in ((0, False), (0, True), (1, False))[: 2 * len(laws) - 1] if laws else ():
-        if not is_held:
-            found, envelope = attempt(TeacherChoice(envelope, [], law, is_shielded))
-            is_held = _is_safe(found)
-            # A small grid finds a way round an obstacle, which no tuning of the law does.
-            if is_shielded and len(envelope) <= 2:
-                break
+    for law, is_shielded in _look_aheads(world) if laws else ():
+        found, envelope = attempt(TeacherChoice(envelope, [], law, is_shielded))
+        if is_held := _is_safe(found):
+            break
     simplest = tried[-1] if is_held and not settings.nodes else None
     groups = independent_groups(world)
     # A grid of four features is slow and coarse, and is tried only if it must be.
@@ -109,6 +106,17 @@ def choose_teacher(world: World, laws: Laws, settings: TeacherSettings) -> Teach
     return choice._replace(
         saving=1 - found.cost / (first.cost or 1.0) if laws and not len(first.lost) else 1.0
     )
+
+
+def _look_aheads(world: World) -> list[tuple[int, bool]]:
+    """Which of the `Laws` to try in turn, and whether behind a shield."""
+    if not world.constraints:
+        return [(0, False)]
+    if (
+        len(world.region.target) <= 2
+    ):  # A small grid finds a way round an obstacle, which no tuning of a law does.
+        return [(0, False), (0, True)]
+    return [(0, False), (0, True), (1, False)]
 
 
 def _try_grids(

@@ -15,6 +15,7 @@ from steadyhold_controllers.proof.simplex import Simplex
 from steadyhold_controllers.proof.trusted.assumptions import bounded
 from steadyhold_controllers.proof.trusted.certificate import Certificate, controller_digest, scenario_digest
 from steadyhold_controllers.proof.trusted.checker import fault_in
+from steadyhold_controllers.proof.trusted.memory import memory_of
 from steadyhold_controllers.proof.trusted.polytope_images import Stepper, bounds_of, box_of
 
 BANDS = {"torque": ([-0.06, -0.006, 0.006, 0.06], ["hard right", "right", "coast", "left", "hard left"])}
@@ -49,7 +50,7 @@ def test_the_bounds_are_those_of_a_general_solver_and_a_wrong_solver_cannot_lowe
     scenario, rules, proof = proved
     polytope, flat = proof.polytope, controller_for(scenario, rules).decision_list()
     stepper = Stepper(scenario.world, flat, polytope.faces, np.empty(0))
-    found, loop = stepper.step(polytope.bounds)[0], stepper.loop
+    found, loop = stepper.step(polytope.bounds)[0][0], stepper.loop(0)
     for row in range(0, len(found), 16):
         normal, most = polytope.faces[row], -np.inf
         for limits, middle, centre, slopes, pushes, error, _ in zip(loop.limits, *loop.maps, strict=True):
@@ -138,18 +139,53 @@ def test_a_loop_with_an_estimator_is_proved_as_the_simulator_flies_it(cart, on_e
     proof = sh.prove(scenario, rules, budget=200_000)
     assert proof.holds and proof.start_share == 1
     assert steps_outside(proof, rules, runs=500, steps=40)[1] == late_starts(proof, rules, runs=100) == 0
+    follows_the_simulator(scenario, rules, proof)
 
-    # With no noise, the bounds from one start must close in on the simulator's own run.
-    quiet = scenario.with_overrides({"sensors.gaussian": 0.0, "disturbance.constant": 0.0})
+
+@pytest.mark.parametrize(
+    ("overrides", "modes"),
+    [({"actuators.dwell": 0.04}, 10), ({"sensors.period": 0.04, "sensors.delay": 0.01}, 2)],
+)
+def test_a_dwell_and_held_readings_are_proved_mode_by_mode(proved, overrides, modes):
+    scenario, rules = proved[0].with_overrides(overrides | {"region.half_width": [0.05, 0.3]}), proved[1]
+    proof = sh.prove(scenario, rules, reach=False)
+    assert proof.holds and len(proof.polytope.bounds) == modes
+    assert steps_outside(proof, rules, runs=500, steps=40)[1] == 0
+    follows_the_simulator(scenario, rules, proof)
+    other = replace(proof.certificate, scenario=proved[2].certificate.scenario)
+    assert "modes" in fault_in(other, proved[0].world, controller_for(scenario, rules).decision_list())
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        {"sensors.measures": ["2 * x + 0.05 * sin(x) + 0.1"]},
+        {"sensors.period": 0.2, "actuators.dwell": 0.2},
+    ],
+)
+@pytest.mark.long
+def test_an_estimator_is_proved_on_a_measured_expression_and_with_modes(cart, on_estimate, overrides):
+    rules = on_estimate(scenario := cart(overrides))
+    proof = sh.prove(scenario, rules, reach=False)
+    assert proof.holds and steps_outside(proof, rules, runs=500, steps=40)[1] == 0
+    follows_the_simulator(scenario, rules, proof)
+
+
+def follows_the_simulator(scenario, rules, proof):
+    """With no noise, the bounds from one start must close in on the simulator's own run."""
+    keys = ("sensors.gaussian", "sensors.uniform", "disturbance.constant", "disturbance.uniform")
+    quiet = scenario.with_overrides(dict.fromkeys(keys, 0.0))
     run, world = sh.simulate(quiet, rules), replace(quiet.world, estimator=proof.estimator)
     flat, normals = controller_for(quiet, rules).decision_list(), proof.polytope.faces
     waiting, stepper = (Stepper(world, flat, normals, np.empty(0), None, flag) for flag in (True, False))
-    bounds = bounds_of(normals, stepper.memory.start, run.features[[0, 0]])
-    for step in range(12):
+    start = run.features[[0, 0]]
+    bounds = bounds_of(normals, memory_of(world, sensed=start).start, start, len(stepper.transitions))
+    for step in range(30):
         state = box_of(bounds, stepper.memory.size)
         assert state[:, :2] == pytest.approx(run.features[[step, step]], abs=3e-3)
-        assert stepper.memory.seen(state) == pytest.approx(run.measured[[step, step]], abs=1e-2)
-        bounds, _ = (waiting if step < proof.estimator.wait else stepper).step(bounds)
+        if proof.estimator:
+            assert stepper.memory.seen(state) == pytest.approx(run.measured[[step, step]], abs=1e-2)
+        bounds, _ = (waiting if proof.estimator and step < proof.estimator.wait else stepper).step(bounds)
 
 
 def test_a_paving_says_nothing_of_a_loop_with_a_delay(proved):

@@ -242,7 +242,7 @@ def test_synthesis_designs_for_the_proof_and_keeps_the_best_when_stopped(pendulu
     def stop(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("steadyhold.proofs._banded", stop)
+    monkeypatch.setattr("steadyhold.proved_synthesis._banded", stop)
     recognizer, proof = sh.synthesize_proved(scarce, budget=20_000)
     assert (proof.verdict, recognizer.notes["attempts"][-1][:7]) == (usual.verdict, "Stopped")
 

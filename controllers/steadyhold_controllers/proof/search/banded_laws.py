@@ -20,7 +20,7 @@ from steadyhold_controllers.classifier_policies import rule_list_policy
 from steadyhold_controllers.proof.trusted.affine_loop import period_maps
 from steadyhold_controllers.proof.trusted.memory import memory_of
 from steadyhold_controllers.scenario_like import ScenarioLike
-from steadyhold_controllers.scoring import quick_score
+from steadyhold_controllers.scoring import Score, quick_score
 from steadyhold_controllers.synthesis.list_fitting import significant
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.progress import task
@@ -84,13 +84,16 @@ class BandedLaws:
         """Gains that hold the design runs at least cost, and whose worst case is within `reach` half-widths."""
         random, world = np.random.default_rng(seed), self._scenario.design_world
 
+        def scored(gains: Floats) -> Score:
+            recognizer = self.recognizer(gains, self._world.resting_state[None])
+            policy = rule_list_policy(recognizer, self._scenario.feature_names, world.action_names)
+            return quick_score(world, policy, seed, _RUNS)
+
         def objective(gains: Floats) -> float:
             excess = np.log(max(self.reach(gains) / reach, 1))
             if excess > 1.5:
                 return float(1e3 + excess)
-            recognizer = self.recognizer(gains, self._world.resting_state[None])
-            policy = rule_list_policy(recognizer, self._scenario.feature_names, world.action_names)
-            return float(_PRICE_OF_REACH * excess + quick_score(world, policy, seed, _RUNS).objective)
+            return float(_PRICE_OF_REACH * excess + scored(gains).objective)
 
         with task("Tuning rules for the proof") as report:
             if not (drawn := sorted(self._regulators(random), key=self.reach)):
@@ -108,7 +111,7 @@ class BandedLaws:
                     best = min(best, (tried[-1][1], gains), key=lambda pair: pair[0])
                 search.tell(tried)
                 report((generation + 1) / _GENERATIONS)
-        return best[1] if best[0] < 1e3 else None
+        return best[1] if best[0] < 1e3 and not len(scored(best[1]).lost) else None
 
     def reach(self, gains: Floats) -> float:
         """About how many half-widths from the target the worst noise and rounding can take the loop."""
@@ -187,7 +190,9 @@ class BandedLaws:
             for rule, axis in zip(*np.nonzero(out), strict=True):
                 level, cuts = levels[rule, axis], thresholds[axis][:: 1 if is_rising[axis] else -1]
                 is_more = level > middles[axis]
-                (lower if is_more == is_rising[axis] else upper)[rule, features + axis] = cuts[level - is_more]
+                (lower if is_more == is_rising[axis] else upper)[rule, features + axis] = cuts[
+                    level - is_more
+                ]
             order = np.lexsort((-out @ strengths, -out.sum(axis=1), -out.max(axis=1)))
             return Boxes(lower[order], upper[order], answers[order])
 
@@ -200,7 +205,9 @@ class BandedLaws:
                 rules = outside_in(levels, levels[:, axis])
                 lists.append(InputList(self._scenario.input_names[row], tuple(values.tolist()), rules))
             return lists, names[self._table]
-        gaps = [np.abs(each[:, None] - axis.places) for each, axis in zip(self._places.T, self._axes, strict=True)]
+        gaps = [
+            np.abs(each[:, None] - axis.places) for each, axis in zip(self._places.T, self._axes, strict=True)
+        ]
         is_on_levels = np.all([gap.min(axis=1) < 1e-4 for gap in gaps], axis=0)
         levels = np.transpose([gap.argmin(axis=1) for gap in gaps])[is_on_levels]
         levels, firsts = np.unique(levels, axis=0, return_index=True)

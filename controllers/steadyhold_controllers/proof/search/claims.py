@@ -35,7 +35,7 @@ def find_approach(world: World, rules: DecisionList, goal: Paving, budget: int) 
     stated = np.max([region.envelope, region.half_width, *np.abs(start - region.target)], axis=0)
     room = np.max([_DOMAIN_IN_ENVELOPES * stated, *_DOMAIN_IN_FLIGHTS * _scouted(world, rules)], axis=0)
     with task("Proving that it gets there") as report:
-        loop = closed_loop(world, rules, unwrapped(world, np.minimum(room, region.abort)))
+        loop = closed_loop(world, rules, unwrapped(world, np.minimum(room, region.abort)), is_approach=True)
         search = Search(loop, _proportions(world), APPROACH_STEPS, budget, report)
         found = search.approach(start, goal, world.step_at(region.settle) // APPROACH_STEPS)
     insist(approach_fault(found.paving, APPROACH_STEPS, goal, world, rules))

@@ -53,12 +53,15 @@ class Growth:
             like.decay,
         )
         self.stepper = Stepper(world, rules, normals_for([like], _PAIRS), block)
-        self.centre, self.reach = self.about_rest(0.0), np.full_like(region.target, np.inf)
+        self.centre, self.reach = self.about_rest(0.0)[0], np.full_like(region.target, np.inf)
 
     def about_rest(self, half_widths: float) -> Floats:
-        return bounds_of(
-            self.stepper.normals, self.stepper.memory.at_rest, _about_rest(self._world, half_widths)
-        )
+        stepper, box = self.stepper, _about_rest(self._world, half_widths)
+        return bounds_of(stepper.normals, stepper.memory.at_rest, box, len(stepper.transitions))
+
+    def from_centre(self, bounds: Floats) -> Floats:
+        """How far out each face is; 0 in a mode with no states."""
+        return np.where(np.isfinite(bounds), np.abs(bounds - self.centre), 0.0)
 
     def closed(self, bounds: Floats) -> KeptPolytope | Shortfall:
         """It leaves in `reach` how many half-widths from the target the last polytope's paths go."""
@@ -81,7 +84,7 @@ class Growth:
             if may_break(world, path[None])[0]:
                 return Shortfall("no polytope was found that keeps the constraints")
             # With some room to spare the limit is passed, where it would only be neared; and other machines agree.
-            room = _HEADROOM * self._decay * np.abs(np.maximum(following, bounds) - self.centre)
+            room = _HEADROOM * self._decay * self.from_centre(np.maximum(following, bounds))
             if (following + room / 10 <= bounds).all():
                 return KeptPolytope(stepper.normals, bounds, stepper.domain, self._block, WHOLE)
             bounds = np.maximum(bounds, following + room)
@@ -90,7 +93,7 @@ class Growth:
     def _farthest(self, bounds: Floats, side: np.intp) -> Floats | None:
         features, scale = len(self.reach), self.stepper.memory.scale
         outward = np.eye(len(scale))[side % features] * (1 if side < features else -1)
-        state = linprog(-outward, self.stepper.normals * scale, bounds, bounds=(None, None)).x
+        state = linprog(-outward, self.stepper.normals * scale, bounds.max(axis=0), bounds=(None, None)).x
         return None if state is None else (state * scale)[:features]
 
 
@@ -128,7 +131,7 @@ def find_polytope(world: World, rules: DecisionList, budget: int) -> KeptPolytop
         step = (1 / box[~region.is_free].max() - 1) * 0.7
         for _ in range(_WIDENINGS if step > 0.02 else 0):
             if isinstance(
-                wider := growth.closed(best.bounds + step * (best.bounds - growth.centre)), KeptPolytope
+                wider := growth.closed(best.bounds + step * growth.from_centre(best.bounds)), KeptPolytope
             ):
                 best, step = wider, step / 2
             step /= 2
@@ -180,9 +183,10 @@ class _Watch:
         self._last, self._idle, self.work = np.full(len(normals), np.inf), 0, 0
 
     def __call__(self, bounds: Floats, work: int) -> bool:
-        is_moving = (np.abs(bounds - self._last) > self._tolerance).any()
+        outermost = bounds.max(axis=0)
+        is_moving = (np.abs(outermost - self._last) > self._tolerance).any()
         self._last, self._idle, self.work = (
-            (bounds, 0, work) if is_moving else (self._last, self._idle + 1, work)
+            (outermost, 0, work) if is_moving else (self._last, self._idle + 1, work)
         )
         is_near = lie_in(box_of(bounds, self._size)[:, : self._within.shape[1]], self._within)
         return self._idle > _IDLE_PERIODS or work >= self._most_work or not is_near

@@ -27,7 +27,7 @@ from steadyhold_controllers.proof.trusted.intervals import (
 )
 from steadyhold_controllers.proof.trusted.memory import Memory
 from steadyhold_controllers.proof.trusted.pieces import signal_values
-from steadyhold_core.arrays import Floats, Integers
+from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_sim.world import World
 
 MOST_PIECES = 2000
@@ -63,6 +63,10 @@ class AffineLoop(NamedTuple):
     boxes: Floats
     actions: Integers
     maps: Maps
+
+    def chosen(self, which: Flags) -> "AffineLoop":
+        maps = Maps(*(part[which] for part in self.maps))
+        return AffineLoop(self.faces, self.limits[which], self.boxes[which], self.actions[which], maps)
 
 
 def affine_loop(

@@ -9,7 +9,8 @@ import numpy as np
 
 from steadyhold_controllers.proof.trusted.flow import enclosure_steps
 from steadyhold_controllers.proof.trusted.images import MOST_FEATURES, inside, unwrapped
-from steadyhold_controllers.proof.trusted.memory import entry_counts, output_weights
+from steadyhold_controllers.proof.trusted.memory import entry_counts
+from steadyhold_controllers.proof.trusted.modes import MOST_MODES, transitions
 from steadyhold_controllers.proof.trusted.polytope_images import MOST_ENTRIES
 from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_core.confidence import round_up
@@ -63,14 +64,14 @@ def why_unprovable(world: World) -> str | None:
         return "its features are not the plant's whole state"
     if world.plant.is_map and world.actuators.lag.any():
         return "actuators.lag acts within a period, and a map has no time within one"
-    if output_weights(world) is None:
-        return "sensors.measures has an expression that is no weighted sum, and a proof takes only those"
     if region.wraps.any() and (world.sensors.outputs or world.estimator):
         return "region.wraps is not covered together with sensors.measures or an estimator"
-    if world.estimator and (
-        world.estimator.period > 1 or world.estimator.wraps.any() or world.estimator.output_wraps.any()
-    ):
-        return "its estimator skips readings or wraps an angle, which the proof does not model"
+    if (estimator := world.estimator) and (estimator.wraps.any() or estimator.output_wraps.any()):
+        return "its estimator wraps an angle, which the proof does not model"
+    if estimator and estimator.period not in (1, world.sensors.period):
+        return "its estimator was made for another sensors.period"
+    if len(transitions(world)) > MOST_MODES:
+        return f"actuators.dwell and sensors.period give the loop over {MOST_MODES} modes, the most that a proof takes"
     if (entries := sum(entry_counts(world))) > MOST_ENTRIES:
         return f"with all that it remembers the loop has {entries} states, and a proof takes up to {MOST_ENTRIES}"
     if (substeps := enclosure_steps(world)) > _MOST_SUBSTEPS:
@@ -89,6 +90,8 @@ def why_no_paving(world: World) -> str | None:
         return f"it has {features} features, and a paving takes up to {MOST_FEATURES}"
     if world.sensors.delay or world.actuators.delay or world.actuators.lag.any():
         return "delay and lag give the loop a memory, which a paving does not take"
+    if len(transitions(world)) > 1:
+        return "actuators.dwell and sensors.period give the loop a memory, which a paving does not take"
     if world.estimator or world.sensors.outputs:
         return "a paving takes neither an estimator nor sensors.measures"
     if world.region.is_free.any():
@@ -129,6 +132,12 @@ def assumptions(scenario: ScenarioLike, spreads: Mapping[str, Any], sigmas: floa
         )
     if sensors.delay:
         listed.append(f"Readings are {sensors.delay:g} s old. Before a run they are those of its start.")
+    if sensors.period > 1:
+        listed.append(
+            f"A reading is taken every {sensors.period * world.dt:g} s, and is held until the next."
+        )
+    if actuators.dwell.any():
+        listed.append(f"An input that has changed is held for at least {numbers(actuators.dwell)} s.")
     if actuators.delay:
         listed.append(f"Commands take effect {actuators.delay:g} s late. Before a run they are the idle one.")
     if actuators.lag.any():

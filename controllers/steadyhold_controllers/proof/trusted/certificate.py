@@ -26,7 +26,7 @@ _PAVING_PARTS = ("box", "axis", "rank")
 
 
 class KeptPolytope(NamedTuple):
-    """The states z of the loop with `faces @ z <= bounds`. The other `normals` serve on the way to it."""
+    """The states z of the loop with `faces @ z <= bounds[mode]`. The other `normals` serve on the way to it."""
 
     normals: Floats
     bounds: Floats
@@ -38,7 +38,7 @@ class KeptPolytope(NamedTuple):
 
     @property
     def faces(self) -> Floats:
-        return self.normals[: len(self.bounds)]
+        return self.normals[: self.bounds.shape[1]]
 
     @property
     def box(self) -> Floats:
@@ -103,10 +103,16 @@ def polytope_from(arrays: Mapping[str, NDArray[Any]]) -> KeptPolytope:
         np.array(arrays[f"polytope.{part}"], float, order="C") for part in KeptPolytope._fields
     )
     count, size = normals.shape
-    if not (size <= MOST_ENTRIES and bounds.ndim == 1 and 2 * size <= len(bounds) <= count <= _MOST_NORMALS):
+    if not (
+        size <= MOST_ENTRIES
+        and bounds.ndim == 2
+        and len(bounds)
+        and 2 * size <= bounds.shape[1] <= count <= _MOST_NORMALS
+    ):
         raise ValueError("the polytope has arrays of the wrong size")
+    is_empty = (bounds == -np.inf).all(axis=1)
     if domain.shape != (2, size) or not all(
-        (np.abs(part) < 1e100).all() for part in (normals, bounds, domain)
+        (np.abs(part) < 1e100).all() for part in (normals, bounds[0], bounds[~is_empty], domain)
     ):
         raise ValueError("the polytope is not finite")
     if not np.array_equal(normals, with_box(normals[2 * size :])) or not (domain[0] < domain[1]).all():
@@ -173,6 +179,8 @@ def scenario_digest(world: World) -> str:
     stated = [np.asarray(part).tolist() for group in numbers for part in group]
     if sensors.delay or actuators.delay or actuators.lag.any():
         stated += [sensors.delay, actuators.delay, actuators.lag.tolist()]
+    if sensors.period > 1 or actuators.dwell.any():
+        stated += [sensors.period, actuators.dwell.tolist()]
     return _digest(
         [stated, [f"{rate:.6g}" for rate in np.ravel(slopes)], *(["map"] if world.plant.is_map else [])]
     )

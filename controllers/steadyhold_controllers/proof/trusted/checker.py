@@ -1,6 +1,6 @@
 """Checking a certificate: one pass over its cells or its polytopes, with none of the search.
 
-All that a proof rests on is this folder, `bound_rules.py` and `Sensors.error_bound`.
+All that a proof rests on is this folder, `bound_rules.py`, `Sensors.error_bound` and `keep_dwell`.
 """
 
 from collections.abc import Callable
@@ -17,9 +17,10 @@ from steadyhold_controllers.proof.trusted.certificate import (
     formulas,
     scenario_digest,
 )
-from steadyhold_controllers.proof.trusted.images import advance, closed_loop, in_parts, unwrapped
+from steadyhold_controllers.proof.trusted.images import Loop, advance, closed_loop, in_parts, unwrapped
 from steadyhold_controllers.proof.trusted.keeping_out import may_break
 from steadyhold_controllers.proof.trusted.memory import memory_of
+from steadyhold_controllers.proof.trusted.modes import transitions
 from steadyhold_controllers.proof.trusted.paving import Paving, lie_in
 from steadyhold_controllers.proof.trusted.polytope_images import Stepper, bounds_of
 from steadyhold_core.arrays import Flags, Floats, Indices
@@ -52,15 +53,15 @@ def fault_in(certificate: Certificate, world: World, rules: DecisionList) -> str
 
 
 def polytope_fault(polytope: KeptPolytope, world: World, rules: DecisionList) -> str | None:
-    if polytope.normals.shape[1] != memory_of(world).size:
-        return "its set has another number of states than the loop"
+    if (polytope.normals.shape[1], len(polytope.bounds)) != (memory_of(world).size, len(transitions(world))):
+        return "its set has another number of states or modes than the loop"
     try:
         stepper = Stepper(world, rules, polytope.faces, polytope.block, polytope.domain)
         following, path = stepper.step(polytope.bounds)
     except NoEnclosureError as error:
         return str(error)
-    target = bounds_of(polytope.faces, stepper.memory.at_rest, np.array([world.resting_state] * 2))
-    if not (target <= polytope.bounds).all():
+    target = bounds_of(polytope.faces, stepper.memory.at_rest, np.array([world.resting_state] * 2), 1)
+    if not (target <= polytope.bounds[0]).all():
         return "its set does not hold the target"
     if not _lies_in(path, unwrapped(world, world.region.limit)):
         return "its set is not inside the stable region"
@@ -94,9 +95,12 @@ def periods_to_arrive(
     waiting, stepper = (
         Stepper(world, rules, goal.normals, goal.arrival_block, None, flag) for flag in (True, False)
     )
-    bounds, allowed = bounds_of(goal.normals, stepper.memory.start, box), unwrapped(world, world.region.abort)
+    bounds = bounds_of(
+        goal.normals, memory_of(world, rules.estimator_rounding, sensed=box).start, box, len(goal.bounds)
+    )
+    allowed = unwrapped(world, world.region.abort)
     for periods in range(int(most) + 1):
-        if periods >= wait and (bounds[: len(goal.bounds)] <= goal.bounds).all():
+        if periods >= wait and (bounds[:, : len(goal.faces)] <= goal.bounds).all():
             return periods
         if is_hopeless(bounds, waiting.work + stepper.work):
             break
@@ -115,7 +119,13 @@ def invariant_fault(paving: Paving, world: World, rules: DecisionList) -> str | 
     cells = paving.leaves()
     if not len(cells.nodes):
         return "its set is empty"
-    stray = _stray(world, rules, paving, 1, cells.boxes, np.full(len(cells.nodes), paving.rank.max()))
+    stray = _stray(
+        closed_loop(world, rules, paving.box),
+        paving,
+        1,
+        cells.boxes,
+        np.full(len(cells.nodes), paving.rank.max()),
+    )
     return stray and f"the loop may leave its set from {stray}"
 
 
@@ -126,7 +136,8 @@ def approach_fault(paving: Paving, steps: int, goal: Paving, world: World, rules
     rank = paving.rank[cells.nodes]
     if not goal.covers(cells.boxes[rank == 0]).all():
         return "its approach ends outside its set"
-    stray = _stray(world, rules, paving, steps, cells.boxes[rank > 0], rank[rank > 0] - 1)
+    loop = closed_loop(world, rules, paving.box, is_approach=True)
+    stray = _stray(loop, paving, steps, cells.boxes[rank > 0], rank[rank > 0] - 1)
     return stray and f"the loop may come no nearer from {stray}"
 
 
@@ -138,11 +149,9 @@ def _lies_in(box: Floats, other: Floats) -> bool:
     return box.shape == other.shape and bool(lie_in(box, other))
 
 
-def _stray(
-    world: World, rules: DecisionList, paving: Paving, steps: int, boxes: Floats, most: Indices
-) -> str | None:
+def _stray(loop: Loop, paving: Paving, steps: int, boxes: Floats, most: Indices) -> str | None:
     """The first box that `steps` periods may take anywhere but to proved cells of a rank up to its `most`."""
-    loop, done = closed_loop(world, rules, paving.box), 0
+    done = 0
 
     def strays_in(part: slice) -> Flags:
         images, strays = advance(loop, boxes[part], steps)

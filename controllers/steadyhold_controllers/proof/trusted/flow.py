@@ -48,6 +48,8 @@ class Flows(NamedTuple):
     slopes: Floats
     error: Floats
     bulge: Floats
+    heading: Floats
+    """1 for a feature that never falls on the way, −1 for one that never rises, or else 0."""
 
 
 def enclose_flows(world: World, lower: Floats, upper: Floats, commands: Floats) -> Flows:
@@ -163,6 +165,7 @@ def enclose(world: World, substeps: int, rates: Rates, lower: Floats, upper: Flo
         np.where(found, slopes, 0.0).transpose(2, 0, 1),
         np.where(found, error + room, np.inf).T,
         np.where(found, bulge + room, np.inf).T,
+        np.where(found & (not world.plant.is_map), np.where(slowest == 0, 1.0, -1.0 * (fastest == 0)), 0.0).T,
     )
 
 

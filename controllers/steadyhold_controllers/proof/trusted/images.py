@@ -9,13 +9,12 @@ import numpy as np
 from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.trusted.flow import Flows, enclose_flows
 from steadyhold_controllers.proof.trusted.intervals import ROUNDING
-from steadyhold_controllers.proof.trusted.keeping_out import may_break
+from steadyhold_controllers.proof.trusted.keeping_out import avoided_boxes, may_break, outside_of
 from steadyhold_controllers.proof.trusted.pieces import (
     Owned,
     Reader,
     Ruler,
     actions_in,
-    one_each,
     own_rows,
     pieces_of,
     reader_for,
@@ -54,6 +53,8 @@ class Loop(NamedTuple):
     blocks: Blocks
     may_break: Callable[[Floats], Flags] | None
     """Tells which boxes may break a constraint, if there are any."""
+    ignored: Floats
+    """Boxes to keep out of, whose insides are left out of each cell, since no run starts there or gets there."""
 
 
 class _ImageScratch(NamedTuple):
@@ -80,7 +81,7 @@ def unwrapped(world: World, half_width: Floats) -> Floats:
     )
 
 
-def closed_loop(world: World, rules: DecisionList, domain: Floats) -> Loop:
+def closed_loop(world: World, rules: DecisionList, domain: Floats, is_approach: bool = False) -> Loop:
     features, reader = domain.shape[1], reader_for(world, rules, domain)
     blocks = _BLOCKS_A_SIDE[features]
     edges = np.array(np.linspace(domain[0], domain[1], blocks + 1).T, order="C")
@@ -92,16 +93,20 @@ def closed_loop(world: World, rules: DecisionList, domain: Floats) -> Loop:
     flow_of = np.full(given.shape, -1, np.int32)
     flow_of[given] = np.arange(len(block))
     constrained = partial(may_break, world) if world.constraints else None
-    return Loop(domain, reader, Blocks(ruler_over(domain, blocks), edges, flow_of, flows), constrained)
+    ignored = avoided_boxes(world)[: None if is_approach else 0]
+    return Loop(
+        domain, reader, Blocks(ruler_over(domain, blocks), edges, flow_of, flows), constrained, ignored
+    )
 
 
 def advance(loop: Loop, cells: Floats, steps: int) -> tuple[Owned, Flags]:
     """Boxes that hold every state `steps` periods on from each cell; and the cells that may leave, with none."""
-    states, leaves = one_each(cells), np.zeros(len(cells), bool)
+    states, leaves = outside_of(loop.ignored, cells), np.zeros(len(cells), bool)
     span, offsets = np.empty((3, cells.shape[2]), np.int32), np.empty(cells.shape[1:])
     for _ in range(steps):
         pieces, actions, unknown = pieces_of(loop.reader, states)
         leaves[unknown] = True
+        leaves |= (np.diff(pieces.starts) == 0) & (np.diff(states.starts) > 0)
         states = Owned(np.zeros_like(pieces.starts), np.empty_like(pieces.boxes))
         work = _ImageScratch(span, offsets, np.empty_like(pieces.boxes))
         _move(loop.blocks, pieces, actions, work, states, leaves)
@@ -135,7 +140,7 @@ def _move(
             )
             # On signals, a piece's blocks may each rule out an action that the whole piece could not.
             count += image[0, 0] != np.inf
-        leaves[cell] |= count == images.starts[cell]
+        leaves[cell] |= (count == images.starts[cell]) & (pieces.starts[cell] < pieces.starts[cell + 1])
         if leaves[cell]:
             count = images.starts[cell]
         images.starts[cell + 1] = count
@@ -179,6 +184,12 @@ def _flow(
                 upper += flows.centre[row, i] + flows.error[row, i]
                 least = min(lower, piece[0, i]) - flows.bulge[row, i]
                 most = max(upper, piece[1, i]) + flows.bulge[row, i]
+                if (
+                    flows.heading[row, i] > 0
+                ):  # With no rounding, so that a run may start on a constraint's edge.
+                    lower, least = max(lower, piece[0, i]), piece[0, i]
+                elif flows.heading[row, i] < 0:
+                    upper, most = min(upper, piece[1, i]), piece[1, i]
                 stays &= (edges[i, 0] <= least) & (most <= edges[i, count])
                 path[0, i], path[1, i] = min(path[0, i], least), max(path[1, i], most)
                 image[0, i], image[1, i] = min(image[0, i], lower), max(image[1, i], upper)

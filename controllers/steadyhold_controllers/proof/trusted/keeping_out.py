@@ -3,6 +3,7 @@
 import numpy as np
 
 from steadyhold_controllers.proof.trusted.intervals import ROUNDING, as_interval, middle_and_radius, variables
+from steadyhold_controllers.proof.trusted.pieces import Owned, one_each
 from steadyhold_core.arrays import Flags, Floats
 from steadyhold_sim.angles import whole_turns
 from steadyhold_sim.constraints import Avoid
@@ -22,9 +23,34 @@ def may_break(world: World, boxes: Floats) -> Flags:
     return ~kept
 
 
+def avoided_boxes(world: World) -> Floats:
+    boxes = [(each.lower, each.upper) for each in world.constraints if isinstance(each, Avoid)]
+    return np.reshape(boxes, (-1, 2, len(world.region.target)))
+
+
+def outside_of(avoided: Floats, cells: Floats) -> Owned:
+    """For each cell, boxes that hold all of it that is not strictly inside one of `avoided`."""
+    states = one_each(cells)
+    for lower, upper in avoided:
+        owners, boxes = states.owners, states.boxes
+        meets = ((boxes[:, 0] < upper) & (lower < boxes[:, 1])).all(axis=1)
+        parts, rest = [(owners[~meets], boxes[~meets])], boxes[meets]
+        for k in range(len(lower)):
+            for side, face in enumerate((lower[k], upper[k])):
+                part = rest.copy()
+                part[:, 1 - side, k] = face
+                is_part = part[:, 0, k] <= part[:, 1, k]
+                rest[is_part, side, k] = face
+                parts.append((owners[meets][is_part], part[is_part]))
+        owners, boxes = map(np.concatenate, zip(*parts, strict=True))
+        starts = np.append(0, np.bincount(owners, minlength=len(cells)).cumsum())
+        states = Owned(starts.astype(np.int32), boxes[owners.argsort(kind="stable")])
+    return states
+
+
 def _are_apart(boxes: Floats, avoided: Avoid) -> Flags:
     middle, radius = middle_and_radius(boxes[:, 0], boxes[:, 1])
     centre, reach = middle_and_radius(avoided.lower, avoided.upper)
     round_the_turn = abs(middle - centre - whole_turns(middle - centre)) > radius + reach + 8 * ROUNDING
-    in_line = (boxes[:, 1] < avoided.lower) | (boxes[:, 0] > avoided.upper)
+    in_line = (boxes[:, 1] <= avoided.lower) | (boxes[:, 0] >= avoided.upper)  # Its edge is allowed.
     return np.where(avoided.wraps, round_the_turn, in_line)

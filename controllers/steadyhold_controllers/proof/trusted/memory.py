@@ -6,12 +6,18 @@ commands that late actuators or an estimator need, and the estimator's own state
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from steadyhold_controllers.bound_rules import EstimatorRounding
-from steadyhold_controllers.proof.trusted.intervals import ROUNDING, UNDERFLOW, middle_and_radius
+from steadyhold_controllers.proof.trusted.intervals import (
+    ROUNDING,
+    UNDERFLOW,
+    as_interval,
+    middle_and_radius,
+    variables,
+)
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_sim.world import World
 
@@ -106,41 +112,13 @@ def entry_counts(world: World) -> list[int]:
     """Of each part of the state."""
     features, estimator = len(world.region.target), world.estimator
     earlier = math.ceil(round(world.sensors.delay / world.dt, 9))
+    if estimator is None or estimator.period == 1:  # A reading that is held is one of an earlier period.
+        earlier += world.sensors.period - 1
     counts = [features, int(np.count_nonzero(world.actuators.lag)), earlier * features]
     depth = math.ceil(round(world.actuators.delay / world.dt, 9))
     if estimator is not None:
         depth = max(depth, estimator.delay, len(estimator.history) if estimator.history.any() else 0)
     return [*counts, depth * world.inputs, len(estimator.start) if estimator else 0]
-
-
-def output_weights(world: World) -> Affine | None:
-    """The outputs from the features; None unless each is a weighted sum and a constant."""
-    count = len(world.region.target)
-    if not world.sensors.outputs:
-        return Affine.of(np.eye(count))
-    # Each value is two rows: its weights and its constant, and the sizes of what was summed to give those.
-    *features, one = np.stack([np.eye(count + 1)] * 2, axis=1)
-
-    def rows(value: Any) -> Any:
-        return value if np.ndim(value) else one * [[value], [abs(value)]]
-
-    def scaled(value: Any, factor: Any) -> Any:
-        return value * np.array([[float(factor)], [abs(float(factor))]])
-
-    linear: dict[str, Any] = {
-        "add": lambda a, b: rows(a) + rows(b),
-        "subtract": lambda a, b: rows(a) + scaled(rows(b), -1),
-        "negative": lambda a: scaled(a, -1),
-        "multiply": lambda a, b: scaled(a, b) if np.ndim(a) else scaled(b, a),
-        "divide": lambda a, b: scaled(a, 1 / float(b)),
-    }
-    try:
-        weights, terms = np.stack(
-            [rows(each.evaluate(features, linear)) for each in world.sensors.outputs], axis=1
-        )
-    except (KeyError, TypeError, ZeroDivisionError):
-        return None
-    return Affine.of(weights[:, :-1], weights[:, -1])._replace(terms=terms)
 
 
 def _delayed(history: list[Floats], periods: float) -> Floats:
@@ -150,10 +128,35 @@ def _delayed(history: list[Floats], periods: float) -> Floats:
     return newer + part * (history[int(whole) + 1] - newer) if part else newer
 
 
-def memory_of(world: World, is_waiting: bool = False, rounding: EstimatorRounding | None = None) -> Memory:
-    """An estimator `is_waiting` in the first periods of a run, while a late sensor still shows the start.
+def _readings(world: World, box: Floats) -> Affine:
+    """What the sensors read of features in `box`. An expression is linear there, but for a bounded rest."""
+    sensors, (middle, radius) = world.sensors, middle_and_radius(*box)
+    weights, offset, error = np.eye(len(middle))[sensors.sources], sensors.bias.copy(), sensors.error_bound
+    for row in np.flatnonzero(sensors.sources < 0):
+        with np.errstate(all="ignore"):
+            output = as_interval(sensors.outputs[row].evaluate(variables(*box[..., None])))
+            weights[row] = output.slopes[:, 0] / radius
+            size = output.size + abs(weights[row]) @ abs(middle) + abs(offset[row])
+            offset[row] += np.sum(output.centre) - weights[row] @ middle
+            # Where it may have no value its bounds are NaN, and so is the rest.
+            error[row] += np.sum(
+                output.error + ROUNDING * size + UNDERFLOW + 0 * (output.upper - output.lower)
+            )
+    return Affine.of(weights, offset, np.diag(error))
 
-    Its `rounding` is that of exported code.
+
+def memory_of(
+    world: World,
+    rounding: EstimatorRounding | None = None,
+    *,
+    is_waiting: bool = False,
+    phase: int = -1,
+    sensed: Floats | None = None,
+) -> Memory:
+    """For a period that begins `phase` periods after a reading; by default, the last before the next.
+
+    An estimator has the `rounding` of exported code, and `is_waiting` in the first periods of a run, while a late
+    sensor still shows the start. A measured expression holds for features in the box `sensed`: by default, the region.
     """
     counts, sensors, actuators, estimator = (
         entry_counts(world),
@@ -167,12 +170,15 @@ def memory_of(world: World, is_waiting: bool = False, rounding: EstimatorRoundin
     features, outputs, earlier, commanded, filtered = parts
     history = [features, *earlier.reshape(-1, *features.shape)]
     commands = [command, *commanded.reshape(-1, *command.shape)]
-    measured = output_weights(world)
-    assert measured is not None
-    sensed = measured.after(Affine.of(_delayed(history, sensors.delay / world.dt)[:, :size]))
+    region = world.region.target + np.outer([-1, 1], world.region.half_width)
+    measured = _readings(world, region if sensed is None else sensed)
+
+    def reading_at(phase: int) -> Affine:
+        age = phase % sensors.period if estimator is None or estimator.period == 1 else 0
+        return measured.after(Affine.of(_delayed(history, sensors.delay / world.dt + age)[:, :size]))
+
+    reading = reading_at(phase)
     arriving = _delayed(commands, actuators.delay / world.dt)
-    errors = Affine.of(0 * sensed.matrix, sensors.bias, np.diag(sensors.error_bound))
-    reading = sensed.plus(np.eye(len(sensors.bias)), errors)
     shift = np.vstack([command[:0], *history[:-1], *commands[:-1], filtered])
 
     lift, output = np.sum(history, axis=0)[:, :size].T, (actuators.gain * world.cost.rest)[lagging]
@@ -196,7 +202,7 @@ def memory_of(world: World, is_waiting: bool = False, rounding: EstimatorRoundin
     if not is_waiting:
         shift[first:] = estimator.transition @ parts[-1] + estimator.drive @ commands[estimator.delay]
         predicted = Affine.of(shift, np.append(np.zeros(first), estimator.drift))
-    innovation = reading.plus(
+    innovation = reading_at(phase + 1).plus(
         -np.eye(len(sensors.bias)), Affine.of(estimator.observation @ filtered, estimator.resting_output)
     )
     shown = estimator.readout @ filtered
@@ -207,7 +213,9 @@ def memory_of(world: World, is_waiting: bool = False, rounding: EstimatorRoundin
     right, origin = filtered[: len(features)].T, world.resting_state * estimator.transition.any()
     own = np.abs(estimator.gain) @ abs(measured.matrix) @ world.region.half_width
     own[: len(features)] = world.region.half_width
-    correction = same.plus(filtered.T @ estimator.gain, innovation)
+    correction = (
+        same if (phase + 1) % estimator.period else same.plus(filtered.T @ estimator.gain, innovation)
+    )
     started = same.plus(filtered.T @ estimator.first_gain, innovation).after(start)
     seen, handled = Affine.of(shown, estimator.offset), None
     if rounding is not None:

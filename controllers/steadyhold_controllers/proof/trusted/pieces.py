@@ -160,7 +160,9 @@ def pieces_of(reader: Reader, states: Owned) -> tuple[Owned, Indices, Integers]:
     """For each box and each action that its states may get, the hull of those that may; and the actions.
 
     A hull of a cell's boxes would pair the worst of one history of actions with the worst of another, so they are
-    joined only where a cell has many. Last come the cells in which a signal may be undefined, and so the action unknown.
+    joined only where a cell has many.
+
+    Last come the cells in which a signal may be undefined, and so the action unknown.
     """
     (rules, columns), counts = reader.rules.lower.shape, np.diff(states.starts)
     most = int(np.where(counts <= _MOST_KEPT_APART, counts, 1).sum()) * reader.actions

@@ -11,9 +11,15 @@ import numpy as np
 
 from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.simplex import Multipliers, Simplex
-from steadyhold_controllers.proof.trusted.affine_loop import NoEnclosureError, affine_loop
+from steadyhold_controllers.proof.trusted.affine_loop import (
+    AffineLoop,
+    NoEnclosureError,
+    affine_loop,
+    period_maps,
+)
 from steadyhold_controllers.proof.trusted.intervals import ROUNDING, UNDERFLOW, middle_and_radius
-from steadyhold_controllers.proof.trusted.memory import Affine, memory_of
+from steadyhold_controllers.proof.trusted.memory import Affine, entry_counts, memory_of
+from steadyhold_controllers.proof.trusted.modes import transitions
 from steadyhold_controllers.proof.trusted.paving import lie_in
 from steadyhold_core.arrays import Floats
 from steadyhold_core.jit.kernels import inline, kernel
@@ -23,6 +29,7 @@ MOST_ENTRIES = 40
 """Of the loop's state. `ROUNDING` covers sums of as many terms."""
 _MOST_NUMBERS = 40_000_000
 _ROOM, _MOST_ROOM = 1.15, 1.6
+_PRODUCTS_TO_A_COEFFICIENT = 30
 _WORK_TO_STEP, _WORK_TO_ENCLOSE = 20_000, 3_000_000  # Beside that of the programs, in their coefficients.
 
 
@@ -39,19 +46,25 @@ def with_box(slanted: Floats) -> Floats:
 
 
 def box_of(bounds: Floats, size: int) -> Floats:
-    return np.array([-bounds[size : 2 * size], bounds[:size]])
+    """The box of all the modes' polytopes."""
+    outermost = bounds.max(axis=0)
+    return np.array([-outermost[size : 2 * size], outermost[:size]])
 
 
-def bounds_of(normals: Floats, states: Affine, box: Floats) -> Floats:
-    """Of the `states` that a box of features gives."""
+def bounds_of(normals: Floats, states: Affine, box: Floats, modes: int) -> Floats:
+    """Of the `states` that a box of features gives, in the first mode.
+
+    Bounds are indexed [mode, normal], and are −∞ for a mode that has no states.
+    """
     middle, radius = middle_and_radius(*box)
-    along = Affine.of(normals).after(states)
+    along, bounds = Affine.of(normals).after(states), np.full((modes, len(normals)), -np.inf)
     spread = abs(along.matrix) @ radius + abs(along.pushes).sum(axis=1)
-    return np.asarray(along(middle) + spread + along.rounding(abs(middle) + radius))
+    bounds[0] = along(middle) + spread + along.rounding(abs(middle) + radius)
+    return bounds
 
 
 class Stepper:
-    """Steps polytopes with the given normals. It encloses the loop anew whenever its `domain` does not fit one."""
+    """Steps polytopes with the given normals. It encloses the loop anew whenever its `domain` does not fit them."""
 
     def __init__(
         self,
@@ -62,12 +75,10 @@ class Stepper:
         domain: Floats | None = None,
         is_waiting: bool = False,
     ) -> None:
-        self.normals, self.work = normals, 0
-        self.memory = memory_of(world, is_waiting, rules.rounding.estimator if rules.rounding else None)
-        self._loop_on = partial(affine_loop, world, rules, self.memory, block=block)
-        self.domain = np.full((2, self.memory.size), np.nan)
-        if domain is not None:
-            self._enclose(domain)
+        self._world, self._rules, self._block, self._is_waiting = world, rules, block, is_waiting
+        self.normals, self.memory, self.work = normals, memory_of(world), 0
+        self.transitions = transitions(world)
+        self._move_to(np.full((2, self.memory.size), np.nan) if domain is None else domain)
 
     def step(self, bounds: Floats) -> tuple[Floats, Floats]:
         """The bounds a period later, and a box that holds the features until then. Raises `NoEnclosureError`."""
@@ -76,32 +87,99 @@ class Stepper:
         middle, radius = middle_and_radius(*box)
         is_loose = (np.diff(self.domain, axis=0) > 2 * _MOST_ROOM * (radius + least)).any()
         if is_loose or not lie_in(box, self.domain):
-            self._enclose(middle + np.outer([-1, 1], _ROOM * radius + least))
-        loop = self.loop
-        limits = np.hstack([np.tile(bounds, (len(loop.limits), 1)), loop.limits])
-        np.minimum(limits[:, : 2 * size], self._box_limits, out=limits[:, : 2 * size])
-        following, found = np.full_like(bounds, -np.inf), self._solver.multipliers(limits)
-        _raise_to_bounds(self._programs, limits, box, found, 1 / self._solver.norms, following)
-        self.work += self._programs.objectives.size + _WORK_TO_STEP
-        if not np.isfinite(following).all():
+            self._move_to(middle + np.outer([-1, 1], _ROOM * radius + least))
+        following, bulge = np.full_like(bounds, -np.inf), np.zeros(len(self._world.region.target))
+        for mode in np.flatnonzero(bounds[:, 0] != -np.inf).tolist():
+            for target, pieces in self._pieces_from(mode).items():
+                self.work += pieces.raise_to_image(bounds[mode], following[target])
+                bulge = np.maximum(bulge, pieces.bulge)
+        if not np.isfinite(following.max(axis=0)).all():
             raise NoEnclosureError("the set is empty, or has no bound")
-        bulge = loop.maps.bulge.max(axis=0)
         ends = box_of(np.maximum(bounds, following), size)[:, : len(bulge)]
         return following, ends + np.outer([-1, 1], bulge + ROUNDING * (bulge + abs(ends).max(axis=0)))
 
-    def _enclose(self, domain: Floats) -> None:
-        loop, normals = self._loop_on(domain), self.normals
-        middle, centre, slopes, pushes, error, _ = loop.maps
-        if len(middle) * normals.size * self.memory.size > _MOST_NUMBERS:
-            raise NoEnclosureError("the rules have too many pieces for so many states")
+    def loop(self, mode: int) -> AffineLoop:
+        """On the present `domain`, with the actions that the actuators take in this mode."""
+        phase, applied, _ = self.transitions[mode]
+        if (phase, applied) not in self._loops:
+            rules = self._rules._replace(actions=np.array(applied)[self._rules.actions])
+            memory = memory_of(
+                self._world,
+                rules.estimator_rounding,
+                is_waiting=self._is_waiting,
+                phase=phase,
+                sensed=self._sensed(),
+            )
+            self._loops[phase, applied] = affine_loop(self._world, rules, memory, self.domain, self._block)
+            self.work += _WORK_TO_ENCLOSE
+        return self._loops[phase, applied]
+
+    def _move_to(self, domain: Floats) -> None:
+        self.domain, self._numbers = domain, 0
+        self._loops: dict[tuple[int, tuple[int, ...]], AffineLoop] = {}
+        self._pieces: dict[int, dict[int, _Pieces]] = {}
+
+    def _pieces_from(self, mode: int) -> dict[int, "_Pieces"]:
+        """By the mode that they lead to."""
+        if mode not in self._pieces:
+            loop, (_, applied, following) = self.loop(mode), self.transitions[mode]
+            self._numbers += len(loop.actions) * self.normals.size * self.memory.size
+            if self._numbers > _MOST_NUMBERS:
+                raise NoEnclosureError("the rules have too many pieces for so many states")
+            targets = np.array([following[applied.index(action)] for action in loop.actions])
+            self._pieces[mode] = {
+                target: _Pieces(loop.chosen(targets == target), self.normals, self.domain, self.memory.scale)
+                for target in np.unique(targets).tolist()
+            }
+            self.work += 50 * len(loop.actions) * self.normals.size
+        return self._pieces[mode]
+
+    def _sensed(self) -> Floats | None:
+        """A box that holds the features of this period, of the earlier ones and of the next, if it is needed."""
+        world, memory, features = self._world, self.memory, len(self._world.region.target)
+        if (world.sensors.sources >= 0).all():
+            return None
+        with np.errstate(all="ignore"):
+            maps = period_maps(
+                world, memory, np.tile(self.domain, (len(world.commands), 1, 1)), world.commands
+            )
+            spans = np.abs(self.domain[:, None] - maps.middle).max(axis=0)
+            reach = (
+                np.einsum("pij,pj->pi", abs(maps.slopes), spans) + abs(maps.pushes).sum(axis=2) + maps.error
+            )
+            reach += ROUNDING * (reach + abs(maps.centre))
+        earlier = self.domain[:, memory.moving : memory.moving + entry_counts(world)[2]].reshape(-1, features)
+        corners = np.vstack([self.domain, maps.centre - reach, maps.centre + reach])[:, :features]
+        corners = np.vstack([corners, earlier])
+        return np.array([corners.min(axis=0), corners.max(axis=0)])
+
+
+class _Pieces:
+    """Some pieces of a loop, with a linear program for each normal on each."""
+
+    def __init__(self, loop: AffineLoop, normals: Floats, domain: Floats, scale: Floats) -> None:
+        middle, centre, slopes, pushes, error, bulge = loop.maps
         objectives, extent = normals @ slopes, np.abs(domain).max(axis=0) + abs(middle)
         size = abs(centre) + np.einsum("pij,pj->pi", abs(slopes), extent) + abs(pushes).sum(axis=2) + error
         offsets = centre @ normals.T - np.einsum("pij,pj->pi", objectives, middle)
         offsets += abs(normals @ pushes).sum(axis=2) + (error + ROUNDING * size + UNDERFLOW) @ abs(normals).T
         self._programs = _Programs(np.vstack([normals, loop.faces]), objectives, offsets)
-        self._box_limits = np.hstack([loop.boxes[:, 1], -loop.boxes[:, 0]])
-        self._solver = Simplex(*self._programs, self.memory.scale)
-        self.domain, self.loop, self.work = domain, loop, self.work + 50 * objectives.size + _WORK_TO_ENCLOSE
+        self._limits, self._box_limits = loop.limits, np.hstack([loop.boxes[:, 1], -loop.boxes[:, 0]])
+        self._solver = Simplex(*self._programs, scale)
+        self.bulge = bulge.max(axis=0)
+
+    def raise_to_image(self, bounds: Floats, following: Floats) -> int:
+        """Make `following` hold where these pieces take the polytope of `bounds`, and give the work that it took."""
+        before = self._solver.products
+        limits, sides = (
+            np.hstack([np.tile(bounds, (len(self._limits), 1)), self._limits]),
+            len(self._box_limits.T),
+        )
+        np.minimum(limits[:, :sides], self._box_limits, out=limits[:, :sides])
+        box, found = box_of(bounds[None], sides // 2), self._solver.multipliers(limits)
+        _raise_to_bounds(self._programs, limits, box, found, 1 / self._solver.norms, following)
+        pivoting = (self._solver.products - before) // _PRODUCTS_TO_A_COEFFICIENT
+        return self._programs.objectives.size + pivoting + _WORK_TO_STEP
 
 
 @partial(kernel, allocates=False)

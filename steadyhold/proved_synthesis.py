@@ -1,0 +1,108 @@
+"""Designing rules for the proof, until every start is proved to arrive."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from steadyhold.design import coverage, synthesize
+from steadyhold.design.catalog import name_of
+from steadyhold.design.trial import TriedRecognizer, tried
+from steadyhold.proofs import BUDGET, attempt_proof, checked_budget
+from steadyhold_controllers.proof.attempt import Method
+from steadyhold_controllers.proof.result import Proof
+from steadyhold_controllers.proof.search.banded_laws import BandedLaws
+from steadyhold_controllers.proof.search.counterexamples import Counterexamples
+from steadyhold_controllers.proof.search.refinement import Found
+from steadyhold_controllers.proof.trusted.assumptions import SIGMAS, bounded
+from steadyhold_controllers.proof.trusted.intervals import NotOnIntervalsError
+from steadyhold_controllers.synthesis.closed_loop import Verifier
+from steadyhold_controllers.synthesis.visits import Visits
+from steadyhold_controllers.teacher.teachers import Teacher
+from steadyhold_core.files import PathLike
+from steadyhold_core.progress import task
+from steadyhold_recognizer.rules.rule_list import Recognizer
+from steadyhold_scenarios.scenario import Scenario
+from steadyhold_scenarios.scenario import scenario as load_scenario
+
+_FEATURES_WORTH_PAVING = 3  # With more, a paving that fails takes longer than a better design.
+_REACHES = (0.75, 0.5)
+
+
+def synthesize_proved(
+    scenario: Scenario | PathLike, seed: int | None = None, *, budget: int = BUDGET
+) -> tuple[TriedRecognizer, Proof]:
+    """Synthesize, and design for the proof until it is whole. Gives the best, which may fall short.
+
+    So it does on Ctrl-C. The recognizer has a `trial`, as that of `synthesize` has.
+    """
+    scenario = load_scenario(scenario)
+    recognizer, proof = designed_for_proof(scenario, seed, checked_budget(budget))
+    return tried(scenario, recognizer), proof
+
+
+def designed_for_proof(
+    scenario: Scenario, seed: int | None, budget: int = BUDGET
+) -> tuple[Recognizer, Proof]:
+    """The best of some attempts, which end once every start is proved to arrive in time, or on Ctrl-C.
+
+    The recognizer's `notes["attempts"]` says what each showed.
+    """
+    usual = synthesize.synthesize(scenario, seed)
+    best, notes = (usual, Proof(scenario, name_of(usual), reason="it was stopped")), []
+    failures: list[Found] = []
+    is_few = len(scenario.feature_names) <= _FEATURES_WORTH_PAVING
+    designs: dict[str, Callable[[], Recognizer | None]] = {"the usual rules": lambda: usual}
+    if scenario.spec.synthesis.table is None and not coverage.uncovered(scenario):
+        for reach in _REACHES:
+            designs[f"bands that keep within {reach:g} half-widths"] = partial(_banded, scenario, seed, reach)
+        designs["rules that learn from the safety game"] = lambda: (
+            _taught(scenario, seed, budget) if failures and best[1].start_share != 1 else None
+        )
+    try:
+        for number, (title, design) in enumerate(designs.items(), 1):
+            with task(f"Attempt {number} of up to {len(designs)}, with a budget of {budget:,}: {title}"):
+                if (recognizer := design()) is None:
+                    continue
+                method: Method = "auto" if is_few else "polytope"
+                proof, failure = attempt_proof(scenario, recognizer, budget, True, method)
+            failures += [failure] if failure and number == 1 else []
+            notes.append(f"Attempt {number}, {title}: {proof.verdict}")
+            best = (recognizer, proof) if number == 1 or proof.progress > best[1].progress else best
+            if best[1].progress == 1 or (number > 1 and best[1].holds and best[1].start_share == 1):
+                break
+    except KeyboardInterrupt:
+        notes.append("Stopped, and kept the best so far.")
+    best[0].notes["attempts"] = notes
+    return best
+
+
+def _banded(scenario: Scenario, seed: int | None, reach: float) -> Recognizer | None:
+    stated = scenario.spec.synthesis
+    if scenario.output_names != scenario.feature_names or not stated.learn_signals:
+        return None
+    try:
+        laws = BandedLaws(scenario, bounded(scenario.world, SIGMAS))
+    except (NotOnIntervalsError, np.linalg.LinAlgError):
+        return None
+    if (gains := laws.tuned(reach, stated.seed if seed is None else seed)) is None:
+        return None
+    recognizer = laws.recognizer(gains, scenario.region.typical(stated.precedents))
+    recognizer.notes["tolerance"] = "none, since the precedents are labelled by the bands themselves"
+    return recognizer if len(recognizer.rules) <= (stated.rules or stated.most_rules or np.inf) else None
+
+
+def _taught(scenario: Scenario, seed: int | None, budget: int) -> Recognizer:
+    """A synthesis with the paving as its verifier."""
+
+    def verifier(teacher: Teacher) -> Verifier:
+        counterexamples = Counterexamples(teacher, bounded(scenario.world, SIGMAS))
+
+        def verify(candidate: Recognizer) -> tuple[float, Visits | None]:
+            proof, failure = attempt_proof(scenario, candidate, budget, reach=True, method="paving")
+            shown = 1.0 if proof.holds and proof.start_share == 1 else proof.progress
+            return shown, failure and counterexamples.of(failure)
+
+        return verify
+
+    return synthesize.in_closed_loop(scenario, seed, np.empty((0, len(scenario.feature_names))), verifier)
