@@ -72,6 +72,7 @@ def view(
     from steadyhold.window import main_loop as window
     from steadyhold.window.flight import Recording, ready_controller
     from steadyhold.window.session import launch
+    from steadyhold_controllers.synthesis.warming import start_compiling_aside
     from steadyhold_core.archives import is_archive
 
     run = load_run(source) if is_archive(source) else None
@@ -93,8 +94,13 @@ def view(
         flight.set_ghost(ready_controller(scenario, ghost) if ghost else None)
         return _flown_to(flight, moment)
 
+    def uncontrolled() -> "Flight":
+        return launch(scenario, "none", seed, index)
+
+    if not run and (controller or scenario.spec.controller) == "avo":
+        start_compiling_aside()
     if screenshot is None:
-        window.show(scenario, prepare, paused=at is not None)
+        window.show(scenario, prepare, at is not None, None if run or at is not None else uncontrolled)
         return
     if screenshot.suffix.lower() != ".png":
         raise InputError(f"{screenshot}: a screenshot is a PNG file. Give a name that ends in .png.")

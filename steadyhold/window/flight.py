@@ -194,7 +194,9 @@ class Recording(Flight):
 def ready_controller(scenario: Scenario, given: Any) -> Controller:
     """Make a controller and compile all that it flies on: the slow part of starting a flight."""
     controller = controller_for(scenario, given)
-    Batch(scenario.world, controller.unflown().policy, 0, [0]).advance(1)
+    batch = Batch(scenario.world, controller.unflown().policy, 0, [0])
+    batch.record(1)
+    batch.metrics()
     return controller
 
 

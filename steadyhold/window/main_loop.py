@@ -1,5 +1,6 @@
 """The real window, and its loop."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -20,31 +21,50 @@ from steadyhold_scenarios.scenario import Scenario
 SMALLEST = (1024, 640)
 
 _SECONDS_BEFORE_PROVING = 1.0
+_SECONDS_WORTH_WAITING = 0.3  # A controller from the cache is ready by then.
 _FRAMES_A_SECOND = 60
 _FRAMES_A_SECOND_WHILE_WORKING = 20  # Drawing and synthesis share the interpreter's lock.
 
 
-def show(scenario: Scenario, prepare: Callable[[], Flight], paused: bool = False) -> None:
-    """Open the window at once, `prepare` the flight behind it, and return when it is closed."""
+def show(
+    scenario: Scenario, prepare: Callable[[], Flight], paused: bool = False, meanwhile: Callable[[], Flight] | None = None
+) -> None:
+    """Open the window at once, `prepare` the run behind it, and return when it is closed.
+
+    If that takes long, the run that `meanwhile` gives is shown until it is ready.
+    """
     if not has_display():
         raise InputError(
             "There is no display to open a window on. Use --screenshot FILE.png, or `steadyhold report`."
         )
     window = _open_window()
     try:
-        job = BackgroundJob("Preparing the controller", prepare)
-        opened = time.perf_counter()
-        for _ in _frames(window, lambda: True):
-            if job.is_done:
-                _fly(window, Session(job.result()), paused)
-                break
-            overlays.waiting(Canvas(window.get_surface()), scenario, job, time.perf_counter() - opened)
+        job = BackgroundJob("Preparing the plant" if meanwhile else "Preparing the controller", meanwhile or prepare)
+        if not _wait(window, scenario, job):
+            return
+        session = None
+        if meanwhile:
+            uncontrolled, job = job.result(), BackgroundJob("Preparing the controller", prepare)
+            if not _wait(window, scenario, job, _SECONDS_WORTH_WAITING):
+                return
+            session = None if job.is_done else Session(uncontrolled, awaited=job)
+        _play(window, session or Session(job.result()), paused)
     finally:
         window.destroy()
         pygame.display.quit()
 
 
-def _fly(window: pygame.Window, session: Session, paused: bool) -> None:
+def _wait(window: pygame.Window, scenario: Scenario, job: BackgroundJob[Flight], most: float = math.inf) -> bool:
+    """Show the job's progress until it is done, or for `most` seconds. False if the window was closed."""
+    until = time.perf_counter() + most
+    for _ in _frames(window, lambda: True):
+        if job.is_done or time.perf_counter() > until:
+            return True
+        overlays.waiting(Canvas(window.get_surface()), scenario, job, time.perf_counter())
+    return False
+
+
+def _play(window: pygame.Window, session: Session, paused: bool) -> None:
     screen, session.paused = Screen(session), paused
     for seconds, events in _frames(window, lambda: session.job is not None):
         for event in events:

@@ -29,11 +29,13 @@ from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
 from steadyhold_scenarios.schema import Event
 
-_STEPS_A_SECOND = 16  # At first, to the nearest power of two in speed.
+# In seconds that the strip charts take to fill: what the eye can follow in real time, and else what it is given.
+_FOLLOWED, _PLEASANT = (4.0, 120.0), (10.0, 30.0)
 _STEPS_A_SECOND_RANGE = (0.5, 20_000)
 _SECONDS_TO_FLY_A_FRAME = 0.005
 _LONGEST_FRAME = 0.25  # s. After a stall the flight goes on from where it was, and does not leap.
 _NOTICE_SECONDS = 6.0
+_SECONDS_BEFORE_ANOTHER_RUN = 1.5
 
 
 @dataclass
@@ -86,6 +88,14 @@ def launch(scenario: Scenario, controller: Any = None, seed: int = 0, index: int
     return LiveFlight(scenario, ready_controller(scenario, controller), seed, index)
 
 
+def first_speed(flight: Flight) -> float:
+    """Real time where the eye can follow that, or else the power of two at which it can."""
+    seconds = flight.span * flight.scenario.dt
+    if _FOLLOWED[0] <= seconds <= _FOLLOWED[1]:
+        return 1.0
+    return float(2.0 ** round(math.log2(seconds / np.clip(seconds, *_PLEASANT))))
+
+
 class Session:
     flight: Flight
     view: View
@@ -95,7 +105,10 @@ class Session:
     _owed: float
     """The part of a step that is due, but not yet flown."""
 
-    def __init__(self, flight: Flight) -> None:
+    def __init__(self, flight: Flight, awaited: BackgroundJob[Flight] | None = None) -> None:
+        self.awaited = awaited
+        """It prepares the run that was asked for. Until that is done, `flight` shows the plant with no control."""
+        self._last_moved = 0.0
         self.paused = self.showing_help = False
         self.between_steps = True
         """Whether the craft moves smoothly from step to step; a picture shows the step itself."""
@@ -115,7 +128,7 @@ class Session:
 
     @property
     def job(self) -> BackgroundJob[Any] | None:
-        return self.saving or (self.loading[0] if self.loading else None)
+        return self.saving or (self.loading[0] if self.loading else self.awaited)
 
     @property
     def blend(self) -> float:
@@ -127,6 +140,8 @@ class Session:
         self.clock += seconds
         if self.clock > self._notice_until:
             self.notice = ""
+        if self.awaited:
+            self._await(self.awaited)
         with self.telling_errors():
             self._finish_jobs()
             self.steer()
@@ -165,6 +180,8 @@ class Session:
         elif self.loading:
             self.loading[0].abandon()
             self.loading = None
+        else:
+            self._stop_awaiting()
 
     def step(self, steps: int = 1) -> None:
         self.paused = True
@@ -259,6 +276,7 @@ class Session:
 
     def choose_scenario(self, flight: LiveFlight) -> None:
         def switch(source: Scenario | Path, controller: Any) -> None:
+            self._stop_awaiting()
             self._load(
                 "Preparing the scenario",
                 lambda: launch(load_scenario(source), controller, flight.seed),
@@ -267,7 +285,8 @@ class Session:
 
         first, name = self._first, flight.controller_name
         # A controller that the user chose by name stays. Otherwise each scenario brings its own.
-        kept = name if name in CONTROLLERS and name != flight.scenario.spec.controller else None
+        is_chosen = name in CONTROLLERS and name != flight.scenario.spec.controller and not self.awaited
+        kept = name if is_chosen else None
         choices = [
             Choice(path.stem, read_document(path)["title"], partial(switch, path, kept))
             for path in map(shipped_path, shipped_names())
@@ -280,6 +299,7 @@ class Session:
 
     def choose_controller(self, flight: LiveFlight) -> None:
         def switch(given: Any) -> None:
+            self._stop_awaiting()
             work = partial(launch, flight.scenario, given, flight.seed, flight.index)
             self._load("Preparing the controller", work, self._replace)
 
@@ -326,6 +346,23 @@ class Session:
             self.loading[0].abandon()
         self.loading = BackgroundJob(title, work), then
 
+    def _await(self, job: BackgroundJob[Flight]) -> None:
+        """The job's error is raised, as it would have been had the window waited for it."""
+        if job.is_done and not self.menu:
+            self.awaited, self._first = None, job.result()
+            assert isinstance(self._first, LiveFlight)
+            self._replace(self._first)
+            self.say("The controller is ready, and the run starts again under it.")
+        elif not self.flight.has_ended or self.flight.failure:
+            self._last_moved = self.clock
+        elif self.clock > self._last_moved + _SECONDS_BEFORE_ANOTHER_RUN:
+            self.reset(later_runs=1)
+
+    def _stop_awaiting(self) -> None:
+        if self.awaited:
+            self.awaited.abandon()
+            self.awaited = None
+
     def _finish_jobs(self) -> None:
         if self.saving and self.saving.is_done:
             job, self.saving = self.saving, None
@@ -337,14 +374,15 @@ class Session:
 
     def _replace(self, flight: LiveFlight) -> None:
         """Another flight of the same scenario."""
-        flight.set_ghost(self.flight.ghost.controller if self.flight.ghost else None)
+        if self.flight.ghost:
+            flight.set_ghost(self.flight.ghost.controller)
         self.flight, self.view.pick = flight, None
         self.pilot.start_again()
 
     def _show(self, flight: Flight) -> None:
         scenario = flight.scenario
         self.flight, self.pilot, self._owed = flight, Pilot(), 0.0
-        self.speed = 2.0 ** round(math.log2(_STEPS_A_SECOND * scenario.dt))
+        self.speed = first_speed(flight)
         self.styles = action_styles(len(scenario.actions), scenario.idle)
         self.idle = scenario.idle
         self.sliders = interventions.sliders(scenario)

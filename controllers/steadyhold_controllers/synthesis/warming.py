@@ -3,10 +3,12 @@
 numba compiles one function at a time in a process, so a thread would not help. The two meet in its disk cache.
 """
 
+import atexit
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 
@@ -21,27 +23,38 @@ from steadyhold_core.threads import core_count
 from steadyhold_recognizer.rules.rule_list import Recognizer
 
 
-@contextmanager
-def compiling_aside() -> Iterator[None]:
-    """The block should fit nothing. If the other process fails, this one compiles as it would have."""
+@cache
+def start_compiling_aside() -> "subprocess.Popen[bytes] | None":
+    """Once in a process, and only if there is a core to spare. If it fails, this one compiles as it would have."""
     if core_count() < 2 or getattr(sys, "frozen", False) or not awaits_compiling(local_search.tune_rules):
-        yield
-        return
+        return None
     # With -P, no file in the user's folder can stand in for one of ours.
     command, quiet = [sys.executable or "", "-P", "-m", __name__], subprocess.DEVNULL
-    other = None
-    with suppress(OSError):
+    try:
         other = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
-    if other is None:
+    except OSError:
+        return None
+    atexit.register(_stop, other)
+    return other
+
+
+@contextmanager
+def compiling_aside() -> Iterator[None]:
+    """The block should fit nothing. When it ends, the kernels of a fit are on disk."""
+    other = start_compiling_aside()
+    try:
         yield
-        return
-    with other:
-        try:
-            yield
+        if other and other.poll() is None:
             with task("Compiling (kept for later starts)"):
                 other.wait()
-        finally:
-            other.kill()
+    finally:
+        if other:
+            _stop(other)
+
+
+def _stop(other: "subprocess.Popen[bytes]") -> None:
+    other.kill()
+    other.wait()
 
 
 def _fit_and_decide() -> None:

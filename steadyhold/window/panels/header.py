@@ -28,7 +28,7 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
     places = 1 if flight.scenario.dt >= 0.1 else 2 if flight.scenario.dt >= 0.01 else 4
     clock = f"{flight.step * flight.scenario.dt:,.{places}f} s"
     canvas.text(clock, (right, rect.y + 15), theme.TEXT, 19, "mono", align=1, width=_CLOCK_WIDTH)
-    pace = "paused" if session.paused else f"speed ×{session.speed:.4g}"
+    pace = "paused" if session.paused else _pace(session.speed)
     pace = "ended" if flight.has_ended else pace
     ink = theme.WARNING if session.paused else theme.DIM
     canvas.text(f"{'live' if session.live else 'replay'} · {pace}", (right, rect.y + 38), ink, align=1)
@@ -38,6 +38,12 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
     canvas.box(badge, theme.mix(theme.BACKGROUND, colour, 0.14), colour, radius=6)
     canvas.text(word, (badge.centerx, badge.y + 18), colour, 20, "bold", align=0.5)
     canvas.text(detail, (badge.centerx, badge.y + 39), theme.TEXT, align=0.5, width=badge.w - 16)
+
+
+def _pace(speed: float) -> str:
+    if speed == 1:
+        return "real time"
+    return f"speed ×1/{1 / speed:,.0f}" if (1 / speed).is_integer() else f"speed ×{speed:,.6g}"
 
 
 def emblem(canvas: Canvas, centre: tuple[float, float], radius: float) -> None:
@@ -71,6 +77,8 @@ def status(flight: Flight) -> tuple[str, str, theme.Colour]:
 def _situation(session: Session) -> tuple[str, theme.Colour]:
     flight, live = session.flight, session.live
     scenario = flight.scenario
+    if session.awaited and session.pilot.mode == "auto":
+        return "No control yet: this is the plant left alone, while its controller is prepared.", theme.WARNING
     if live and flight.has_ended:
         return "The flight has ended. R starts it again, and S saves it.", theme.WARNING
     if isinstance(flight, Recording) and flight.run.judgement.unjudged:
