@@ -3,8 +3,10 @@
     uv run --group benchmarks python benchmarks/peers.py [--quick] [--only WORK ...]
 
 Each side is compiled and warm before it is timed, the sides take turns, and each keeps its best time. The
-peers fly scikit-learn's tree, and Steadyhold its rule list, both learnt from the same precedents. To check
-agreement, Steadyhold flies that same tree. Exits 1 if results disagree. Linux only, for CPU affinity.
+spinner's peers run scikit-learn's tree, and Steadyhold its rule list, both learnt from the same precedents. To
+check agreement, Steadyhold runs that same tree. On the pendulum, and beside the release, both sides run the same
+rules. Steadyhold has its default settings. Work that uses one core is timed only there.
+Exits 1 if results disagree. Linux only, for CPU affinity.
 """
 
 import argparse
@@ -22,8 +24,11 @@ from typing import NamedTuple
 import numpy as np
 
 import steadyhold as sh
+from steadyhold_sim.hardware.noise import run_keys
 
 SEED = 0
+RELEASE = "6796712"
+SIMULATORS = Path(__file__).with_name("simulators")
 
 
 class Row(NamedTuple):
@@ -31,16 +36,12 @@ class Row(NamedTuple):
     peer: str
     ours: float
     theirs: float
-    target: float
     agrees: bool | None = None
 
     def __str__(self) -> str:
-        ratio = self.theirs / self.ours
         check = {None: "", True: "agree", False: "DISAGREE"}[self.agrees]
-        return (
-            f"{self.work:<32}{self.peer:<28}{self.ours:>9.4g}{self.theirs:>9.4g}{ratio:>8.2f}x{self.target:>7g}x  "
-            f"{'met' if ratio >= self.target else 'missed':<8}{check}"
-        )
+        times = f"{self.ours:>9.4g}{self.theirs:>9.4g}{self.theirs / self.ours:>8.2f}x"
+        return f"{self.work:<36}{self.peer:<28}{times}  {check}"
 
 
 def race(*sides: Callable[[], object], seconds: float) -> list[tuple[float, object]]:
@@ -62,8 +63,11 @@ def alike_on_average(ours: dict, theirs: dict, tolerance: float) -> bool:
 
 
 def alike_run_by_run(ours: dict, theirs: dict) -> bool:
-    """Rounding may tip a decision at a face, after which that run differs."""
-    theirs = {name: theirs[name] for name in theirs.keys() & ours.keys()}  # A user's plant has others.
+    """Rounding may tip a decision at a face, after which that run differs. Extremes are left out, since the peers
+    do not see between decisions.
+    """
+    shared = theirs.keys() & ours.keys() - {"peak_error", "settling_time", "held"}
+    theirs = {name: theirs[name] for name in shared}
     same = [np.isclose(ours[name], theirs[name][: len(ours[name])], rtol=1e-9) for name in theirs]
     return bool(np.all(same, axis=0).mean() > 0.9) and alike_on_average(
         ours, {name: values[: len(ours[name])] for name, values in theirs.items()}, 1e-3
@@ -73,7 +77,7 @@ def alike_run_by_run(ours: dict, theirs: dict) -> bool:
 class Bench:
     def __init__(self, cores: int, quick: bool) -> None:
         self.cores, self.quick = cores, quick
-        self.race = partial(race, seconds=0.5 if quick else 3.0)
+        self.race = partial(race, seconds=0.3 if quick else 1.0)
         self.spinner = sh.scenario("spinner")
         self.recognizer = sh.synthesize(self.spinner)
         self.many = 8192 if quick else 100_000
@@ -87,40 +91,81 @@ class Bench:
             table.states, [names.index(a) for a in table.actions]
         )
 
-    def starts(self, runs: int) -> np.ndarray:
+    def starts(self, runs: int, scenario=None) -> np.ndarray:
         """The true states that Steadyhold's runs start from."""
-        exact = sh.ScenarioVectorEnv(self.spinner, runs, {"sensors.uniform": 0.0})
-        return exact.reset(seed=SEED)[0]
+        return (scenario or self.spinner).world.draw_starts(run_keys(SEED, np.arange(runs)))
 
-    def campaign(self, runs: int, scenario=None, workers=None) -> Callable[[], dict]:
-        scenario, workers = scenario or self.spinner, workers or self.cores
-        sh.campaign(scenario, self.recognizer, 1)
-        return lambda: sh.campaign(scenario, self.recognizer, runs, SEED, workers).metrics
+    def campaign(self, runs: int, scenario=None, recognizer=None, workers=None) -> Callable[[], dict]:
+        scenario, recognizer = scenario or self.spinner, recognizer or self.recognizer
+        sh.campaign(scenario, recognizer, 1)
+        return lambda: sh.campaign(scenario, recognizer, runs, SEED, workers).metrics
 
-    def campaigns(self) -> Iterator[Row]:
-        from simulators import in_jax, in_numpy
+    @cached_property
+    def under_tree(self) -> dict:
+        return sh.campaign(self.spinner, self.tree, 1024, SEED).metrics
 
-        expected = sh.campaign(self.spinner, self.tree, 1024, SEED).metrics
-        with multiprocessing.get_context("spawn").Pool(self.cores) as pool:
-            peers = (
-                partial(in_jax.campaign_of(self.tree), cores=self.cores),
-                partial(in_numpy.campaign, self.tree, cores=self.cores, pool=pool),
+    def jax(self) -> Iterator[Row]:
+        from simulators import in_jax
+
+        peer = partial(in_jax.campaign_of(self.tree), seed=SEED, cores=self.cores)
+        peer(self.starts(1))
+        for runs in (1024, self.many):
+            (ours, _), (theirs, found) = self.race(self.campaign(runs), partial(peer, self.starts(runs)))
+            yield Row(
+                f"Campaign, {runs:,} runs", "JAX", ours, theirs, alike_run_by_run(self.under_tree, found)
             )
-            for peer in peers:
-                peer(self.starts(self.cores), SEED)
-            for runs in (1024, self.many):
-                sides = [partial(peer, self.starts(runs), SEED) for peer in peers]
-                (ours, _), (jax, by_jax), (numpy, by_numpy) = self.race(self.campaign(runs), *sides)
-                work, first = f"Campaign, {runs:,} runs", {name: row[:1024] for name, row in by_numpy.items()}
-                yield Row(work, "JAX", ours, jax, 5, alike_run_by_run(expected, by_jax))
-                yield Row(
-                    work, "NumPy, scikit-learn tree", ours, numpy, 30, alike_on_average(expected, first, 0.02)
+
+    def estimator(self) -> Iterator[Row]:
+        from simulators import in_jax_estimating
+
+        pendulum = sh.scenario(SIMULATORS / "pendulum.toml")
+        rules, runs = sh.synthesize(pendulum), 2048 if self.quick else 8192
+        peer = partial(in_jax_estimating.campaign_of(pendulum, rules), seed=SEED, cores=self.cores)
+        peer(self.starts(1, pendulum))
+        sides = self.campaign(runs, pendulum, rules), partial(peer, self.starts(runs, pendulum))
+        (ours, expected), (theirs, found) = self.race(*sides)
+        # Upright, a difference in the last digit grows until it tips a decision. So only short runs are the same.
+        short = pendulum.with_overrides({"duration": 4.0})
+        early = in_jax_estimating.campaign_of(short, rules)(self.starts(512, short), SEED, 1)
+        agrees = alike_run_by_run(self.campaign(512, short, rules)(), early) and alike_on_average(
+            expected, {name: found[name] for name in ("held", "cost", "impulse", "switches")}, 0.01
+        )
+        yield Row("Own plant, signals and estimator", "JAX", ours, theirs, agrees)
+
+    def numpy(self) -> Iterator[Row]:
+        from simulators import in_numpy
+
+        with multiprocessing.get_context("spawn").Pool(self.cores) as pool:
+            peer = partial(in_numpy.campaign, self.tree, seed=SEED, cores=self.cores, pool=pool)
+            peer(self.starts(self.cores))
+            for runs in (1024, 16_384):
+                (ours, _), (theirs, found) = self.race(self.campaign(runs), partial(peer, self.starts(runs)))
+                agrees = alike_on_average(
+                    self.under_tree, {name: row[:1024] for name, row in found.items()}, 0.02
                 )
+                yield Row(f"Campaign, {runs:,} runs", "NumPy, scikit-learn tree", ours, theirs, agrees)
+
+    def release(self) -> Iterator[Row]:
+        from simulators.in_a_tree import CHECKOUT, campaigns_by, tree_of
+
+        rules = CHECKOUT / "tests" / "released" / "spinner.json"
+        with (
+            tree_of(RELEASE) as tree,
+            campaigns_by(CHECKOUT, rules) as now,
+            campaigns_by(tree, rules) as then,
+        ):
+            for name, runs in (("spinner", 1024), ("spinner", 16_384), ("spinner-stuck", 1024)):
+                sides = [partial(side, name, runs, self.cores) for side in (now, then)]
+                for side in sides:
+                    side()
+                (ours, found), (theirs, expected) = self.race(*sides)
+                agrees = alike_on_average(expected, found, 0.01)
+                yield Row(f"`{name}`, {runs:,} runs", f"the release, {RELEASE}", ours, theirs, agrees)
 
     def single(self) -> Iterator[Row]:
         from simulators import in_control
 
-        steps = 20_000 if self.quick else 100_000
+        steps = 20_000 if self.quick else 50_000
         long = self.spinner.with_overrides({"duration": steps * self.spinner.dt})
         expected = sh.simulate(long, self.tree, SEED)
         sh.simulate(long, self.recognizer)
@@ -130,7 +175,7 @@ class Bench:
         )
         del found["peak_error"], found["settling_time"]  # One run's extremes depend on its own noise.
         agrees = alike_on_average(expected.metrics, found, 0.1)
-        yield Row(f"One run, {steps:,} steps", "python-control", ours, theirs, 50, agrees)
+        yield Row(f"One run, {steps:,} steps", "python-control", ours, theirs, agrees)
 
     def gymnasium(self) -> Iterator[Row]:
         # A whole episode, its autoreset and the next one's first steps.
@@ -159,7 +204,7 @@ class Bench:
         own.reset(seed=SEED)
         own.step(actions[0])
         (ours, expected), (theirs, found) = self.race(partial(play, own), partial(play, peer))
-        return Row(work, "NumPy", ours, theirs, 2, alike_on_average(expected, found, tolerance))
+        return Row(work, "NumPy", ours, theirs, alike_on_average(expected, found, tolerance))
 
     def predict(self) -> Iterator[Row]:
         from sklearn.tree import DecisionTreeClassifier
@@ -174,23 +219,20 @@ class Bench:
             (ours, found), (theirs, expected) = self.race(*sides)
             # They must agree on the precedents, which come first. Between those, each draws its own borders.
             agrees = (found == expected)[: len(labels)].all() and (found == expected).mean() > 0.8
-            yield Row(f"`predict`, a million {kind}", "scikit-learn tree", ours, theirs, 10, bool(agrees))
+            yield Row(f"`predict`, a million {kind}", "scikit-learn tree", ours, theirs, bool(agrees))
 
     def workers(self) -> Iterator[Row]:
-        if self.cores == 2:
-            (two, by_two), (one, by_one) = self.race(
-                self.campaign(self.many), self.campaign(self.many, workers=1)
-            )
-            same = all(np.array_equal(by_two[name], by_one[name], equal_nan=True) for name in by_one)
-            yield Row("Campaign on two workers", "ours on one", two, one, 1.7, same)
+        sides = self.campaign(16_384), self.campaign(16_384, workers=1)
+        (two, by_two), (one, by_one) = self.race(*sides)
+        same = all(np.array_equal(by_two[name], by_one[name], equal_nan=True) for name in by_one)
+        yield Row("Campaign on two workers", "ours on one", two, one, same)
 
     def plant(self) -> Iterator[Row]:
-        file = Path(__file__).with_name("simulators") / "own_plant.py"
         names = {"features.names": self.spinner.feature_names, "actuators.names": self.spinner.input_names}
-        own = self.spinner.with_overrides({"plant.model": str(file), **names})
+        own = self.spinner.with_overrides({"plant.model": str(SIMULATORS / "own_plant.py"), **names})
         (ours, found), (theirs, expected) = self.race(self.campaign(8192, own), self.campaign(8192))
         yield Row(
-            "A user's plant file", "the same, built in", ours, theirs, 0.9, alike_run_by_run(expected, found)
+            "A user's plant file", "the same, built in", ours, theirs, alike_run_by_run(expected, found)
         )
 
     def start(self) -> Iterator[Row]:
@@ -205,22 +247,16 @@ class Bench:
             ]
             for side in sides:
                 side()
-            (ours, _), (theirs, _) = race(*sides, seconds=2.0 if self.quick else 6.0)
-        yield Row("Warm `steadyhold run spinner`", "`import control`", ours, theirs, 1)
-
-    def memory(self) -> Iterator[str]:
-        if self.cores == 2:
-            runs = 10 * self.many
-            # A child's peak, as the system reports it, starts from its parent's. This one is the process's own.
-            script = (
-                f"import steadyhold as sh; assert sh.campaign('spinner', runs={runs}, workers=2).pass_rate > 0.99; "
-                "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-            )
-            peak = int(subprocess.check_output([sys.executable, "-c", script])) * 1024 / 1e6
-            yield f"Peak memory of a campaign of {runs:,} runs: {peak:.0f} MB (at most 1000 for a million)"
+            (ours, _), (theirs, _) = race(*sides, seconds=1.0 if self.quick else 3.0)
+        yield Row("Warm `steadyhold run spinner`", "`import control`", ours, theirs)
 
 
-WORKS = ("campaigns", "single", "gymnasium", "predict", "workers", "plant", "start", "memory")
+WORKS = {
+    **dict.fromkeys(("jax", "estimator", "numpy", "predict"), (1, 2)),
+    **dict.fromkeys(("release", "single", "gymnasium", "plant", "start"), (1,)),
+    "workers": (2,),
+}
+"""And the counts of cores on which each is timed."""
 
 
 def main() -> None:
@@ -238,11 +274,11 @@ def main() -> None:
     os.sched_setaffinity(0, allowed[-options.cores :])
     bench, agreed = Bench(options.cores, options.quick), True
     title = f"On {options.cores} core{'s' * (options.cores > 1)}"
-    print(f"\n{title:<32}{'Peer':<28}{'Ours, s':>9}{'Peer, s':>9}{'Ratio':>9}{'Target':>8}", flush=True)
+    print(f"\n{title:<36}{'Peer':<28}{'Ours, s':>9}{'Peer, s':>9}{'Ratio':>9}", flush=True)
     for work in options.only:
-        for row in getattr(bench, work)():
+        for row in getattr(bench, work)() if options.cores in WORKS[work] else ():
             print(row, flush=True)
-            agreed &= getattr(row, "agrees", None) is not False
+            agreed &= row.agrees is not False
     sys.exit(not agreed)
 
 

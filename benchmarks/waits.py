@@ -1,64 +1,112 @@
-"""How long each command takes from process start, at its usual size and at ten times that.
+"""Each command's time from process start and its peak memory, at its usual size and at ten times that.
 
     uv run python benchmarks/waits.py [--only GROUP ...]
 
 "First" is with an empty cache of results; compiled code is there already, but for the group `cold`. A ratio
-much above 10 means that a command grows faster than its job.
+much above 10 means that a command grows faster than its job. The groups `craft` and `controllers` take minutes,
+and run only when they are named. Not for Windows.
 """
 
 import argparse
+import math
 import os
+import random
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-
-import steadyhold as sh
-
-CONTROLLERS = ("teacher", "deadband", "schmitt", "lqr-pwpf", "avo-literal", "tree", "nearest")
+# Steadyhold is not imported here, since a child's peak memory starts from its parent's.
+CONTROLLERS = ("teacher", "deadband", "schmitt", "lqr-pwpf", "pid-pwm", "avo-literal", "tree", "nearest")
 COMPANIONS = ("partitions", "potential", "template")
 
 
-def seconds(command, **environment):
-    started = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, "-m", "steadyhold", *command.split()],
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if done.returncode not in (0, 1) or "Traceback" in done.stderr:  # A crash exits with 1 too.
-        sys.exit(f"{command} failed:\n{done.stderr}")
-    return time.perf_counter() - started
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+
+
+def measure(command, **environment):
+    with tempfile.TemporaryFile("w+") as log:
+        started = time.perf_counter()
+        words = [sys.executable, "-m", "steadyhold", *command.split()]
+        child = subprocess.Popen(words, env=os.environ | environment, stdout=subprocess.DEVNULL, stderr=log)
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds, child.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        errors = log.read()
+    if child.returncode not in (0, 1) or "Traceback" in errors:  # A crash exits with 1 too.
+        sys.exit(f"{command} failed:\n{errors}")
+    return Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def show(label, first="", usual="", large=""):
+    print(f"| {label} | {first} | {usual} | {large} |", flush=True)
 
 
 def row(command, tenfold=None, *, first=False):
     """`tenfold` is the command at ten times the size, or what to add to it for that."""
-    cells = [f"{seconds(command):.1f}" if first else "", f"{(usual := seconds(command)):.2f}", ""]
+    unkept, usual, grown = measure(command) if first else "", measure(command), ""
     if tenfold:
-        large = seconds(f"{command} {tenfold}" if tenfold.startswith("--") else tenfold)
-        cells[2] = f"{large:.2f} ({large / usual:.1f}x)"
-    print(f"| `{command}` | {' | '.join(cells)} |", flush=True)
+        large = measure(f"{command} {tenfold}" if tenfold.startswith("--") else tenfold)
+        grown = f"{large} ({large.seconds / usual.seconds:.1f}x, {large.megabytes / usual.megabytes:.1f}x)"
+    show(f"`{command}`", unkept, usual, grown)
 
 
 def cold():
-    for name, command in (
-        ("picture", "view --screenshot a.png"),
-        ("plain", "view --screenshot a.png --set synthesis.closed_loop=false"),
-    ):
-        wait = seconds(command, NUMBA_CACHE_DIR=f"{name}/code", STEADYHOLD_CACHE=f"{name}/results")
-        print(f"| `{command}`, nothing compiled | {wait:.1f} | | |", flush=True)
+    command = "view spinner --screenshot a.png"
+    show(
+        f"`{command}`, nothing compiled",
+        measure(command, NUMBA_CACHE_DIR="cold/code", STEADYHOLD_CACHE="cold/kept"),
+    )
 
 
-def plants():
-    seconds("new own")
-    for name in ("spinner", "pointing", "attitude", "own"):
-        row(f"run {name}", f"--set duration={10 * sh.scenario(name).duration}", first=True)
-        row(f"campaign {name} --runs 1000", "--runs 10000")
+def runs():
+    row("--help")
+    row("list")
+    row("run spinner", first=True)
+    row("run spinner --out a.run --set duration=30000", "--out long.run --set duration=300000")
+    row("replay a.run --check", "replay long.run --check")
+    row("view a.run --screenshot a.png --at 30000", "view long.run --screenshot a.png --at 300000")
+    row("campaign spinner")
+    row("campaign spinner --runs 100000", "--runs 1000000")
+
+
+def own():
+    """A user's first hour, on the pendulum that `new` writes."""
+    measure("new own")
+    row("synth own.toml --out own.json", first=True)
+    row("campaign own.toml --runs 10000", "--runs 100000")
+    row("prove own.toml --out own.cert", first=True)
+    row("prove own.toml --check own.cert")
+    row("explain own.json 0.1 0.1")
+    row("export own.json --out own.c --number int16")
+    row("report own.toml --out own.html", "--set duration=100", first=True)
+
+
+def tables():
+    draw = random.Random(0).randrange
+    for name, count in (("usual", 100_000), ("large", 1_000_000)):
+        states = ((draw(100) / 10, draw(100) / 10, draw(100) / 10) for _ in range(count))
+        with Path(f"{name}.csv").open("w") as file:
+            file.write("a,b,c,action\n")
+            file.writelines(f"{a},{b},{c},{(math.hypot(a, b) > c) + 2 * (a > 5)}\n" for a, b, c in states)
+    measure("fit usual.csv --out usual.json")
+    for command in ("fit {0}.csv --out {0}.json", "predict {0}.json {0}.csv", "rules {0}.json"):
+        row(command.format("usual"), command.format("large"))
+
+
+def craft():
+    for name in ("pointing", "attitude"):
+        row(f"run {name}", first=True)
+        row(f"campaign {name}", "--runs 10000")
+    row("prove spinner", first=True)
+    row("report spinner --out a.html", first=True)
 
 
 def controllers():
@@ -66,49 +114,16 @@ def controllers():
         row(f"campaign spinner --controller {name} --runs 30", "--runs 300", first=True)
 
 
-def runs():
-    row("--help")
-    row("list")
-    row("run spinner --out a.run", "run spinner --out long.run --set duration=3000")
-    row("replay a.run --check", "replay long.run --check")
-    row("view a.run --screenshot a.png --at 300", "view long.run --screenshot a.png --at 3000")
-    row("report spinner --out a.html", "--set duration=3000", first=True)
-    row("prove spinner", first=True)
-    row(
-        "synth spinner --seed 1",
-        "--set synthesis.precedents=10000 --set synthesis.most_rules=400",
-        first=True,
-    )
-
-
-def tables():
-    random = np.random.default_rng(0)
-    for name, count in (("usual", 100_000), ("large", 1_000_000)):
-        states = random.integers(0, 100, (count, 3)) / 10
-        actions = (np.hypot(states[:, 0], states[:, 1]) > states[:, 2]) + 2 * (states[:, 0] > 5)
-        sh.write_table(
-            f"{name}.csv", ["a", "b", "c", "action"], zip(*states.T.tolist(), actions.tolist(), strict=True)
-        )
-    seconds("fit usual.csv --out usual.json")
-    for command in (
-        "fit {0}.csv --out {0}.json",
-        "predict {0}.json {0}.csv",
-        "rules {0}.json",
-        "export {0}.json --out a.c",
-    ):
-        row(command.format("usual"), command.format("large"))
-
-
 def main():
-    groups = {group.__name__: group for group in (cold, plants, controllers, runs, tables)}
+    groups = {group.__name__: group for group in (cold, runs, own, tables, craft, controllers)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--only", nargs="+", choices=groups, default=groups)
+    parser.add_argument("--only", nargs="+", choices=groups, default=list(groups)[:4])
     chosen = parser.parse_args().only
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ["STEADYHOLD_CACHE"] = str(Path("cache").absolute())
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        print("| `steadyhold ...` | First, s | Again, s | Ten times the size, s |\n|---|---|---|---|")
+        print("| `steadyhold ...` | First | Again | At ten times the size |\n|---|---|---|---|")
         for name in chosen:
             groups[name]()
 

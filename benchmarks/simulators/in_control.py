@@ -41,5 +41,5 @@ def simulate(classifier, start, steps, seed):
         np.flatnonzero(worst > 1).max(initial=-1) + 1,
         worst[spinner.SETTLE_STEP :].max(),
         squares[spinner.SETTLE_STEP :].sum(),
-        steps,
+        steps=steps,
     )

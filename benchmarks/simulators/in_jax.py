@@ -21,7 +21,11 @@ def _halves_multiplied(bits):
     return (bits & 0xFFFFFFFF) * (bits >> 32)
 
 
-def _symmetric(word, salt):
+def hashed(counter):
+    return _halves_multiplied(counter) ^ counter
+
+
+def symmetric(word, salt):
     bits = _halves_multiplied(word ^ salt) & np.uint64(2**40 - 1) | np.uint64(0x4330000000000001)
     return (jax.lax.bitcast_convert_type(bits, float) - (2.0**52 + 2.0**39)) * 2.0**-39
 
@@ -64,12 +68,11 @@ def campaign_of(classifier):
     def run(start, key):
         def advance(carried, given):
             (rates, last, cost, impulse, switches, watched), (step, tick) = carried, given
-            word = _halves_multiplied(key + tick) ^ (key + tick)
+            word = hashed(key + tick)
             state_cost, watched = watch(rates, step, *watched)
-            action = decide(*(rates[k] + spinner.GYRO_NOISE * _symmetric(word, salt[k]) for k in range(3)))
+            action = decide(*(rates[k] + spinner.GYRO_NOISE * symmetric(word, salt[k]) for k in range(3)))
             torque = (
-                look_up(spinner.TORQUES[:, k], action)
-                + spinner.DISTURBANCE[k] * _symmetric(word, salt[3 + k])
+                look_up(spinner.TORQUES[:, k], action) + spinner.DISTURBANCE[k] * symmetric(word, salt[3 + k])
                 for k in range(3)
             )
             cost += state_cost + look_up(spinner.ACTION_COSTS, action)
@@ -87,14 +90,20 @@ def campaign_of(classifier):
         (rates, _, *spent, watched), _ = jax.lax.scan(advance, first, (jnp.arange(spinner.STEPS), ticks))
         return *spent, *watch(rates, spinner.STEPS, *watched)[1]
 
-    fly = jax.jit(jax.vmap(run))
+    return in_parts(run, spinner.DT, spinner.STEPS, spinner.SETTLE_STEP)
+
+
+def in_parts(run, *timing):
+    """A campaign of `run(start, key)`, which gives the sums that `spinner.metrics` takes with this `timing`."""
+    simulate = jax.jit(jax.vmap(run))
 
     def campaign(starts, seed, cores):
-        padded = -(-len(starts) // _RUNS_A_CALL) * _RUNS_A_CALL
-        rows = np.resize(starts, (padded, 3)).reshape(-1, _RUNS_A_CALL, 3)
+        padded, features = -(-len(starts) // _RUNS_A_CALL) * _RUNS_A_CALL, starts.shape[1]
+        rows = np.resize(starts, (padded, features)).reshape(-1, _RUNS_A_CALL, features)
         keys = noise.run_keys(seed, np.arange(padded)).reshape(-1, _RUNS_A_CALL)
         with ThreadPoolExecutor(cores) as pool:
-            parts = list(pool.map(lambda *part: jax.device_get(fly(*part)), rows, keys))
-        return spinner.metrics(*(np.concatenate(sums)[: len(starts)] for sums in zip(*parts, strict=True)))
+            parts = list(pool.map(lambda *part: jax.device_get(simulate(*part)), rows, keys))
+        sums = (np.concatenate(each)[: len(starts)] for each in zip(*parts, strict=True))
+        return spinner.metrics(*sums, *timing)
 
     return campaign

@@ -59,15 +59,17 @@ def judge(rates, xp=np):
     return ERROR * squares + EDGE * excess, xp.maximum(xp.maximum(x, y), z), squares
 
 
-def metrics(cost, impulse, switches, inside, entered, peak, squares, steps=STEPS):
+def metrics(
+    cost, impulse, switches, inside, entered, peak, squares, dt=DT, steps=STEPS, settle_step=SETTLE_STEP
+):
     """Steadyhold's metrics, from sums over the steps."""
     return {
-        "held": entered <= SETTLE_STEP,
-        "cost": cost * DT,
-        "impulse": impulse * DT,
+        "held": entered <= settle_step,
+        "cost": cost * dt,
+        "impulse": impulse * dt,
         "switches": switches,
         "time_inside": inside / (steps + 1),
-        "settling_time": entered * DT,
+        "settling_time": entered * dt,
         "peak_error": peak,
-        "rms_error": np.sqrt(squares / (steps - SETTLE_STEP + 1)),
+        "rms_error": np.sqrt(squares / (steps - settle_step + 1)),
     }

@@ -27,7 +27,10 @@ _FRAMES_A_SECOND_WHILE_WORKING = 20  # Drawing and synthesis share the interpret
 
 
 def show(
-    scenario: Scenario, prepare: Callable[[], Flight], paused: bool = False, meanwhile: Callable[[], Flight] | None = None
+    scenario: Scenario,
+    prepare: Callable[[], Flight],
+    paused: bool = False,
+    meanwhile: Callable[[], Flight] | None = None,
 ) -> None:
     """Open the window at once, `prepare` the run behind it, and return when it is closed.
 
@@ -39,7 +42,9 @@ def show(
         )
     window = _open_window()
     try:
-        job = BackgroundJob("Preparing the plant" if meanwhile else "Preparing the controller", meanwhile or prepare)
+        job = BackgroundJob(
+            "Preparing the plant" if meanwhile else "Preparing the controller", meanwhile or prepare
+        )
         if not _wait(window, scenario, job):
             return
         session = None
@@ -54,7 +59,9 @@ def show(
         pygame.display.quit()
 
 
-def _wait(window: pygame.Window, scenario: Scenario, job: BackgroundJob[Flight], most: float = math.inf) -> bool:
+def _wait(
+    window: pygame.Window, scenario: Scenario, job: BackgroundJob[Flight], most: float = math.inf
+) -> bool:
     """Show the job's progress until it is done, or for `most` seconds. False if the window was closed."""
     until = time.perf_counter() + most
     for _ in _frames(window, lambda: True):

@@ -78,7 +78,10 @@ def _situation(session: Session) -> tuple[str, theme.Colour]:
     flight, live = session.flight, session.live
     scenario = flight.scenario
     if session.awaited and session.pilot.mode == "auto":
-        return "No control yet: this is the plant left alone, while its controller is prepared.", theme.WARNING
+        return (
+            "No control yet: this is the plant left alone, while its controller is prepared.",
+            theme.WARNING,
+        )
     if live and flight.has_ended:
         return "The flight has ended. R starts it again, and S saves it.", theme.WARNING
     if isinstance(flight, Recording) and flight.run.judgement.unjudged:
