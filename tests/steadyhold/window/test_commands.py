@@ -102,7 +102,7 @@ def test_a_real_window_is_resized_kicked_saved_and_closed(command, spinner_recog
 
         try:
             deadline = time.monotonic() + 90
-            # A click that comes before the flight is lost, so the first save may have no kick.
+            # A click that comes before the run is lost, so the first save may have no kick.
             while not (kicked := [path for path in Path().glob("spinner-*.run") if has_kick(path)]):
                 assert time.monotonic() < deadline and window.poll() is None
                 # The click is where Kick lies once the window has this size.
