@@ -8,7 +8,7 @@ import numpy as np
 from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.names import Actions, action_indices, feature_columns
-from steadyhold_recognizer.rules.prediction import look_up
+from steadyhold_recognizer.rules.lookup.prediction import look_up
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_recognizer.signals import LinearSignal, Signal, extend
 

@@ -1,7 +1,7 @@
 """Long work announces itself here; a front end decides whether and how to show it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
 Listener = Callable[[str, float | None], None]
@@ -29,3 +29,8 @@ def task(title: str) -> Iterator[Callable[[float], None]]:
         yield lambda share: listener(title, min(share, 0.999))
     finally:
         listener(title, 1.0)
+
+
+def task_if(is_long: bool, title: str) -> AbstractContextManager[Callable[[float], None]]:
+    """As `task`, for work that is often over at once."""
+    return task(title) if is_long else nullcontext(lambda _share: None)

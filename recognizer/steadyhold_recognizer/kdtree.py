@@ -6,9 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyhold_core.arrays import Floats, Integers
+from steadyhold_core.threads import on_threads
+from steadyhold_recognizer.parts import threads_for
 
 LEAF_SIZE = 12
 MAX_DEPTH = 64
+MOST_COLUMNS = 6
+"""With more, a tree rules out little."""
 
 
 class KdTree(NamedTuple):
@@ -28,7 +32,9 @@ class KdTree(NamedTuple):
 def build_tree(points: Floats) -> KdTree:
     """Halve each node along the feature in which its points differ most in rank, a level at a time."""
     count = len(points)
-    ranks = np.stack([rank(column) for column in points.T])
+    ranks = np.stack(
+        list(on_threads(lambda it: ranks_and_values(it.copy())[0], points.T, threads_for(count)))
+    )
     order, places = np.arange(count), np.arange(count)
     starts = np.array([0, count])
     while starts[1] > LEAF_SIZE:
@@ -45,7 +51,11 @@ def build_tree(points: Floats) -> KdTree:
     return KdTree(order, starts)
 
 
-def rank(values: Floats) -> NDArray[np.int32]:
-    """Count the values below each one. Ranks compare as the values do, and their arithmetic is exact."""
-    _, position, repeats = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(repeats) - repeats).astype(np.int32)[position]
+def ranks_and_values(values: Floats) -> tuple[NDArray[np.int32], Floats]:
+    """Count the values below each one, and sort them. Ranks compare as values do, and their arithmetic is exact."""
+    order = values.argsort()
+    rising, below = values.take(order), np.arange(len(values), dtype=np.int32)
+    below[1:] *= rising[1:] > rising[:-1]
+    ranks = np.empty_like(below)
+    ranks[order] = np.maximum.accumulate(below)
+    return ranks, rising

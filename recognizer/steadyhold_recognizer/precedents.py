@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.errors import InputError
+from steadyhold_recognizer.distinct import as_words, distinct_rows, distinct_sets
 from steadyhold_recognizer.grid import grid_steps, reach_to_centres
 from steadyhold_recognizer.kdtree import KdTree, build_tree
-from steadyhold_recognizer.separation import nearest_other
+from steadyhold_recognizer.separation.nearest import nearest_other
 from steadyhold_recognizer.signals import Signal, extend, extend_boxes
 from steadyhold_recognizer.states import encode_labels, label_array
 
@@ -140,8 +141,12 @@ class Precedents:
     @cached_property
     def guard(self) -> Floats:
         """Half-widths of the guard cubes, in scaled units."""
-        full = self.margin / 2 * self.separation
-        return full if self.halvings is None else _halved(full, self.halvings)
+        return self.whole_guard if self.halvings is None else halved(self.whole_guard, self.halvings)
+
+    @property
+    def whole_guard(self) -> Floats:
+        """What `margin` asks for."""
+        return self.margin / 2 * self.separation if self.margin else np.zeros(len(self))
 
     @cached_property
     def separation(self) -> Floats:
@@ -167,18 +172,16 @@ class Precedents:
         """`cubes`, followed by bounds on each signal there, cut to its range."""
         return self._extended(*self.cubes)
 
-    def halved_cubes(self, rows: Integers, halvings: NDArray[np.uint8]) -> tuple[Floats, Floats]:
-        """Give the extended cubes that some precedents would have after so many halvings."""
-        half_widths = _halved(self.margin / 2 * self.separation[rows], halvings)
+    def cubes_around(self, rows: Integers, half_widths: Floats) -> tuple[Floats, Floats]:
+        """Give the extended cubes that some precedents would have with these scaled half-widths."""
         return self._extended(*self._cubes(self.states[rows], self._reach(half_widths)))
 
-    @property
-    def aims(self) -> tuple[Floats, Floats]:
-        """The extended cubes that fitting covers: the guard cubes, with the smallest ones enlarged.
+    def aims(self, enlarged: bool) -> tuple[Floats, Floats]:
+        """The extended cubes that fitting covers: the guard cubes, maybe with the smallest ones `enlarged`.
 
         Those few set the least radius, so this raises it several times at almost no cost in rules.
         """
-        boost = min(_LEAST_GUARD_BOOST, 0.9 / self.margin) if self.margin else 0
+        boost = min(_LEAST_GUARD_BOOST, 0.9 / self.margin) if self.margin and enlarged else 0
         reach = self._reach(np.maximum(self.guard, boost * self.guard.min()))
         if self.cell is not None:  # A cell is decided as its centre is, though no precedent lies there.
             reach = np.maximum(reach, reach_to_centres(self._reach(self.guard), self.cell))
@@ -205,7 +208,7 @@ class Precedents:
         return np.maximum(low, least), np.minimum(high, most)
 
 
-def _halved(half_widths: Floats, halvings: NDArray[np.uint8]) -> Floats:
+def halved(half_widths: Floats, halvings: NDArray[np.uint8]) -> Floats:
     return np.where(halvings < MOST_HALVINGS, half_widths * 0.5 ** halvings.astype(float), 0.0)
 
 
@@ -265,30 +268,3 @@ def _count_pairs(state_of: Integers, codes: Integers, labels: int) -> tuple[Inte
     """Give the state and the action of each distinct pair, and how many rows list it."""
     pairs, counts = np.unique(state_of.astype(np.int64) * labels + codes, return_counts=True)
     return pairs // labels, pairs % labels, counts
-
-
-def as_words(sets: Flags) -> Integers:
-    """Give each set as a row of little-endian bits."""
-    bits = np.packbits(sets, axis=1, bitorder="little")
-    return np.pad(bits, [(0, 0), (0, -bits.shape[1] % 8)]).view("<u8")
-
-
-def distinct_sets(packed: Integers, labels: int) -> tuple[Flags, Integers]:
-    """Give the distinct sets among rows of little-endian bits, and each row's position among them."""
-    examples, set_of = distinct_rows(packed)
-    bits = np.unpackbits(packed[examples].view(np.uint8), axis=1, count=labels, bitorder="little")
-    return bits.view(bool), set_of
-
-
-def distinct_rows(table: Floats | Integers) -> tuple[Integers, Integers]:
-    """Give the first row of each kind, in order, and each row's kind. Far faster than `unique(axis=0)`."""
-    key, kinds = np.zeros(len(table), np.int64), 1
-    for column in table.T:
-        values = np.unique(column)
-        if kinds * len(values) >= 2**63:
-            seen, key = np.unique(key, return_inverse=True)
-            kinds = len(seen)
-        key, kinds = key * len(values) + np.searchsorted(values, column), kinds * len(values)
-    _, first_rows, kind = np.unique(key, return_index=True, return_inverse=True)
-    order = np.argsort(first_rows)
-    return first_rows[order], np.argsort(order)[kind]

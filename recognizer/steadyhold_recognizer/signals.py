@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_core.expressions import Expression, ExpressionError, quoted
+from steadyhold_core.jit.kernels import each_lane, inline
 from steadyhold_core.programs import compiled_values
 from steadyhold_recognizer.expression_bounds import expression_bounds
 from steadyhold_recognizer.states import as_numbers, number
@@ -171,6 +172,20 @@ def weights_of(signals: Sequence[Signal], features: int) -> Floats | None:
     """Give a row of coefficients for each signal, if all are linear."""
     rows = [signal.coefficients for signal in signals if isinstance(signal, LinearSignal)]
     return np.array(rows).reshape(len(rows), features) if len(rows) == len(signals) else None
+
+
+@inline
+def add_sums(weights: Floats, columns: Floats, lanes: int) -> None:
+    """In compiled code, fill the rows after the features with linear signals, to the bit as they are defined."""
+    signals, features = weights.shape
+    for signal in range(signals):
+        row = features + signal
+        for lane in each_lane(lanes):
+            columns[row, lane] = 0.0
+        for feature in range(features):
+            weight = weights[signal, feature]
+            for lane in each_lane(lanes if weight else 0):
+                columns[row, lane] += weight * columns[feature, lane]
 
 
 def extend(states: Floats, signals: Sequence[Signal]) -> Floats:

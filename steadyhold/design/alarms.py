@@ -8,8 +8,8 @@ from steadyhold.design.estimation import designed
 from steadyhold.design.synthesize import checked_seed, synthesize
 from steadyhold_controllers.alarm.fault_alarm import FaultAlarm
 from steadyhold_controllers.alarm.thresholds import SHORTEST_WINDOW, Watch, alarms_to_confirm
-from steadyhold_controllers.classifier_policies import rule_list_policy
 from steadyhold_controllers.kinds.alarm_controller import NEEDS_EVERY_FEATURE
+from steadyhold_controllers.rule_list_policy import rule_list_policy
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_core.settings import whole

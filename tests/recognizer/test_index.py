@@ -4,15 +4,16 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from steadyhold_recognizer.rules.boxes import Boxes
-from steadyhold_recognizer.rules.index import build_index, single_look_up
-from steadyhold_recognizer.rules.lookup import first_rules
+from steadyhold_recognizer.rules.lookup.index import build_index
+from steadyhold_recognizer.rules.lookup.single_state import single_look_up
 
 # Rules, features, and the typical width of a box in (-1, 1).
 SHAPES = {
     "otherwise alone": (1, 2, 1.0),
+    "tiles": (30, 9, 1.5),
     "grid": (40, 3, 0.6),
-    "grid of two passes": (6, 5, 0.9),
-    "one page": (256, 5, 0.9),
+    "grid of two passes": (60, 4, 0.9),
+    "one page": (512, 5, 0.9),
     "forks": (2000, 3, 0.2),
     "runs of pages": (1500, 12, 1.7),
 }
@@ -28,6 +29,8 @@ def random_boxes(count, features, width, stretch):
     random = np.random.default_rng(count)
     middle, half = random.uniform(-1, 1, (count, features)), random.uniform(0, width, (count, features))
     lower, upper = middle - half, middle + half
+    if features == 4:  # Few places for faces, so that a grid will do.
+        lower, upper = np.floor(8 * lower) / 8, np.ceil(8 * upper) / 8
     lower[-1], upper[-1] = -1, 1
     return Boxes(
         np.where(lower > -1, stretch(lower.clip(-1)), -np.inf),
@@ -49,19 +52,22 @@ def test_index_agrees_with_a_scan_on_and_beside_faces(shape, stretch):
     expected = [((boxes.lower < state) & (state <= boxes.upper)).all(axis=1).argmax() for state in states]
 
     index, found = build_index(boxes), np.empty(len(states), np.int32)
-    first_rules(index, states.T.copy(), found)
+    index.search.call(index.tables, states.T.copy(), found)
     assert_array_equal(found, expected)
+    index.search.call(index.tables, states[:3].T.copy(), few := np.empty(3, np.int32))
+    assert_array_equal(few, expected[:3])
     assert list(map(single_look_up(boxes), states.tolist())) == expected
 
-    first_rules(index, random.choice([np.nan, np.inf, -np.inf, 0.0], (features, len(states))), found)
+    index.search.call(
+        index.tables, random.choice([np.nan, np.inf, -np.inf, 0.0], (features, len(states))), found
+    )
     assert ((found >= 0) & (found < len(boxes.actions))).all()
 
 
 def test_every_layout_is_exercised_and_has_one_compiled_type():
-    _, _, grid, page, forks, runs = indexes = [
-        build_index(random_boxes(*shape, np.array)) for shape in SHAPES.values()
-    ]
-    assert len(grid.masks) == 0 < len(page.masks)
+    indexes = [build_index(random_boxes(*shape, np.array)) for shape in SHAPES.values()]
+    _, tiles, grid, longer_grid, page, forks, runs = (index.tables for index in indexes)
+    assert len(tiles.passes) and len(grid.cells) and len(longer_grid.cells) and len(page.masks) == 1
     assert len(page.forks) == 1 < len(forks.forks)
     assert len(runs.masks) > (runs.forks["next"] < 0).sum()
     assert len(set(map(numba.typeof, indexes))) == 1

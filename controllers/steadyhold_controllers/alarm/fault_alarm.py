@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadyhold_controllers.classifier_policies import decide_by_rules, rule_list_policy
+from steadyhold_controllers.rule_list_policy import decide_by_rules, rule_list_policy
 from steadyhold_core.arrays import Floats, Indices, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyhold_controllers.bound_rules import BoundRules, DecisionList
-from steadyhold_controllers.classifier_policies import bound_policy
 from steadyhold_controllers.controller import Controller, Counters
+from steadyhold_controllers.rule_list_policy import bound_policy
 from steadyhold_controllers.tuning.knobs import Knobs
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError

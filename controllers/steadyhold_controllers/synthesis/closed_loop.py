@@ -14,8 +14,8 @@ import numpy as np
 
 from steadyhold_controllers.action_sets import mirrored_actions
 from steadyhold_controllers.budget import Budget
-from steadyhold_controllers.classifier_policies import rule_list_policy
 from steadyhold_controllers.controller import OFF_SEEDS
+from steadyhold_controllers.rule_list_policy import rule_list_policy
 from steadyhold_controllers.scoring import Score, score
 from steadyhold_controllers.synthesis.drafting import Drafter, PrecedentStates, Vocabulary
 from steadyhold_controllers.synthesis.list_fitting import Draft

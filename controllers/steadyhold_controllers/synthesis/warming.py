@@ -12,8 +12,8 @@ from functools import cache
 
 import numpy as np
 
-from steadyhold_controllers.classifier_policies import rule_list_policy
 from steadyhold_controllers.controller import first_actions
+from steadyhold_controllers.rule_list_policy import rule_list_policy
 from steadyhold_controllers.synthesis import local_search
 from steadyhold_controllers.synthesis.list_fitting import ListFitter
 from steadyhold_controllers.synthesis.visits import Visits

@@ -7,6 +7,7 @@ step of one run, and most of the loop's compile time.
 import hashlib
 import struct
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any
 
 import numba
@@ -19,6 +20,7 @@ from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     NativeValue,
     infer_getattr,
+    is_jitted,
     lower_builtin,
     lower_getattr_generic,
     models,
@@ -90,6 +92,22 @@ class Chain:
 
     def __deepcopy__(self, _memo: Any) -> "Chain":
         return self
+
+
+class _NamedPointer(Pointer):
+    def __init__(self, module: str, name: str, arguments: tuple[Any, ...]) -> None:
+        super().__init__(getattr(import_module(module), name), arguments)
+        self._recipe = module, name, arguments
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _NamedPointer, self._recipe
+
+
+def pointer_to(kernel: Any, *examples: Any) -> Any:
+    """A module's kernel, for arguments like these, as a field of a named tuple. It can be pickled."""
+    if not is_jitted(kernel):
+        return kernel
+    return _NamedPointer(kernel.__module__, kernel.__name__, tuple(map(type_of, examples)))
 
 
 def type_of(value: Any) -> Any:

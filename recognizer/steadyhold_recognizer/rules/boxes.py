@@ -1,6 +1,6 @@
 """An ordered list of boxes: as arrays for computing, and as rules for people."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_recognizer.states import Label, as_numbers, number
 
+_MOST_RULES_READ = 30
 _KEPT_CLEAR = 0.02
 """The share of a face's room, at either end, in which it is not put for the sake of a shorter number."""
 
@@ -22,6 +23,14 @@ class Boxes(NamedTuple):
     lower: Floats
     upper: Floats
     actions: Integers
+
+    def narrowed(self) -> tuple["Boxes", Integers]:
+        """Give the same boxes over the columns that have faces, and those columns. There is at least one."""
+        has_faces = (np.isfinite(self.lower) | np.isfinite(self.upper)).any(axis=0)
+        columns = np.flatnonzero(has_faces) if has_faces.any() else np.zeros(1, np.int64)
+        return Boxes(
+            self.lower.take(columns, axis=1), self.upper.take(columns, axis=1), self.actions
+        ), columns
 
     def spread(self, columns: ArrayLike, width: int) -> "Boxes":
         """Give the same boxes over `width` columns, of which their own are `columns`."""
@@ -90,6 +99,11 @@ def roundest_face(low: float, high: float, share: float = 0.5) -> float:
         if (short := next((it for it in near if low + slack < it < high - slack), None)) is not None:
             return short
     return readable_face(low, high, share)
+
+
+def face_placer(rules: int) -> Callable[[float, float, float], float]:
+    """In a long list, which nobody reads, round numbers are not worth the accuracy that they cost."""
+    return roundest_face if rules <= _MOST_RULES_READ else readable_face
 
 
 def check_rules(rules: Sequence[Rule], labels: Sequence[Label], limits: tuple[Floats, Floats]) -> Boxes:

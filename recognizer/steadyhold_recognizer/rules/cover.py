@@ -10,6 +10,7 @@ import numpy as np
 from steadyhold_core.arrays import Integers
 from steadyhold_recognizer.rules.field import CubeField, held, remove_found, touching
 from steadyhold_recognizer.rules.growth import draw_weights, grow
+from steadyhold_recognizer.rules.limits import check_outlook
 
 _FIRST_SEEDS = 16
 _SEEDS_A_BOX = 2
@@ -26,14 +27,28 @@ class BoxCover(NamedTuple):
 
 
 def cover(field: CubeField, random: np.random.Generator, report: Callable[[float], None]) -> BoxCover:
+    taken, sizes = [], []
+    for box, action, size in _greedy_boxes(field, random):
+        taken.append((box, action))
+        sizes.append(size)
+        check_outlook(sizes, int(field.remaining[1]), is_peeling=False)
+        report(1 - field.remaining[1] / field.everything[1])
+    boxes, actions = map(np.array, zip(*taken, strict=True))
+    return BoxCover(boxes, actions, np.array(sizes))
+
+
+def is_covered_by(field: CubeField, boxes: int, random: np.random.Generator) -> bool:
+    return len(list(islice(_greedy_boxes(field, random), boxes + 1))) <= boxes
+
+
+def _greedy_boxes(field: CubeField, random: np.random.Generator) -> Iterator[tuple[Integers, int, int]]:
     """Grow boxes from random seeds, take the one that holds most, and repeat until no cube remains.
 
     Boxes not taken stay in a pool: covering other cubes never makes a box wrong, only less useful.
     """
     field.remaining[:] = field.everything
     pool: list[tuple[int, int, int, Integers]] = []
-    taken: list[tuple[Integers, int, int]] = []
-    seeds, serial = _seeds(field, random), count()
+    seeds, serial, offers = _seeds(field, random), count(), _FIRST_SEEDS
     weights = (row for _ in count() for row in draw_weights(field, random, _DRAWN_AT_ONCE))
 
     def offer(box: Integers, action: int) -> None:
@@ -41,7 +56,7 @@ def cover(field: CubeField, random: np.random.Generator, report: Callable[[float
         heapq.heappush(pool, (-held(field, box, action)[1], next(serial), action, box))
 
     while field.remaining[1]:
-        for seed in islice(seeds, _SEEDS_A_BOX if taken else _FIRST_SEEDS):
+        for seed in islice(seeds, offers):
             choices = field.admits[:, field.set_of[seed]].nonzero()[0]
             offer(field.far[seed].copy(), int(choices[random.integers(len(choices))]))
         while True:
@@ -52,9 +67,8 @@ def cover(field: CubeField, random: np.random.Generator, report: Callable[[float
             if size:
                 offer(field.far[field.found[:listed]].max(axis=0), action)
         remove_found(field, listed)
-        taken.append((box, action, size))
-        report(1 - field.remaining[1] / field.everything[1])
-    return BoxCover(*map(np.array, zip(*taken, strict=True)))
+        offers = _SEEDS_A_BOX
+        yield box, action, size
 
 
 def box_for_each_action(field: CubeField) -> BoxCover | None:

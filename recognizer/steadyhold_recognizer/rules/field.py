@@ -13,8 +13,11 @@ from numpy import uint64
 
 from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.jit.kernels import each_lane, inline, kernel
-from steadyhold_recognizer.kdtree import MAX_DEPTH, rank
-from steadyhold_recognizer.precedents import Precedents, as_words, distinct_sets
+from steadyhold_core.threads import on_threads
+from steadyhold_recognizer.distinct import as_words, distinct_sets
+from steadyhold_recognizer.kdtree import MAX_DEPTH, ranks_and_values
+from steadyhold_recognizer.parts import threads_for
+from steadyhold_recognizer.precedents import Precedents
 
 OPEN = 2**30
 """A face beyond every cube."""
@@ -50,12 +53,27 @@ class CubeField(NamedTuple):
     """One number: the steps taken so far. Effort is budgeted in these, so results never depend on a clock."""
 
 
+def ranked_cubes(low: Floats, high: Floats, order: Integers) -> tuple[Floats, Integers, Integers]:
+    """Give `values`, `near` and `far` for these cubes, in this order."""
+    count, features = low.shape
+    values = np.empty((features, 2 * count))
+    near, far = np.zeros((2, count, 2 * features + -2 * features % _FACES_A_VECTOR), np.int32)
+
+    def ranked(feature: int) -> Integers:
+        ends = np.concatenate([low[:, feature].take(order), high[:, feature].take(order)])
+        ranks, values[feature] = ranks_and_values(ends)
+        return ranks.reshape(2, count)
+
+    lows, highs = np.stack(list(on_threads(ranked, range(features), threads_for(count)))).transpose(1, 2, 0)
+    near[:, :features], near[:, features : 2 * features] = lows, -highs
+    far[:, :features], far[:, features : 2 * features] = highs, -lows
+    return values, near, far
+
+
 def lay_out(precedents: Precedents) -> CubeField:
     tree = precedents.tree
-    ends = np.concatenate([corner[tree.order] for corner in precedents.aims]).T.copy()
-    low, high = np.split(np.stack(list(map(rank, ends)), axis=1), 2)
+    values, near, far = ranked_cubes(*precedents.aims(enlarged=True), tree.order)
     leaves = len(tree.starts) - 1
-    padding = np.zeros((len(low), -2 * len(ends) % _FACES_A_VECTOR), np.int32)
 
     def with_nodes(combine: np.ufunc, values: Integers) -> Integers:
         return np.concatenate([tree.fold(combine, values), values])
@@ -65,12 +83,10 @@ def lay_out(precedents: Precedents) -> CubeField:
     items = len(everything)
     words = as_words(precedents.sets)[precedents.set_of[tree.order]]
     sets, set_of = distinct_sets(with_nodes(np.bitwise_and, words), precedents.sets.shape[1])
-    near = with_nodes(np.minimum, np.hstack([low, -high, padding]))
-    ends.sort()
     return CubeField(
-        values=ends,
-        near=near,
-        far=with_nodes(np.maximum, np.hstack([high, -low, padding])),
+        values=values,
+        near=with_nodes(np.minimum, near),
+        far=with_nodes(np.maximum, far),
         first=with_nodes(np.minimum, np.arange(2 * leaves, items, dtype=np.int32)),
         parent=np.concatenate([np.arange(2 * leaves) // 2, leaf_of]).astype(np.int32),
         remaining=everything.copy(),

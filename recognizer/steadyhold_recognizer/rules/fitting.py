@@ -1,4 +1,4 @@
-"""From precedents to rules: cover, shorten, widen."""
+"""From precedents to rules: cover, shorten and widen; or, among many columns, peel."""
 
 import math
 from collections.abc import Callable
@@ -7,14 +7,21 @@ import numpy as np
 
 from steadyhold_core.arrays import Floats
 from steadyhold_core.progress import task
+from steadyhold_recognizer.kdtree import MOST_COLUMNS
 from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.boxes import Boxes, readable_face
-from steadyhold_recognizer.rules.cover import BoxCover, box_for_each_action, cover
+from steadyhold_recognizer.rules.cover import BoxCover, box_for_each_action, cover, is_covered_by
 from steadyhold_recognizer.rules.field import CubeField, lay_out
+from steadyhold_recognizer.rules.limits import check_rule_count
+from steadyhold_recognizer.rules.peeling import peeled_boxes
 from steadyhold_recognizer.rules.poll import Poll
 from steadyhold_recognizer.rules.shorten import shorten
 from steadyhold_recognizer.rules.widen import widen
 
+MOST_SHORTENED = 2.5
+"""A full fit is taken to shorten a rough list by less than this factor."""
+_MOST_GROWN_COLUMNS, _MOST_RULES_REGROWN = 32, 40
+_PATCHES, _STATES_A_PATCH, _FEWEST_PATCHED = 8, 2000, 400_000
 _FEW_RULES, _MOST_COMPARED = 12, 60
 _VOTERS = 13
 _FINALISTS = 5
@@ -22,52 +29,82 @@ _MOST_POLLED_STATES = 10_000
 _MOST_POLLED_RULES = 128
 
 
+Report = Callable[[float], None]
+
+
 def fit_boxes(precedents: Precedents, seed: int) -> Boxes:
-    boxes = _short_and_wide(precedents, seed)
+    with task("Fitting rules") as report:
+        if is_wide(precedents):
+            boxes = _peeled_or_grown(precedents, seed, report)
+        else:
+            _refuse_if_hopeless(precedents, seed)
+            boxes = _grown(precedents, lay_out(precedents), seed, report)
     return boxes if precedents.cell is None else _on_cell_borders(boxes, precedents.states, precedents.cell)
 
 
-class RoughList:
-    """A correct list that is not shortened, by which to compare choices quickly."""
-
-    def __init__(self, precedents: Precedents, seed: int) -> None:
-        self._field = lay_out(precedents)
-        self._cover = _first_cover(precedents, self._field, np.random.default_rng(seed), _unreported)
-        self.rules = len(self._cover.actions)
-
-    def boxes(self) -> Boxes:
-        """With many features, this is most of the work."""
-        return widen(self._field, self._cover, None, _unreported)
-
-
 def rough_boxes(precedents: Precedents, seed: int) -> Boxes:
-    return RoughList(precedents, seed).boxes()
-
-
-def _short_and_wide(precedents: Precedents, seed: int) -> Boxes:
+    """Give a correct list that is not shortened, by which to compare choices quickly."""
     random = np.random.default_rng(seed)
-    with task("Fitting rules") as report:
-        field = lay_out(precedents)
-        first = _first_cover(precedents, field, random, lambda share: report(0.1 + 0.3 * share))
-        shortest = shorten(field, first, random, lambda share: report(0.4 + 0.5 * share))
-        if not precedents.margin and len(shortest[0].boxes) <= _FEW_RULES:
-            shortest = _with_fewest_faces(field, shortest[-_MOST_COMPARED:])
-        # A vote would mislead where voters may differ and all be right, and is slow on large problems.
-        small = len(precedents) <= _MOST_POLLED_STATES and 2 < len(shortest[0].boxes) <= _MOST_POLLED_RULES
-        if not small or precedents.choices.max() > 1:
-            return widen(field, shortest[-1], None, lambda share: report(0.9 + 0.1 * share))
-        covers = [first, *(cover(field, random, _unreported) for _ in range(_VOTERS - 1))]
-        poll = Poll([widen(field, it, None, _unreported) for it in covers], precedents, random)
-        finalists = shortest[:: -math.ceil(len(shortest) / _FINALISTS)]
-        lists = [widen(field, it, poll, _unreported) for it in finalists]
-        return min(lists, key=lambda boxes: (len(boxes.actions), -poll.agreement(boxes)))
+    if is_wide(precedents):
+        return peeled_boxes(precedents, random, _unreported)
+    field = lay_out(precedents)
+    return widen(field, _box_each(precedents, field) or cover(field, random, _unreported), None, _unreported)
 
 
-def _first_cover(
-    precedents: Precedents, field: CubeField, random: np.random.Generator, report: Callable[[float], None]
-) -> BoxCover:
+def is_wide(precedents: Precedents) -> bool:
+    return precedents.extended.shape[1] > MOST_COLUMNS
+
+
+def _refuse_if_hopeless(precedents: Precedents, seed: int) -> None:
+    """Count the rules that a few patches need. In a thinned sample, fine detail would look like noise."""
+    if len(precedents) < _FEWEST_PATCHED:
+        return
+    random, (least, most) = np.random.default_rng(seed), precedents.range
+    with np.errstate(over="ignore"):
+        columns = ((precedents.states - (least / 2 + most / 2)) / precedents.scale).T.copy()
+    patches = [
+        np.abs(columns - columns[:, [centre]]).max(axis=0).argpartition(_STATES_A_PATCH)[:_STATES_A_PATCH]
+        for centre in random.integers(len(precedents), size=_PATCHES)
+    ]
+    # A border may run through a few patches, but noise is in most.
+    rules = np.median([len(rough_boxes(precedents.among(np.sort(rows)), seed).actions) for rows in patches])
+    check_rule_count((rules - _FEW_RULES) / MOST_SHORTENED * len(precedents) / _STATES_A_PATCH)
+
+
+def _peeled_or_grown(precedents: Precedents, seed: int, report: Report) -> Boxes:
+    """Peeling makes the shorter list, unless a few rules will do: then the local search may find fewer yet."""
+    random = np.random.default_rng(seed)
+    peeled = peeled_boxes(precedents, random, report)
+    rules, columns = peeled.lower.shape
+    if not 2 < rules <= _MOST_RULES_REGROWN or columns > _MOST_GROWN_COLUMNS:
+        return peeled
+    field = lay_out(precedents)
+    if not (_box_each(precedents, field) or is_covered_by(field, int(MOST_SHORTENED * rules), random)):
+        return peeled
+    grown = _grown(precedents, field, seed, _unreported)
+    return grown if len(grown.actions) <= rules else peeled
+
+
+def _grown(precedents: Precedents, field: CubeField, seed: int, report: Report) -> Boxes:
+    random = np.random.default_rng(seed)
+    first = _box_each(precedents, field) or cover(field, random, lambda share: report(0.1 + 0.3 * share))
+    shortest = shorten(field, first, random, lambda share: report(0.4 + 0.5 * share))
+    if not precedents.margin and len(shortest[0].boxes) <= _FEW_RULES:
+        shortest = _with_fewest_faces(field, shortest[-_MOST_COMPARED:])
+    # A vote would mislead where voters may differ and all be right, and is slow on large problems.
+    small = len(precedents) <= _MOST_POLLED_STATES and 2 < len(shortest[0].boxes) <= _MOST_POLLED_RULES
+    if not small or precedents.choices.max() > 1:
+        return widen(field, shortest[-1], None, lambda share: report(0.9 + 0.1 * share))
+    covers = [first, *(cover(field, random, _unreported) for _ in range(_VOTERS - 1))]
+    poll = Poll([widen(field, it, None, _unreported) for it in covers], precedents, random)
+    finalists = shortest[:: -math.ceil(len(shortest) / _FINALISTS)]
+    lists = [widen(field, it, poll, _unreported) for it in finalists]
+    return min(lists, key=lambda boxes: (len(boxes.actions), -poll.agreement(boxes)))
+
+
+def _box_each(precedents: Precedents, field: CubeField) -> BoxCover | None:
     is_worth_trying = not precedents.margin and len(field.admits) <= _FEW_RULES
-    return (box_for_each_action(field) if is_worth_trying else None) or cover(field, random, report)
+    return box_for_each_action(field) if is_worth_trying else None
 
 
 def _with_fewest_faces(field: CubeField, covers: list[BoxCover]) -> list[BoxCover]:

@@ -11,8 +11,7 @@ import numpy as np
 from steadyhold_core.arrays import Flags, Floats
 from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.boxes import Boxes
-from steadyhold_recognizer.rules.index import build_index
-from steadyhold_recognizer.rules.prediction import look_up
+from steadyhold_recognizer.rules.lookup.prediction import actions_of
 from steadyhold_recognizer.signals import extend
 
 _PROBES = 12_000
@@ -32,15 +31,13 @@ class Poll:
                 *precedents.range
             )
         probes = np.nan_to_num(extend(probes, precedents.signals))
-        votes = np.array([look_up(build_index(boxes), probes, boxes.actions)[0] for boxes in voters])
+        votes = np.array([actions_of(boxes, probes) for boxes in voters])
         self._verdicts = votes[(votes[:, None] == votes).sum(axis=0).argmax(axis=0), np.arange(_PROBES)]
         self._columns = probes.T.copy()
 
     def agreement(self, boxes: Boxes) -> int:
         """Count the probes on which a rule list sides with the majority."""
-        return int(
-            (look_up(build_index(boxes), self._columns.T.copy(), boxes.actions)[0] == self._verdicts).sum()
-        )
+        return int((actions_of(boxes, self._columns.T.copy()) == self._verdicts).sum())
 
     def best_place(self, bounds: Floats, face: int, action: int, low: float, high: float) -> float:
         """Give the share of the way from `low` to `high` at which a face of a box suits most probes."""

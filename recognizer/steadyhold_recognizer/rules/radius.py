@@ -58,40 +58,61 @@ def nearest_wrong(boxes: Boxes, search: RadiusSearch, scale: Floats) -> tuple[Fl
 
 
 def state_radii(boxes: Boxes, states: Floats, actions: Integers, scale: Floats) -> Floats:
-    """Give the distance from each state, which gets one of `actions`, to another action."""
+    """Give the distance from each state, which gets one of `actions`, to another action.
+
+    A long list cuts the far space into very many pieces, so it is searched in growing cubes.
+    """
     taken, set_of = np.unique(actions, return_inverse=True)
     sets = taken[:, None] == np.arange(boxes.actions.max() + 1)
-    return radii(boxes, states, set_of, sets, scale, np.inf)
+    found, rows = np.full(len(states), np.inf), np.arange(len(states))
+    for reach in [*_REACHES, np.inf] if len(boxes.actions) > _FEW_RULES else [np.inf]:
+        if len(rows):
+            found[rows] = _within(boxes, states[rows], set_of[rows], sets, scale, reach)
+            rows = rows[found[rows] > reach / 1.001]
+    return found
 
 
 def least_radius(boxes: Boxes, precedents: Precedents) -> float:
     """Give the least distance from a precedent to an action that it does not admit."""
-    least = np.inf
-    for group in neighbourhoods(precedents.tree.order):
-        states, set_of = precedents.states[group], precedents.set_of[group]
-        found = radii(boxes, states, set_of, precedents.sets, precedents.scale, 1.001 * least)
-        least = min(least, float(found.min()))
-    return least
+    return PrecedentRadii(boxes, precedents, precedents.scale).least()[0]
 
 
-def radii(boxes: Boxes, states: Floats, set_of: Integers, sets: Flags, scale: Floats, most: float) -> Floats:
-    """Give each state's distance to an action outside its set. It is exact where it is below `most`.
+class PrecedentRadii:
+    """Distances from precedents to actions that they do not admit, with signals taken as free features."""
 
-    A long list cuts the far space into very many pieces, so it is searched in growing cubes.
-    """
-    found, rows = np.full(len(states), np.inf), np.arange(len(states))
-    reaches = [reach for reach in _REACHES if reach < most and len(boxes.actions) > _FEW_RULES]
-    for reach in [*reaches, most]:
-        if not len(rows):
-            break
-        origins = states[rows]
-        with np.errstate(over="ignore"):
-            search = RadiusSearch(
-                origins, origins - reach * scale, origins + reach * scale, set_of[rows], sets
-            )
-        found[rows] = nearest_wrong(boxes, search, scale)[0]
-        rows = rows[found[rows] > reach / 1.001]
-    return found
+    def __init__(self, boxes: Boxes, precedents: Precedents, scale: Floats) -> None:
+        self._boxes, columns = boxes.narrowed()
+        self._known, self._scale = precedents, scale[columns]
+        self._states = precedents.extended.take(columns, axis=1)
+
+    def of(self, rows: Integers, reach: float) -> Floats:
+        """They are exact up to `reach`."""
+        known = self._known
+        return _within(
+            self._boxes, self._states[rows], known.set_of[rows], known.sets, self._scale, 1.001 * reach
+        )
+
+    def least(self) -> tuple[float, int]:
+        """Give the least, and whose it is."""
+        # A sample from all parts sets a bound first, so that no state far from a border is searched to the end.
+        order = self._known.tree.order
+        sample = order[:: 1 + len(order) // _GROUP]
+        for reach in [*_REACHES, np.inf]:
+            found = self.of(sample, reach)
+            if (nearest := (float(found.min()), int(sample[found.argmin()])))[0] < reach:
+                break
+        for rows in neighbourhoods(order):
+            found = self.of(rows, nearest[0])
+            nearest = min(nearest, (float(found.min()), int(rows[found.argmin()])))
+        return nearest
+
+
+def _within(
+    boxes: Boxes, states: Floats, set_of: Integers, sets: Flags, scale: Floats, reach: float
+) -> Floats:
+    with np.errstate(over="ignore"):
+        search = RadiusSearch(states, states - reach * scale, states + reach * scale, set_of, sets)
+    return nearest_wrong(boxes, search, scale)[0]
 
 
 def neighbourhoods(order: Integers) -> Iterator[Integers]:
@@ -122,11 +143,11 @@ def _search(
         # List the rules that meet the search's box, up to one that holds it all and so hides the rest.
         count = 0
         for rule in range(len(first)):
-            meets = holds = True
-            for k in range(features):
-                meets &= max(first[rule, k], low[row, k]) <= min(last[rule, k], high[row, k])
+            k, holds = 0, True
+            while k < features and max(first[rule, k], low[row, k]) <= min(last[rule, k], high[row, k]):
                 holds &= (first[rule, k] <= low[row, k]) & (high[row, k] <= last[rule, k])
-            if not meets:
+                k += 1
+            if k < features:
                 continue
             bound = np.inf
             if not sets[set_of[row], actions[rule]]:

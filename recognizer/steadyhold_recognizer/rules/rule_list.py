@@ -21,12 +21,12 @@ from steadyhold_recognizer.rules import rule_list_file, wording
 from steadyhold_recognizer.rules.boxes import Boxes, Rule
 from steadyhold_recognizer.rules.explanation import Explanation
 from steadyhold_recognizer.rules.guards import shrunk_to_fit
-from steadyhold_recognizer.rules.index import LookUp, after_sums, build_index, single_look_up
 from steadyhold_recognizer.rules.input_lists import InputList, Law, law_of
 from steadyhold_recognizer.rules.learning.laws import law_on_given_signals, learnt_law
 from steadyhold_recognizer.rules.learning.strays import without_strays
-from steadyhold_recognizer.rules.lookup import Index
-from steadyhold_recognizer.rules.prediction import look_up
+from steadyhold_recognizer.rules.lookup.index import Index, build_index
+from steadyhold_recognizer.rules.lookup.prediction import look_up
+from steadyhold_recognizer.rules.lookup.single_state import LookUp, after_sums, single_look_up
 from steadyhold_recognizer.rules.radius import least_radius, state_radii
 from steadyhold_recognizer.rules.signal_radius import least_signal_radius, signal_radii
 from steadyhold_recognizer.signals import Signal, Signals, check_signals, extend, weights_of
@@ -265,7 +265,6 @@ class Recognizer:
 
     @cached_property
     def index(self) -> Index:
-        """What compiled code passes to `lookup.first_rules`."""
         return build_index(self.boxes)
 
     @cached_property

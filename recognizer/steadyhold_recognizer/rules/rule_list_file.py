@@ -19,6 +19,7 @@ from steadyhold_recognizer.rules.input_lists import MAX_INPUTS, InputList, Law, 
 from steadyhold_recognizer.signals import ExpressionSignal, LinearSignal, Signal, check_signals, parse_signal
 from steadyhold_recognizer.states import Label, check_labels, name_features, require_finite
 
+_TRIAL = 2**16
 _Count = Annotated[int, Field(ge=1, le=MAX_STATES)]
 
 
@@ -241,7 +242,12 @@ def _bounds(faces: list[float | None], open_side: float) -> Floats:
 
 
 def _pack(array: NDArray[Any], dtype: str) -> str:
-    return base64.b64encode(zlib.compress(array.astype(dtype).tobytes(), zlib.Z_BEST_SPEED)).decode()
+    data = array.astype(dtype).tobytes()
+    # Measurements with all their digits do not shrink, and take long to try.
+    shrinks = len(zlib.compress(data[:_TRIAL], zlib.Z_BEST_SPEED)) < 0.9 * _TRIAL
+    return base64.b64encode(
+        zlib.compress(data, zlib.Z_BEST_SPEED if shrinks else zlib.Z_NO_COMPRESSION)
+    ).decode()
 
 
 def _unpack(field: str, text: str, dtype: str, rows: int, columns: int) -> NDArray[Any]:

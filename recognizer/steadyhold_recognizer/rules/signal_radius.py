@@ -12,7 +12,7 @@ from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_recognizer.rules.guards import go_wrong
-from steadyhold_recognizer.rules.radius import radii
+from steadyhold_recognizer.rules.radius import PrecedentRadii, neighbourhoods
 from steadyhold_recognizer.signals import extend, extend_boxes, weights_of
 
 _OCTAVES = 64
@@ -32,14 +32,21 @@ def signal_radii(boxes: Boxes, known: Precedents, states: Floats, set_of: Intege
 def least_signal_radius(boxes: Boxes, known: Precedents) -> float:
     if (weights := weights_of(known.signals, len(known.scale))) is None:
         return float(_safe_radii(boxes, known, known.states, known.set_of, known.sets).min())
-    polyhedra, least = _Polyhedra(boxes, weights, known.scale), np.inf
+    polyhedra = _Polyhedra(boxes, weights, known.scale)
+
+    def distance(row: int) -> float:
+        return polyhedra.distance(known.extended[row], known.sets[known.set_of[row]])
+
     # Taking the signals as free features is quick, and tells which precedents could be nearest.
-    at_least = radii(boxes, known.extended, known.set_of, known.sets, polyhedra.scale, np.inf)
-    at_least /= np.linalg.norm(polyhedra.normals, 2)
-    for row in np.argsort(at_least):
-        if at_least[row] >= least:
-            break
-        least = min(least, polyhedra.distance(known.extended[row], known.sets[known.set_of[row]]))
+    stretch = float(np.linalg.norm(polyhedra.normals, 2))
+    free = PrecedentRadii(boxes, known, polyhedra.scale)
+    least = distance(free.least()[1])
+    for rows in neighbourhoods(known.tree.order):
+        found = free.of(rows, stretch * least)
+        for place in found.argsort():
+            if found[place] >= stretch * least:
+                break
+            least = min(least, distance(rows[place]))
     return least
 
 

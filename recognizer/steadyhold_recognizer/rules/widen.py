@@ -7,13 +7,10 @@ import numpy as np
 
 from steadyhold_core.arrays import Integers
 from steadyhold_core.jit.kernels import kernel
-from steadyhold_recognizer.rules.boxes import Boxes, readable_face, roundest_face
+from steadyhold_recognizer.rules.boxes import Boxes, face_placer
 from steadyhold_recognizer.rules.cover import BoxCover
 from steadyhold_recognizer.rules.field import OPEN, CubeField, held, remove_found, within
 from steadyhold_recognizer.rules.poll import Poll
-
-_MOST_RULES_READ = 30
-"""In a longer list, which nobody reads, round numbers are not worth the accuracy that they cost."""
 
 
 def widen(field: CubeField, cover: BoxCover, poll: Poll | None, report: Callable[[float], None]) -> Boxes:
@@ -22,7 +19,7 @@ def widen(field: CubeField, cover: BoxCover, poll: Poll | None, report: Callable
     With a `poll`, each face then moves again, to the place in its room that agrees best with the vote.
     """
     features = len(field.values)
-    place = roundest_face if len(cover.boxes) <= _MOST_RULES_READ else readable_face
+    place = face_placer(len(cover.boxes))
     field.remaining[:] = field.everything
     rows, actions = [], []
     for position, (loose, action) in enumerate(zip(cover.boxes, cover.actions, strict=True)):

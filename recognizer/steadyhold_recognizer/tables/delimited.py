@@ -4,7 +4,6 @@ import csv
 import io
 from array import array
 from collections import defaultdict
-from contextlib import nullcontext
 from itertools import chain, count, filterfalse
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyhold_core.errors import InputError
-from steadyhold_core.progress import task
+from steadyhold_core.progress import task_if
 from steadyhold_recognizer.tables.cells import (
     check_label,
     file_decimal_mark,
@@ -43,7 +42,7 @@ class RowReader:
     def read(self) -> tuple[NDArray[np.float64], NDArray[Any], NDArray[Any]]:
         """Give the states, the labels, and each row's place among those."""
         lines, start = self._lines, self._layout.lines_above
-        with task("Reading the table") if len(lines) > _MANY_LINES else nullcontext(float) as report:
+        with task_if(len(lines) > _MANY_LINES, "Reading the table") as report:
             while start < len(lines):
                 # The last line, which may be cut short, is a batch of its own.
                 end = max(min(start + _BATCH_LINES, len(lines) - 1), start + 1)

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from steadyhold_controllers.action_sets import action_coordinates, action_table
 from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.classical.riccati import regulator
-from steadyhold_controllers.classifier_policies import rule_list_policy
 from steadyhold_controllers.proof.trusted.affine_loop import period_maps
 from steadyhold_controllers.proof.trusted.memory import memory_of
+from steadyhold_controllers.rule_list_policy import rule_list_policy
 from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_controllers.scoring import Score, quick_score
 from steadyhold_controllers.synthesis.list_fitting import significant

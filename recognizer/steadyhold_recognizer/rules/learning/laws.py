@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 from steadyhold_recognizer.precedents import Precedents
-from steadyhold_recognizer.rules.fitting import RoughList, fit_boxes
+from steadyhold_recognizer.rules.fitting import MOST_SHORTENED, fit_boxes, rough_boxes
 from steadyhold_recognizer.rules.guards import shrunk_to_fit
 from steadyhold_recognizer.rules.input_lists import Law
 from steadyhold_recognizer.rules.learning.linear_signals import numbered
 from steadyhold_recognizer.rules.learning.listed_inputs import inputs_of, law_apart, may_be_shorter_apart
 from steadyhold_recognizer.rules.learning.relevant_columns import (
-    MOST_SHORTENED,
     is_symbolic,
     learnt_list,
     list_on_signals,
@@ -39,7 +38,7 @@ def learnt_law(
     # Where a state admits several actions, two lists may each be right on its cube and be wrong together.
     if inputs is not None and (known.may_shrink or known.choices.max() == 1):
         sample = known.among(sample_of(known, seed))
-        together = RoughList(sample, seed).rules
+        together = len(rough_boxes(sample, seed).actions)
         # Rough lists have no signals, so they judge only where a trial in full would be slow or learn none.
         if (sample is known and not is_symbolic(known)) or may_be_shorter_apart(
             sample, inputs, together, seed

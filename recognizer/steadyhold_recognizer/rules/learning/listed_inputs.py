@@ -7,15 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyhold_core.arrays import Floats, Integers
+from steadyhold_core.arrays import Integers
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.precedents import Precedents
-from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_recognizer.rules.fitting import rough_boxes
-from steadyhold_recognizer.rules.index import build_index
 from steadyhold_recognizer.rules.input_lists import MAX_INPUTS, InputList, Law
 from steadyhold_recognizer.rules.learning.relevant_columns import Fitted, learnt_list
-from steadyhold_recognizer.rules.prediction import look_up
+from steadyhold_recognizer.rules.lookup.prediction import actions_of
 from steadyhold_recognizer.signals import Signal, extend
 from steadyhold_recognizer.states import Label
 
@@ -80,10 +78,6 @@ def _in_turn(known: Precedents, inputs: Inputs, names: Sequence[str] | None, see
         own = known.but(sets=sets, set_of=places.ravel()[set_of])
         fitted = Fitted(rough_boxes(own, seed)) if names is None else learnt_list(own, names, seed)
         yield fitted
-        chosen = _levels(fitted.boxes, extend(known.states, fitted.signals))
+        chosen = actions_of(fitted.boxes, extend(known.states, fitted.signals))
         pairs, set_of = np.unique(set_of * len(levels) + chosen, return_inverse=True)
         admitted = admitted[pairs // len(levels), pairs % len(levels)]
-
-
-def _levels(boxes: Boxes, columns: Floats) -> Integers:
-    return look_up(build_index(boxes), columns, boxes.actions.astype(np.int64))[0]

@@ -9,14 +9,13 @@ from steadyhold_core.arrays import Integers
 from steadyhold_recognizer.grid import are_neighbours
 from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.boxes import Boxes
-from steadyhold_recognizer.rules.fitting import RoughList, fit_boxes, rough_boxes
+from steadyhold_recognizer.rules.fitting import MOST_SHORTENED, fit_boxes, is_wide, rough_boxes
 from steadyhold_recognizer.rules.learning.linear_signals import proposed_signals
 from steadyhold_recognizer.rules.learning.tree import pruned_tree
-from steadyhold_recognizer.signals import Signal
+from steadyhold_recognizer.rules.lookup.prediction import actions_of
+from steadyhold_recognizer.signals import Signal, extend
 
-MOST_SHORTENED = 2.5
-"""A full fit is taken to shorten a rough list by less than this factor."""
-_SAMPLE = 3000
+_SAMPLE, _LARGE_SAMPLE = 3000, 100_000
 _FEWEST_PRECEDENTS = 40
 _CLEARLY = 0.7
 _FEW_SPLITS = 16
@@ -46,9 +45,9 @@ class Fitted(NamedTuple):
         return self.rules <= other.rules and self.size <= _CLEARLY * other.size
 
 
-def sample_of(known: Precedents, seed: int) -> Integers:
+def sample_of(known: Precedents, seed: int, size: int = _SAMPLE) -> Integers:
     """The precedents on which choices are tried."""
-    return np.sort(np.random.default_rng(seed).permutation(len(known))[:_SAMPLE])
+    return np.sort(np.random.default_rng(seed).permutation(len(known))[:size])
 
 
 def is_symbolic(known: Precedents) -> bool:
@@ -62,17 +61,49 @@ def learnt_list(known: Precedents, names: Sequence[str], seed: int) -> Fitted:
         return Fitted(fit_boxes(known, seed))
     rows = sample_of(known, seed)
     sample = known.among(rows)
-    rough = RoughList(sample, seed)
+    rough = Fitted(rough_boxes(sample, seed))
     choice = _best_choice(known, sample, rows, names, seed) if rough.rules > 2 else None
-    if choice is not None:
-        columns, tried = choice
-        if MOST_SHORTENED * tried.rules <= rough.rules or tried.is_clearly_shorter(Fitted(rough.boxes())):
-            short = on_columns(known.but(signals=tried.signals), columns, seed)
-            if MOST_SHORTENED * short.rules <= rough.rules:
-                return short
-            plain = Fitted(fit_boxes(known, seed))
-            return short if short.is_clearly_shorter(plain) else plain
-    return Fitted(fit_boxes(known, seed))
+    if choice is None:
+        return Fitted(fit_boxes(known, seed))
+    columns, tried = choice
+    extended = known.but(signals=tried.signals)
+    if is_wide(known) and _predicts_better(sample.but(signals=tried.signals), columns, seed):
+        return on_columns(extended, columns, seed)
+    if not _may_win(tried, rough):
+        return Fitted(fit_boxes(known, seed))
+    if len(known) > 2 * _LARGE_SAMPLE:  # Too large to fit both ways.
+        sample = extended.among(sample_of(known, seed, _LARGE_SAMPLE))
+        tried, rough = (
+            on_columns(sample, columns, seed, is_rough=True),
+            Fitted(rough_boxes(sample.but(signals=()), seed)),
+        )
+        return (
+            on_columns(extended, columns, seed) if _may_win(tried, rough) else Fitted(fit_boxes(known, seed))
+        )
+    short = on_columns(extended, columns, seed)
+    if MOST_SHORTENED * short.rules <= rough.rules:
+        return short
+    plain = Fitted(fit_boxes(known, seed))
+    return short if short.is_clearly_shorter(plain) else plain
+
+
+def _may_win(tried: Fitted, rough: Fitted) -> bool:
+    return MOST_SHORTENED * tried.rules <= rough.rules or tried.is_clearly_shorter(rough)
+
+
+def _predicts_better(sample: Precedents, columns: list[int], seed: int) -> bool:
+    """Whether these columns beat all the features on a third that is held out, by two standard errors.
+
+    Length alone would mislead: among many unrelated columns, chance offers cheap rules for noisy rows.
+    """
+    is_held = np.random.default_rng(seed).permutation(len(sample)) % 3 == 0
+    seen, states = sample.among(np.flatnonzero(~is_held)), sample.states[is_held]
+    lists = on_columns(seen, columns, seed, is_rough=True), Fitted(rough_boxes(seen.but(signals=()), seed))
+    on_few, on_all = (
+        sample.sets[sample.set_of[is_held], actions_of(each.boxes, extend(states, each.signals))]
+        for each in lists
+    )
+    return bool(on_few.sum() - on_all.sum() > 2 * np.sqrt((on_few != on_all).sum()))
 
 
 def _best_choice(

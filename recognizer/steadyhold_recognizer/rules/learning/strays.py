@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from steadyhold_core.arrays import Floats
-from steadyhold_recognizer.precedents import Precedents, distinct_rows
+from steadyhold_recognizer.distinct import distinct_rows
+from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.learning.linear_signals import proposed_signals
 from steadyhold_recognizer.rules.learning.relevant_columns import is_symbolic, sample_of
 from steadyhold_recognizer.rules.learning.tree import pruned_tree

@@ -1,0 +1,1 @@
+"""Finding the first rule that matches a state, exactly, in a few nanoseconds."""

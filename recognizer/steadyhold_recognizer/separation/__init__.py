@@ -1,0 +1,1 @@
+"""Each point's Chebyshev distance to the nearest point of another set."""
