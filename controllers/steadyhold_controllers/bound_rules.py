@@ -108,7 +108,7 @@ class BoundRules:
         """The place in `flat` of the rule that decides each row; -1 where a signal has no finite value."""
         table = extend(states[:, self.columns], self.flat.signals)
         found, are_finite = look_up(
-            self.recognizer.index, table, np.arange(len(self.flat.actions), dtype=np.int64)
+            self.recognizer.decider.index, table, np.arange(len(self.flat.actions), dtype=np.int64)
         )
         return found if are_finite else np.where(np.isfinite(table).all(axis=1), found, -1)
 

@@ -23,12 +23,10 @@ def distinct_rows(table: Floats | Integers) -> tuple[Integers, Integers]:
 def _alike_by_hash(words: Integers, random: np.random.Generator) -> tuple[Integers, Integers]:
     """Give the rows whose hash an earlier row has, and for each the first such row."""
     keys, bits = np.zeros(len(words), np.uint64), np.uint64(len(words).bit_length())
-    for column, factor in zip(
-        words.T, random.integers(2**64, size=words.shape[1], dtype=np.uint64), strict=True
-    ):
+    for column in words.T:
         keys ^= column
         keys ^= keys >> np.uint64(32)
-        keys *= factor | np.uint64(1)
+        keys *= random.integers(2**64, dtype=np.uint64) | np.uint64(1)
     # With the row in the low bits, a plain sort does for a stable `argsort`.
     keys = np.sort(keys >> bits << bits | np.arange(len(words), dtype=np.uint64))
     hashes = keys >> bits

@@ -13,8 +13,8 @@ from steadyhold_recognizer.distinct import as_words, distinct_rows, distinct_set
 from steadyhold_recognizer.grid import grid_steps, reach_to_centres
 from steadyhold_recognizer.kdtree import KdTree, build_tree
 from steadyhold_recognizer.separation.nearest import nearest_other
-from steadyhold_recognizer.signals import Signal, extend, extend_boxes
-from steadyhold_recognizer.states import encode_labels, label_array
+from steadyhold_recognizer.signals import Signal, Signals, check_signals, extend, extend_boxes
+from steadyhold_recognizer.states import encode_labels, label_array, require_finite
 
 MAX_STATES = 10_000_000
 MAX_ACTIONS = 10_000
@@ -53,6 +53,12 @@ class Precedents:
         other = replace(self, **changes)
         vars(other).update({name: vars(self)[name] for name in ("tree", "separation") if name in vars(self)})
         return other
+
+    def with_signals(self, signals: Signals, names: tuple[str, ...]) -> "Precedents":
+        """As `but`, for a user's signals over features with these names, which are checked."""
+        known = self.but(signals=check_signals(signals, names))
+        require_finite(known.extended, (*names, *(signal.name for signal in known.signals)))
+        return known
 
     def among(self, rows: Integers) -> "Precedents":
         """Give the precedents in these `rows`, which rise, with guard cubes of their own."""
@@ -214,7 +220,12 @@ def halved(half_widths: Floats, halvings: NDArray[np.uint8]) -> Floats:
 
 def gather(states: Floats, codes: Integers, training: int, scale: Floats | None, margin: float) -> Precedents:
     """Merge the rows of each state, which admits its commonest actions. The first `training` rows train."""
-    labels = int(codes.max()) + 1
+    labels, features = int(codes.max()) + 1, states.shape[1]
+    if scale is not None and scale.shape not in {(), (features,)}:
+        raise InputError(
+            f"scale = {scale.tolist()}. Give one number, or one for each of {features} features."
+        )
+    scale = None if scale is None else np.full(features, scale)
     if labels > MAX_ACTIONS:
         raise InputError(
             f"There are {labels:,} different actions, and the limit is {MAX_ACTIONS:,}. "

@@ -1,4 +1,4 @@
-"""A checked scenario: the names of its features, inputs and actions, and the world that the loop flies."""
+"""A checked scenario: the names of its features, inputs and actions, and the world that the loop simulates."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from steadyhold_core import notebook
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.files import PathLike, user_path
 from steadyhold_core.jit.announcing import announce_compilations
 from steadyhold_recognizer.states import name_features
-from steadyhold_scenarios import sections
+from steadyhold_scenarios import design_runs, sections
 from steadyhold_scenarios.checking import BadValueError, bad_value, one_each, validated
 from steadyhold_scenarios.events import effects_of
 from steadyhold_scenarios.findings import Findings
@@ -32,6 +31,7 @@ from steadyhold_scenarios.loader import (
     read_with_bases,
     shipped_names,
 )
+from steadyhold_scenarios.notebook_view import scenario_html
 from steadyhold_scenarios.plants import (
     Linear,
     PlantCode,
@@ -52,9 +52,6 @@ from steadyhold_sim.metrics.setpoints import TargetSchedule
 from steadyhold_sim.world import World, step_at
 
 MOST_STEPS = 10**9
-_LEAST_DESIGN_STEPS, _MOST_DESIGN_STEPS = 500, 10**6
-_DESIGN_FLIGHT_IN_SETTLE_TIMES = 4
-_MOST_DESIGN_TARGETS = 4
 
 announce_compilations()
 
@@ -106,26 +103,8 @@ class Scenario:
         return f"<Scenario {self.name}: {len(self.feature_names)} features, {choices}>"
 
     def _repr_html_(self) -> str:
-        region, heads = (
-            self.region,
-            ("Feature", "Unit", "Target", "Stable within", "Starts about", "Starts within"),
-        )
-        widths = np.where(region.is_free, np.inf, region.half_width)
-        columns = (
-            self.feature_names,
-            self.feature_units,
-            region.target,
-            widths,
-            region.start_centre,
-            region.start,
-        )
-        caption = f"{self.title}: {self.spec.plant.model}, for {self.duration:g} s in steps of {self.dt:g} s"
-        choices = self.spec.inputs or self.spec.actions
-        return notebook.table(caption, heads, zip(*columns, strict=True)) + notebook.table(
-            "Inputs" if self.spec.inputs else f"Actions, as {', '.join(self.input_names)}",
-            (),
-            choices.items(),
-        )
+        names = self.feature_names, self.feature_units, self.input_names
+        return scenario_html(self.title, self.spec, self.region, *names)
 
     @property
     def title(self) -> str:
@@ -186,29 +165,13 @@ class Scenario:
 
     @property
     def design_duration(self) -> float:
-        """Some settling times, and where those are few steps, more of `duration` to show that a run stays."""
-        least = min(_LEAST_DESIGN_STEPS * self.dt, self.duration)
-        return self.spec.synthesis.duration or max(_DESIGN_FLIGHT_IN_SETTLE_TIMES * self.region.settle, least)
+        return design_runs.design_duration(self.spec, self.region.settle)
 
     @cached_property
     def design_world(self) -> World:
-        """What controllers are made for: flights of `design_duration`, and then the targets in turn, but no events."""
-        duration = self.design_duration
-        if duration > _MOST_DESIGN_STEPS * self.dt:
-            raise InputError(
-                f"{self.source}: controllers would be made on flights of {duration:g} s, which is over "
-                f"{_MOST_DESIGN_STEPS:,} steps of dt = {self.dt:g} s. Give a shorter synthesis.duration; its default "
-                f"is {_DESIGN_FLIGHT_IN_SETTLE_TIMES} times region.settle."
-            )
-        steps, settle = max(step_at(duration, self.dt), 1), self.schedule.settle
-        targets = self.world.targets
-        if len(targets) > _MOST_DESIGN_TARGETS:  # Of many, those at the ends of their range.
-            ends = np.argmin(targets, axis=0), np.argmax(targets, axis=0)
-            targets = [targets[place] for place in np.unique(ends)[:_MOST_DESIGN_TARGETS]]
-        span = max(steps // 2, 2 * settle)
-        events = tuple((span * number, Retarget(target)) for number, target in enumerate(targets, 1))
-        steps = span * (len(events) + 1) if events else steps
-        return replace(self.world, events=events, limits=(), is_for_design=True, steps=steps)
+        """What controllers are made for."""
+        steps = design_runs.design_steps(self.design_duration, self.dt, self.source)
+        return design_runs.design_world(self.world, steps, self.schedule.settle)
 
     def with_overrides(self, overrides: Mapping[str, Any]) -> "Scenario":
         """The same scenario with dotted keys, such as `plant.sink`, set to other values."""
@@ -262,8 +225,8 @@ class Scenario:
             plant = load_user_plant(self.code, *stated, self.region, commands)
         else:
             raise InputError(
-                f"This run flew the plant {self.spec.plant.model}, and opening a run never executes code. "
-                "To fly it again, name that file with --code."
+                f"This run simulated the plant {self.spec.plant.model}, and opening a run never executes code. "
+                "To run it again, name that file with --code."
             )
         with self.naming_file():
             check_wraps(plant, self.parameters, self.region, commands, self.feature_names)

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from steadyhold_recognizer.rules.rule_list import Recognizer
     from steadyhold_recognizer.tables.table import Table
 
-_HOLDOUT, _FEWEST_HELD_OUT_OF = 0.2, 20
+_HOLDOUT, _FEWEST_HELD_OUT_OF, _MOST_HELD_OUT_OF = 0.2, 20, 1_000_000
+"""Holding out takes a second fit, so on a larger table it waits to be asked for."""
 _MOST_ROWS_LISTED = 50
 
 Method = Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(KINDS)}.")]
@@ -80,7 +81,7 @@ def fit_and_show_rules(
     known, aside, formulas = recognizer.precedents, recognizer.set_aside, signal_formulas(recognizer)
     # A table of a controller's cells has no fresh states. Any other may be a noisy log.
     is_log = recognizer.overruled or aside or not is_symbolic(known)
-    if holdout is None and is_log and len(known) >= _FEWEST_HELD_OUT_OF:
+    if holdout is None and is_log and _FEWEST_HELD_OUT_OF <= len(known) <= _MOST_HELD_OUT_OF:
         holdout = _HOLDOUT
     held = held_out_accuracy(recognizer, holdout, signals=signals) if holdout else None
     tested = recognizer.law.faces > 0

@@ -52,7 +52,7 @@ def rough_boxes(precedents: Precedents, seed: int) -> Boxes:
 
 
 def is_wide(precedents: Precedents) -> bool:
-    return precedents.extended.shape[1] > MOST_COLUMNS
+    return len(precedents.scale) + len(precedents.signals) > MOST_COLUMNS
 
 
 def _refuse_if_hopeless(precedents: Precedents, seed: int) -> None:

@@ -50,9 +50,8 @@ def peeled_boxes(
     )
     for rule, room in enumerate(rooms):
         for face, tight, stop in room.tolist():
-            bounds[rule, face] = place(
-                *sorted(values[face % len(values), [abs(tight), abs(stop)]].tolist()), 0.5
-            )
+            low, high = sorted(values[face % len(values), [abs(tight), abs(stop)]].tolist())
+            bounds[rule, face] = place(low, high, 0.5)
     upper, lower = np.hsplit(bounds, 2)
     return Boxes(lower.copy(), upper.copy(), np.array(actions))
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from steadyhold_core import notebook
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
@@ -23,13 +22,11 @@ from steadyhold_recognizer.rules.explanation import Explanation
 from steadyhold_recognizer.rules.guards import shrunk_to_fit
 from steadyhold_recognizer.rules.input_lists import InputList, Law, law_of
 from steadyhold_recognizer.rules.learning.laws import law_on_given_signals, learnt_law
-from steadyhold_recognizer.rules.learning.strays import without_strays
-from steadyhold_recognizer.rules.lookup.index import Index, build_index
-from steadyhold_recognizer.rules.lookup.prediction import look_up
-from steadyhold_recognizer.rules.lookup.single_state import LookUp, after_sums, single_look_up
+from steadyhold_recognizer.rules.learning.strays import check_share, without_strays
+from steadyhold_recognizer.rules.lookup.decider import Decider
 from steadyhold_recognizer.rules.radius import least_radius, state_radii
 from steadyhold_recognizer.rules.signal_radius import least_signal_radius, signal_radii
-from steadyhold_recognizer.signals import Signal, Signals, check_signals, extend, weights_of
+from steadyhold_recognizer.signals import Signal, Signals, extend
 from steadyhold_recognizer.states import (
     Label,
     as_numbers,
@@ -37,12 +34,9 @@ from steadyhold_recognizer.states import (
     as_states,
     as_training_table,
     label_array,
-    require_finite,
 )
 
 _FITTED = ("labels", "feature_names", "precedents", "law", "notes")
-_MAX_SINGLE_RULES = 4096
-_MOST_SET_ASIDE = 0.25
 
 
 class NotFittedError(InputError, AttributeError):
@@ -98,12 +92,9 @@ class Recognizer:
         it learns no others.
         It may `set_aside` up to that share of the rows, where they go against all around them.
         """
-        if not (isinstance(set_aside, Real) and 0 <= set_aside <= _MOST_SET_ASIDE):
-            raise InputError(
-                f"set_aside = {set_aside!r}. Give a share from 0 to {_MOST_SET_ASIDE}, such as 0.02."
-            )
+        check_share(set_aside)
         table, names, labels, known = self._gathered(states, actions, feature_names, training)
-        known = _with_signals(known, () if signals is None else signals, names)
+        known = known.with_signals(() if signals is None else signals, names)
         notes: dict[str, Any] = {}
         if set_aside:
             known, notes["set_aside"] = without_strays(
@@ -147,7 +138,7 @@ class Recognizer:
 
     def with_any_boxes(self, boxes: Boxes, signals: Signals = ()) -> Self:
         """As `with_boxes`, for rules that may err on the precedents. `correctness` says how often."""
-        known = _with_signals(self.precedents, signals, self.feature_names)
+        known = self.precedents.with_signals(signals, self.feature_names)
         law = Law.single(boxes, self.labels)
         law, used = law.with_rules(law.rules, known.extended_range).without_idle(known.signals)
         return self._changed(self.labels, known.but(signals=used), law)
@@ -165,14 +156,14 @@ class Recognizer:
 
     def predict(self, states: ArrayLike) -> NDArray[Any]:
         """Give the action of each row of `states`."""
-        return self._look_up(states, self._box_labels)
+        return self.decider.answers(as_states(states, self.feature_names), self._box_labels)
 
     def rule_of(self, states: ArrayLike) -> Integers:
         """Give the position in `boxes` that decides each row. With a single list, that is its place in `rules`.
 
         With a list for each input, `rules_of_boxes` gives the rules behind it.
         """
-        return self._look_up(states, np.arange(len(self.boxes.actions), dtype=np.int64))
+        return self.decider.positions(as_states(states, self.feature_names))
 
     def decide(self, state: ArrayLike) -> Label:
         """Give the action of one state."""
@@ -184,7 +175,7 @@ class Recognizer:
             plain = False
         if not (plain and len(values) == len(self.feature_names)):
             values = as_one_state(state, self.feature_names)[0].tolist()
-        return self._box_actions[self._single_look_up(values)]
+        return self._box_actions[self.decider.position(values)]
 
     def errors(self, states: ArrayLike, actions: ArrayLike) -> int:
         """Count a log's rows that get another action; if no row repeats, the states that get none of theirs."""
@@ -264,8 +255,8 @@ class Recognizer:
         return self._flattened[1]
 
     @cached_property
-    def index(self) -> Index:
-        return build_index(self.boxes)
+    def decider(self) -> Decider:
+        return Decider(self.boxes, self.signals, self.column_names)
 
     @cached_property
     def least_radius(self) -> float:
@@ -310,16 +301,11 @@ class Recognizer:
 
     def to_dict(self) -> dict[str, Any]:
         """Give what `save` writes, ready for JSON."""
-        stored = rule_list_file.Stored(
-            self.labels, self.feature_names, self.precedents, self.law, self.scale, self.seed, self.notes
-        )
-        version = 2 if self.signals or len(self.lists) > 1 else 1
-        version = version if self.estimator_document is None else storage.WITH_ESTIMATOR
-        return storage.header("rule-list", version) | rule_list_file.write(stored)
+        stored = self.labels, self.feature_names, self.precedents, self.law, self.scale, self.seed, self.notes
+        return rule_list_file.write(rule_list_file.Stored(*stored))
 
     @classmethod
     def from_dict(cls, document: Any) -> Self:
-        storage.kind_of(document, ["rule-list"])
         stored = rule_list_file.read(document)
         recognizer = cls(stored.precedents.margin, stored.scale, stored.seed)
         recognizer._become(stored.labels, stored.feature_names, stored.precedents, stored.law, stored.notes)
@@ -330,22 +316,12 @@ class Recognizer:
             return repr(self)
         in_use = wording.noted_shares(self.notes, len(self.rules))
         shares, whole = (self.fired, "precedents") if in_use is None else (in_use, "decisions")
-        signals = [wording.signal_line(signal, self.feature_names) for signal in self.signals]
-        return "\n".join(
-            wording.estimator_lines(self.estimator_document)
-            + signals
-            + wording.rule_lines(self.describe(), shares, whole)
-        )
+        return "\n".join(self._lines_above_rules() + wording.rule_lines(self.describe(), shares, whole))
 
     def _repr_html_(self) -> str | None:
         if "law" not in vars(self):
             return None
-        lines = [wording.signal_line(signal, self.feature_names) for signal in self.signals]
-        signals = [("", line, "") for line in wording.estimator_lines(self.estimator_document) + lines]
-        rules = zip(
-            range(1, len(self.rules) + 1), self.describe(), map("{:.1%}".format, self.fired), strict=True
-        )
-        return notebook.table(self.correctness, ("", "Rule", "Of the precedents"), [*signals, *rules])
+        return wording.html(self.correctness, self._lines_above_rules(), self.describe(), self.fired)
 
     def __repr__(self) -> str:
         if "law" not in vars(self):
@@ -367,6 +343,10 @@ class Recognizer:
             name: value for name, value in vars(self).items() if name in {"margin", "scale", "seed", *_FITTED}
         }
 
+    def _lines_above_rules(self) -> list[str]:
+        signals = [wording.signal_line(signal, self.feature_names) for signal in self.signals]
+        return wording.estimator_lines(self.estimator_document) + signals
+
     def _become(
         self,
         labels: tuple[Label, ...],
@@ -386,7 +366,7 @@ class Recognizer:
         return other
 
     def _rebuilt(self, law: Law, labels: tuple[Label, ...], signals: Signals) -> Self:
-        known = _with_signals(self.precedents, signals, self.feature_names)
+        known = self.precedents.with_signals(signals, self.feature_names)
         law = law.with_rules(law.rules, known.extended_range)
         law, used = law.without_idle(known.signals)
         known = known.but(
@@ -401,42 +381,11 @@ class Recognizer:
     ) -> tuple[Floats, tuple[str, ...], tuple[Label, ...], Precedents]:
         table, names, labels, codes = as_training_table(states, actions, feature_names)
         training = len(table) if training is None else whole("training", training, 1, len(table))
-        return table, names, labels, gather(table, codes, training, self._scale_for(len(names)), self.margin)
-
-    def _scale_for(self, features: int) -> Floats | None:
-        if self.scale is not None and self.scale.shape not in {(), (features,)}:
-            raise InputError(
-                f"scale = {self.scale.tolist()}. Give one number, or one for each of {features} features."
-            )
-        return None if self.scale is None else np.full(features, self.scale)
-
-    def _look_up(self, states: ArrayLike, answers: NDArray[Any]) -> NDArray[Any]:
-        table = as_states(states, self.feature_names)
-        if self._weights is None:
-            found, finite = look_up(self.index, extend(table, self.signals), answers)
-        else:
-            found, finite = look_up(self.index, table, answers, self._weights)
-        if not finite:
-            require_finite(extend(table, self.signals), self.column_names)
-        return found
+        return table, names, labels, gather(table, codes, training, self.scale, self.margin)
 
     @cached_property
     def _flattened(self) -> tuple[Boxes, Integers]:
         return self.law.flattened()
-
-    @cached_property
-    def _single_look_up(self) -> LookUp:
-        def slowly(state: Sequence[float]) -> int:
-            return int(self.rule_of([state])[0])
-
-        if len(self.boxes.actions) > _MAX_SINGLE_RULES or self._weights is None:
-            return slowly
-        quickly = single_look_up(self.boxes)
-        return after_sums(self._weights, quickly, slowly) if self.signals else quickly
-
-    @cached_property
-    def _weights(self) -> Floats | None:
-        return weights_of(self.signals, len(self.feature_names))
 
     @cached_property
     def _box_labels(self) -> NDArray[Any]:
@@ -449,9 +398,3 @@ class Recognizer:
     @cached_property
     def _rule_of_precedents(self) -> Integers:
         return self.rule_of(self.precedents.states)
-
-
-def _with_signals(known: Precedents, signals: Signals, names: tuple[str, ...]) -> Precedents:
-    known = known.but(signals=check_signals(signals, names))
-    require_finite(known.extended, (*names, *(signal.name for signal in known.signals)))
-    return known

@@ -13,12 +13,14 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
+from steadyhold_recognizer import storage
 from steadyhold_recognizer.precedents import MAX_STATES, Precedents
 from steadyhold_recognizer.rules.boxes import Boxes, Rule
 from steadyhold_recognizer.rules.input_lists import MAX_INPUTS, InputList, Law, law_of
 from steadyhold_recognizer.signals import ExpressionSignal, LinearSignal, Signal, check_signals, parse_signal
 from steadyhold_recognizer.states import Label, check_labels, name_features, require_finite
 
+_KIND = "rule-list"
 _TRIAL = 2**16
 _Count = Annotated[int, Field(ge=1, le=MAX_STATES)]
 
@@ -85,7 +87,9 @@ class Stored(NamedTuple):
 
 def write(stored: Stored) -> dict[str, Any]:
     known = stored.precedents
+    version = 2 if known.signals or len(stored.law.lists) > 1 else 1
     return {
+        **storage.header(_KIND, version if stored.notes.get("estimator") is None else storage.WITH_ESTIMATOR),
         "features": list(stored.feature_names),
         "labels": list(stored.labels),
         "margin": known.margin,
@@ -150,7 +154,8 @@ def _plain(notes: dict[str, Any]) -> Any:
         ) from error
 
 
-def read(document: dict[str, Any]) -> Stored:
+def read(document: Any) -> Stored:
+    storage.kind_of(document, [_KIND])
     try:
         return _read(_Document.model_validate(document))
     except ValidationError as error:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyhold_core import notebook
 from steadyhold_core.arrays import Floats
 from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.signals import Signal
@@ -24,6 +25,12 @@ def rule_lines(rules: Sequence[str], shares: Floats, whole: str) -> list[str]:
         f"{count:>{digits}}. {rule:<{width}}  # {_percent(share):>5}{f' of {whole}' if count == 1 else ''}"
         for count, (rule, share) in enumerate(zip(rules, shares.tolist(), strict=True), 1)
     ]
+
+
+def html(caption: str, above: Sequence[str], rules: Sequence[str], shares: Floats) -> str:
+    numbered = zip(range(1, len(rules) + 1), rules, map("{:.1%}".format, shares), strict=True)
+    rows = [*(("", line, "") for line in above), *numbered]
+    return notebook.table(caption, ("", "Rule", "Of the precedents"), rows)
 
 
 def noted_shares(notes: dict[str, Any], rules: int) -> Floats | None:

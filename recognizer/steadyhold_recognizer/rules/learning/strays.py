@@ -1,15 +1,24 @@
 """The precedents of a noisy log that go against all around them."""
 
 from collections.abc import Sequence
+from numbers import Real
 
 import numpy as np
 
 from steadyhold_core.arrays import Floats
+from steadyhold_core.errors import InputError
 from steadyhold_recognizer.distinct import distinct_rows
 from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.learning.linear_signals import proposed_signals
 from steadyhold_recognizer.rules.learning.relevant_columns import is_symbolic, sample_of
 from steadyhold_recognizer.rules.learning.tree import pruned_tree
+
+_MOST_SET_ASIDE = 0.25
+
+
+def check_share(share: float) -> None:
+    if not (isinstance(share, Real) and 0 <= share <= _MOST_SET_ASIDE):
+        raise InputError(f"set_aside = {share!r}. Give a share from 0 to {_MOST_SET_ASIDE}, such as 0.02.")
 
 
 def without_strays(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from steadyhold_core.arrays import Floats, Indices, Integers
 from steadyhold_core.jit.kernels import each_lane, inline, kernel, on_stack
 from steadyhold_recognizer.rules.boxes import Boxes
-from steadyhold_recognizer.rules.lookup.tables import (
+from steadyhold_recognizer.rules.lookup.axes import (
     BLOCK,
     Places,
     Tables,

@@ -8,9 +8,9 @@ import numpy as np
 from steadyhold_core.arrays import Integers
 from steadyhold_core.jit.packing import Packed, pointer_to
 from steadyhold_recognizer.rules.boxes import Boxes
+from steadyhold_recognizer.rules.lookup.axes import cuts_of
 from steadyhold_recognizer.rules.lookup.grid_layout import MOST_CELLS, MOST_GRID_RULES, by_grid, grid_tables
 from steadyhold_recognizer.rules.lookup.page_layout import by_pages, page_tables
-from steadyhold_recognizer.rules.lookup.tables import cuts_of
 from steadyhold_recognizer.rules.lookup.tile_layout import by_tiles, pass_count, tile_tables
 
 _PASSES_AS_SLOW_AS_A_GRID, _PASSES_AS_SLOW_AS_PAGES = 36, 300

@@ -18,7 +18,7 @@ from steadyhold_core.errors import InputError
 from steadyhold_core.jit.bit_sets import BITS, WORDS, empty_sets, first_common_bit
 from steadyhold_core.jit.kernels import each_lane, inline, kernel, on_stack
 from steadyhold_recognizer.rules.boxes import Boxes
-from steadyhold_recognizer.rules.lookup.tables import (
+from steadyhold_recognizer.rules.lookup.axes import (
     BLOCK,
     FORK,
     Tables,

@@ -34,9 +34,7 @@ def look_up(
     """
     weights = np.empty((0, states.shape[1])) if weights is None else weights
     tested = index.tables.axes["feature"].tolist()
-    read = np.array(
-        [k for k, is_summed in enumerate(weights.any(axis=0)) if is_summed or k in tested], np.uint64
-    )
+    read = np.array(sorted({*weights.nonzero()[1].tolist(), *tested} & {*range(states.shape[1])}), np.uint64)
     lanes = min(max(_VALUES_A_BLOCK // states.shape[1] // 16 * 16, _FEWEST_LANES), _MOST_LANES)
     out = np.empty(len(states), answers.dtype)
     are_words = answers.itemsize == 8 and answers.dtype != object  # Compiled code can copy those itself.

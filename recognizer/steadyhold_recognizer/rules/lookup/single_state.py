@@ -8,7 +8,7 @@ import numpy as np
 
 from steadyhold_core.arrays import Floats
 from steadyhold_recognizer.rules.boxes import Boxes
-from steadyhold_recognizer.rules.lookup.tables import cuts_of
+from steadyhold_recognizer.rules.lookup.axes import cuts_of
 
 LookUp = Callable[[Sequence[float]], int]
 

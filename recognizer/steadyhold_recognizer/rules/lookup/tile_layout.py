@@ -13,7 +13,7 @@ from numpy import int16, uint64
 from steadyhold_core.arrays import Floats, Indices, Integers
 from steadyhold_core.jit.kernels import each_lane, inline, kernel, on_stack
 from steadyhold_recognizer.rules.boxes import Boxes
-from steadyhold_recognizer.rules.lookup.tables import (
+from steadyhold_recognizer.rules.lookup.axes import (
     BLOCK,
     Tables,
     admits,
