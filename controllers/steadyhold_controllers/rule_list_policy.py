@@ -13,7 +13,7 @@ from steadyhold_core.jit.kernels import each_lane, inline, kernel, on_stack
 from steadyhold_core.jit.packing import Packed, pointer_to
 from steadyhold_core.programs import Program, program_of, run_program
 from steadyhold_recognizer.names import Actions
-from steadyhold_recognizer.rules.lookup.index import Index, build_index
+from steadyhold_recognizer.rules.lookup.index import Index
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_recognizer.signals import ExpressionSignal, add_sums
 from steadyhold_sim.loop.policy import Policy
@@ -71,12 +71,12 @@ def bound_policy(rules: BoundRules) -> Policy:
         )
     )
     tables = _RuleTables(
-        build_index(recognizer.boxes, rules.flat.actions),
+        recognizer.decider.index_giving(rules.flat.actions),
         reading,
         pointer_to(_add_expressions if expressions else _add_nothing, reading, np.empty((0, 0))),
     )
     memory = {"steps_out_of_range": 1, "columns": len(sources) + len(signals), "program": len(program.values)}
-    return Policy(decide_by_rules, tables, memory, ("steps_out_of_range",))
+    return Policy(decide_by_rules, Packed(tables), memory, ("steps_out_of_range",))
 
 
 @partial(kernel, allocates=False)

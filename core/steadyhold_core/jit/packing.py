@@ -36,7 +36,7 @@ _BY_FINGERPRINT: dict[tuple[type, bytes], Any] = {}
 
 
 class Packed:
-    """A named tuple of C-ordered arrays, numbers and such tuples, whose fields compiled code reads by name.
+    """A named tuple of C-ordered arrays, numbers, pointers and such tuples, whose fields compiled code reads by name.
 
     It is a table of words: a number's bits, or an array's address and shape. All tuples of one class must
     have fields of the same types.
@@ -132,6 +132,10 @@ def _words(record: Any) -> list[int]:
             words += (address_of(value), *value.shape)
         elif isinstance(value, tuple):
             words += _words(value)
+        elif isinstance(value, Packed):
+            words += _words(value.record)
+        elif isinstance(value, Pointer):
+            words.append(value.address)
         else:
             words += struct.unpack("q", struct.pack("d", value)) if isinstance(value, float) else [value]
     return words

@@ -24,10 +24,17 @@ class Decider:
     def __init__(self, boxes: Boxes, signals: Sequence[Signal], names: Sequence[str]) -> None:
         self._boxes, self._signals, self._names = boxes, signals, names
         self._weights = weights_of(signals, len(names) - len(signals))
+        self._indexes: dict[bytes, Index] = {}
 
     @cached_property
     def index(self) -> Index:
         return build_index(self._boxes)
+
+    def index_giving(self, answers: Integers) -> Index:
+        """With these answers in place of the boxes' positions. It is kept, since each campaign asks again."""
+        if (key := answers.tobytes()) not in self._indexes:
+            self._indexes[key] = build_index(self._boxes, answers)
+        return self._indexes[key]
 
     def answers(self, states: Floats, of_boxes: NDArray[Any]) -> NDArray[Any]:
         """Give each row the entry of its box. A value that is not finite is an error."""
