@@ -1,10 +1,12 @@
-"""How fast each way of giving a plant flies, beside its equations written out.
+"""How fast each way of giving a plant runs, beside its equations written out.
 
-    uv run python benchmarks/models.py
+    uv run python benchmarks/models.py [WORD]
 
+With a word, only the ways whose names have it.
 The plant is the Clohessy-Wiltshire equations, with 6 states and 3 inputs. Times are of the processor, on one thread.
 """
 
+import sys
 import time
 
 import control
@@ -35,11 +37,20 @@ def update(_time, x, u, params):
     )
 
 
+def limited(_time, _state, asked, _params):
+    return [1.0 if each > 1 else -1.0 if each < -1 else each for each in asked]
+
+
+SYSTEM = control.ss(A, B, np.eye(6), 0, name="orbit")
+SAMPLED = SYSTEM.sample(1.0)
+THRUSTERS = control.nlsys(None, limited, inputs=3, outputs=3, name="thrusters")
 PLANTS = {
     "Written out": {"model": written_out},
-    "`linear`, or a `StateSpace`": {"model": control.ss(A, B, np.eye(6), 0)},
-    "That, sampled": {"model": control.ss(A, B, np.eye(6), 0).sample(1.0)},
+    "`linear`, or a `StateSpace`": {"model": SYSTEM},
+    "That, sampled": {"model": SAMPLED},
     "`nlsys`": {"model": control.nlsys(update, states=6, inputs=3, params={"n": N, "m": 12.0})},
+    "`interconnect`, with limits by `if` besides": {"model": control.series(THRUSTERS, SYSTEM)},
+    "`step`": {"step": lambda x, u, p: p.A @ x + p.B @ u, "A": SAMPLED.A, "B": SAMPLED.B},
     "`A @ state + B @ command`": {"model": lambda x, u, p: A @ x + B @ u},
     "`p.A @ state + p.B @ command`": {"model": lambda x, u, p: p.A @ x + p.B @ u, "A": A, "B": B},
 }
@@ -65,7 +76,9 @@ def seconds(scenario):
 
 
 if __name__ == "__main__":
-    scenarios = [sh.scenario(REST | {"plant": plant}) for plant in PLANTS.values()]
+    names = [name for name in PLANTS if name == "Written out" or "".join(sys.argv[1:]) in name]
+    scenarios = [sh.scenario(REST | {"plant": PLANTS[name]}) for name in names]
     least = np.min([list(map(seconds, scenarios)) for _ in range(8)], axis=0)
-    for name, taken in zip(PLANTS, least, strict=True):
+    print("| The plant | Million steps a second | Beside its equations |\n|---|---|---|")
+    for name, taken in zip(names, least, strict=True):
         print(f"| {name} | {RUNS * 1000 / taken / 1e6:.1f} | {least[0] / taken:.2f} |")

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from steadyhold_core.arrays import Floats
+from steadyhold_core.arrays import Flags, Floats
 from steadyhold_core.errors import InputError, suggest
 from steadyhold_core.files import file_digest
 from steadyhold_scenarios.checking import bad_value, validated
@@ -108,11 +108,18 @@ class Linear:
 
     @staticmethod
     def plant(spec: Spec, parameters: Parameters, features: tuple[str, ...]) -> Plant:
-        stated: dict[Any, list[Any]] = {key: [parameters[key]] for key in "AB"}
-        for event in spec.events:
-            stated.get(event.parameter, []).append(event.value)
-        in_a, in_b = (np.any(stated[key], axis=0) for key in "AB")
-        return linear_plant(features, in_a, in_b, bool(parameters.get("sample_time")))
+        used = entries_in_use(spec, parameters)
+        return linear_plant(features, used["A"], used["B"], bool(parameters.get("sample_time")))
+
+
+def entries_in_use(spec: Spec, parameters: Parameters) -> dict[str, Flags]:
+    """For each matrix, the entries that are not zero throughout a run. Dispersion is in proportion."""
+    stated: dict[Any, list[Any]] = {
+        name: [value] for name, value in parameters.items() if np.ndim(value) == 2
+    }
+    for event in spec.events:
+        stated.get(event.parameter, []).append(event.value)
+    return {name: np.any(values, axis=0) for name, values in stated.items()}
 
 
 PlantCode = UserCode | GivenFunction | Linear
@@ -169,24 +176,25 @@ def checked_parameters(model: BuiltIn | None, given: Parameters) -> Parameters:
 
 def load_user_plant(
     code: UserCode | GivenFunction,
-    label: str,
+    spec: Spec,
     parameters: Parameters,
     features: Sequence[str],
     region: Region,
     commands: Floats,
 ) -> Plant:
-    """`label` is the scenario's name for it. A record of a function may be flown again from a file."""
+    """A record of a function may be run again from a file, and then `spec` says whether that is a map."""
+    used = entries_in_use(spec, parameters)
     if isinstance(code, GivenFunction):
         plant = Plant(code.label, code.label, code.function, tuple(features), is_map=code.is_map)
         _try_out(plant, code, parameters, region.target, commands[0])
-        return user_plant(plant, code.function, parameters, region, commands)
+        return user_plant(plant, code.function, parameters, used, region, commands)
     imports = Imports(code.path)
     name, function = code.load_named(("derivative", "step"), imports)
-    is_map = given[1] if (given := given_function(label)) else name == "step"
+    is_map = given[1] if (given := given_function(spec.plant.model)) else name == "step"
     plant = Plant(code.label, code.label, imports.serving(function), tuple(features), is_map=is_map)
     with imports.watching():
         _try_out(plant, code, parameters, region.target, commands[0])
-        plant = user_plant(plant, function, parameters, region, commands)
+        plant = user_plant(plant, function, parameters, used, region, commands)
     files = imports.files()
     return replace(plant, key=" ".join([plant.key, code.sha256, *map(file_digest, files)]), files=files)
 

@@ -221,7 +221,7 @@ class Scenario:
         elif isinstance(self.code, Linear):
             plant = Linear.plant(self.spec, self.parameters, self.feature_names)
         elif self.code is not None:
-            stated = self.spec.plant.model, self.parameters, self.feature_names
+            stated = self.spec, self.parameters, self.feature_names
             plant = load_user_plant(self.code, *stated, self.region, commands)
         else:
             raise InputError(

@@ -1,7 +1,8 @@
 """A plant given in Python: a function, or a system of python-control or SciPy. Neither library is imported."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,13 +14,12 @@ from steadyhold_recognizer.names import generated_names
 from steadyhold_recognizer.signals import LinearSignal
 from steadyhold_scenarios.checking import BadValueError
 from steadyhold_scenarios.loader import Document, as_toml_value
+from steadyhold_scenarios.nonlinear_systems import Equation, as_plant, equations_of
+from steadyhold_scenarios.transfer_functions import realized
 from steadyhold_scenarios.user_code import GivenFunction
 from steadyhold_sim.plants.tracing import for_symbols, formulas
 
 _SAY_MEASURES = "Say what is read of the state, in sensors.measures."
-_FEEDS_THROUGH = (
-    f"plant.model passes an input straight to an output, and sensors read only the state. {_SAY_MEASURES}"
-)
 
 
 def with_plant_stated(document: Document) -> tuple[Document, GivenFunction | None]:
@@ -62,86 +62,76 @@ def _with_system(document: Document, system: Any) -> tuple[Document, GivenFuncti
     document = _with_default(document, "features", "names", _names(system.state_labels))
     document = document | {"plant": numbers | document["plant"]}
     names = tuple(name for name in document["plant"] if name != "model")
-    # An interconnection hands parameters to its parts only in `dynamics`.
-    update = system.dynamics if hasattr(system, "syslist") else system.updfcn
+    update, outputs = equations_of(system)
     _check_time_invariant(update, system)
-    outputs = system.output if hasattr(system, "syslist") else system.outfcn or _whole_state
-    document = _with_outputs(document, system, partial(_formulas, outputs, system))
-    function = _as_plant(update, dict(system.params), names)
-    return _with_function(document, GivenFunction(function, _names([system.name])[0], bool(period)))
+    document = _with_outputs(document, system.nstates, partial(_formulas, outputs, system))
+    return _with_function(
+        document, GivenFunction(as_plant(update, names), _names([system.name])[0], bool(period))
+    )
 
 
-def _with_outputs(document: Document, system: Any, written: Callable[[list[str]], list[str]]) -> Document:
+def _with_outputs(document: Document, states: int, written: Callable[[list[str]], list[str]]) -> Document:
     """Unless the scenario says what is measured, that is the outputs, which are `written` over the features' names."""
     features, sensors = document.get("features"), document.get("sensors", {})
     names = features.get("names") if isinstance(features, dict) else None
     if not isinstance(names, list) or not isinstance(sensors, dict) or "measures" in sensors:
         return document
-    if len(names) != _order(document, system) or not all(isinstance(name, str) for name in names):
+    if len(names) != states or not all(isinstance(name, str) for name in names):
         return document  # The schema says what is wrong.
     measures = list(dict.fromkeys(written(names)))
+    if not measures:
+        raise BadValueError(f"plant.model has no output that depends on its state. {_SAY_MEASURES}")
     is_whole = measures == list(map(quoted, names))
     return document if is_whole else _with_default(document, "sensors", "measures", measures)
 
 
-def _order(document: Document, system: Any) -> int:
-    return len(document["plant"]["A"]) if document["plant"]["model"] == "linear" else int(system.nstates)
+def _formulas(outputs: Equation, system: Any, names: list[str]) -> list[str]:
+    random, idle = np.random.default_rng(0), np.zeros(system.ninputs)
+    states = random.normal(size=(7, len(names))) * np.logspace(-3, 3, 7)[:, None]
 
+    def at(states: Floats, command: Floats = idle) -> Floats:
+        return np.array([outputs(0.0, state, command, {}) for state in states], float)
 
-def _whole_state(_time: float, state: Any, _command: Any, _params: Any) -> Any:
-    return state
-
-
-def _formulas(outputs: Callable[..., Any], system: Any, names: list[str]) -> list[str]:
-    command, params = np.zeros(system.ninputs), dict(system.params)
-
-    def at(states: Floats, push: float = 0.0) -> Floats:
-        return np.array([np.ravel(outputs(0.0, state, command + push, params)) for state in states], float)
-
-    states = np.random.default_rng(0).normal(size=(7, len(names))) * np.logspace(-3, 3, 7)[:, None]
     try:
         with np.errstate(all="ignore"):
-            if np.array_equal(at(np.abs(states[:4])), at(np.abs(states[:4]), 1.0), equal_nan=True):
-                try:
-                    traceable = for_symbols(outputs)
-                    return formulas(lambda x: traceable(0.0, x, command, params), list(map(quoted, names)))
-                except TypeError:  # An interconnection takes only numbers, but its outputs are often linear.
-                    c = at(np.eye(len(names))).T
-                    if not np.allclose(at(states), states @ c.T, rtol=1e-9, atol=0):
-                        raise
-                    return _weighted_sums(c, np.zeros(1), names)
+            some, pushes = abs(states[:4]), np.outer([0.1, -1, 100], random.uniform(1, 2, len(idle)))
+            direct = np.nan_to_num([at(some, push) - at(some) for push in pushes])
+            if (np.ptp(direct, axis=1) > 1e-9 * (abs(direct).max(axis=1) + abs(at(some)).max(axis=0))).any():
+                raise ValueError("an input acts on one directly, by an amount that depends on the state")
+            try:
+                traceable = for_symbols(outputs)
+                found = formulas(lambda x: traceable(0.0, x, idle, {}), list(map(quoted, names)))
+            except TypeError:  # A part takes only numbers, but the outputs may yet be linear.
+                c = at(np.eye(len(names))).T
+                if not np.allclose(at(states), states @ c.T, rtol=1e-9, atol=0):
+                    raise
+                found = _weighted_sums(c, np.zeros(1), names)
     except Exception as error:
         problem = f"plant.model's outputs cannot be written as formulas ({error}). {_SAY_MEASURES}"
         raise BadValueError(problem) from error
-    raise BadValueError(_FEEDS_THROUGH)
+    _warn_of_feedthrough(direct)
+    return found
 
 
 def _weighted_sums(c: Floats, d: Floats, names: list[str]) -> list[str]:
-    if np.any(d):
-        raise BadValueError(_FEEDS_THROUGH)
+    _warn_of_feedthrough(d)
     return [LinearSignal("", row).formula(names) for row in c if row.any()]
 
 
-def _as_plant(
-    update: Callable[..., Any], fixed: Mapping[str, Any], names: tuple[str, ...]
-) -> Callable[..., Any]:
-    def plant(state: Any, command: Any, p: Any) -> Any:
-        given = {name: getattr(p, name) for name in names}
-        arrays = {name: np.array(value) for name, value in given.items() if isinstance(value, tuple)}
-        return np.ravel(
-            np.array(update(0.0, np.array(state), np.array(command), {**fixed, **given, **arrays}))
+def _warn_of_feedthrough(direct: Floats) -> None:
+    if np.any(direct):
+        warnings.warn(
+            "plant.model passes an input straight to an output. That part (D u) is known from the command, so outputs "
+            "are taken without it. On a real plant, subtract it from each reading.",
+            stacklevel=2,
         )
 
-    return plant
 
-
-def _check_time_invariant(update: Callable[..., Any], system: Any) -> None:
+def _check_time_invariant(update: Equation, system: Any) -> None:
     state, command = np.linspace(0.3, 0.7, system.nstates), np.full(system.ninputs, 0.4)
     try:
         with np.errstate(all="ignore"):
-            now, *later = (
-                np.array(update(t, state, command, dict(system.params)), float) for t in (0, 0.37, 1e6)
-            )
+            now, *later = (update(time, state.copy(), command.copy(), {}) for time in (0, 0.37, 1e6))
     except Exception:  # It is tried again at the target, where a slip is explained.
         return
     if not all(np.array_equal(now, other, equal_nan=True) for other in later):
@@ -155,42 +145,27 @@ def _with_linear(document: Document, system: Any, period: float | None) -> Docum
         a, b, c, d = (np.asarray(getattr(system, name)) for name in "ABCD")
         states = _names(getattr(system, "state_labels", None)) or list(generated_names(len(a)))
     else:
-        (output,) = _names(getattr(system, "output_labels", None))[:1] or ["y"]
-        a, b = _observed_form(system.to_tf() if hasattr(system, "to_tf") else system)
-        c, d = np.eye(1, len(a)), np.zeros(1)
-        states = [output, *(f"{output}_{order}" for order in range(1, len(a)))]
-    matrices = {"model": "linear", "A": a.tolist(), "B": b.tolist()} | (
-        {"sample_time": period} if period else {}
-    )
-    document = document | {"plant": document["plant"] | matrices}
-    return _with_outputs(
-        _with_default(document, "features", "names", states), system, partial(_weighted_sums, c, d)
-    )
-
-
-def _observed_form(transfer: Any) -> tuple[Floats, Floats]:
-    """A and B for the states y, y′, y″ and so on (sampled: the next values of y), less the input's share of each."""
+        transfer = system.to_tf() if hasattr(system, "to_tf") else system
+        a, b, c, d, states = realized(transfer, _names(getattr(system, "output_labels", None)))
+        _warn_of_feedthrough(d)  # Here it changes the features too.
+        d = 0 * d
+    region = document.get("region")
     if (
-        getattr(transfer, "ninputs", 1) > 1
-        or getattr(transfer, "noutputs", 1) > 1
-        or np.ndim(transfer.num) == 2
+        isinstance(region, dict)
+        and isinstance(target := region.get("target"), list)
+        and len(target) != len(a)
     ):
         raise BadValueError(
-            "plant.model is a transfer function with several inputs or outputs. Give it in state space."
+            f"region.target has {len(target)} entries, and plant.model has {len(a)} states: {', '.join(states)}. "
+            "Give an entry for each."
         )
-    numerator, denominator = (np.trim_zeros(np.ravel(part), "f") for part in (transfer.num, transfer.den))
-    order = len(denominator) - 1
-    if len(numerator) > order:
-        raise BadValueError(
-            "plant.model passes its input straight to its output. Give a transfer function whose numerator is of a "
-            "lower degree than its denominator, as a sensor's lag would make it."
-        )
-    a = np.eye(order, k=1)
-    a[-1] = -denominator[:0:-1] / denominator[0] + 0.0
-    markov = np.zeros(order)
-    for place, value in enumerate(np.pad(numerator, (order - len(numerator), 0))):
-        markov[place] = (value - denominator[place:0:-1] @ markov[:place]) / denominator[0]
-    return a, markov[:, None]
+    matrices = {"model": "linear", "A": a.tolist(), "B": b.tolist()}
+    document = document | {
+        "plant": document["plant"] | matrices | ({"sample_time": period} if period else {})
+    }
+    return _with_outputs(
+        _with_default(document, "features", "names", states), len(a), partial(_weighted_sums, c, d)
+    )
 
 
 def _with_default(document: Document, table: str, key: str, value: Any) -> Document:

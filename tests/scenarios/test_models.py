@@ -11,15 +11,19 @@ from scipy.integrate import solve_ivp
 from scipy.spatial.transform import Rotation
 
 import steadyhold as sh
+from steadyhold_controllers.proof.trusted.assumptions import bounded
 from steadyhold_controllers.proof.trusted.flow import enclose_flows
+from steadyhold_recognizer.rules.boxes import Boxes
+from steadyhold_scenarios.transfer_functions import realized
+from steadyhold_sim.plants.plant import named
 
 A, B = np.array([[0.0, 1.0], [-2.0, -0.3]]), np.array([[0.0], [1.5]])
 START = [0.4, -0.2]
+REGION = {"target": [0, 0], "half_width": 0.2, "start": 0.5, "settle": 1.0}
 
 
 def stated(plant, **more):
-    region = {"target": [0, 0], "half_width": 0.2, "start": 0.5, "settle": 1.0}
-    usual = {"dt": 0.1, "duration": 2.0, "plant": plant, "region": region, "inputs": {"force": [-1, 0, 1]}}
+    usual = {"dt": 0.1, "duration": 2.0, "plant": plant, "region": REGION, "inputs": {"force": [-1, 0, 1]}}
     return sh.scenario(usual | more)
 
 
@@ -92,13 +96,111 @@ def test_a_systems_outputs_are_what_the_sensors_measure():
     assert env.reset()[0].shape == (1,) and env.render().std() > 0
 
 
-def test_an_interconnection_is_a_plant_with_its_output():
-    valve = control.nlsys(lambda t, x, u, p: u - x**3, states=1, inputs="force", outputs="flow", name="valve")
+def relay_rules(scenario, weights):
+    """Push against a weighted sum of what is measured."""
+    states = np.random.default_rng(0).uniform(-1, 1, (40, len(weights)))
+    actions = np.array(list(scenario.actions))[2 - np.digitize(states @ weights, [-0.03, 0.03], right=True)]
+    blank = sh.Recognizer().with_precedents(states, actions, feature_names=scenario.output_names)
+    upper = np.full((3, len(weights) + 1), np.inf)
+    upper[:2, -1] = -0.03, 0.03
+    labels = np.array([blank.labels.index(name) for name in reversed(scenario.actions)])
+    return blank.with_boxes(
+        Boxes(np.full_like(upper, -np.inf), upper, labels), [sh.LinearSignal("s", weights)]
+    )
+
+
+def test_an_interconnection_with_branches_compiles_and_is_proved():
+    def limited(_t, _x, u, params):
+        return max(-params["most"], min(params["most"], u[0]))
+
+    def lagging(_t, x, u, _params):
+        return 3 * (u - x) if u[0] > x[0] else 2 * (u - x) - 0.1 * math.sin(x[0] - u[0])
+
+    limit = control.nlsys(None, limited, inputs="error", outputs="asked", params={"most": 0.6})
+    valve = control.nlsys(lagging, states=1, inputs="asked", outputs="flow", name="valve")
+    inner = control.interconnect([limit, valve], inputs="error", outputs="flow", name="inner")
     tank = control.ss(-1, 1, 2, 0, inputs="flow", outputs="y", name="tank")
-    scenario = stated({"model": control.interconnect([valve, tank], inputs="force", outputs="y")})
-    assert scenario.feature_names == ("valve_x0", "tank_x0") and scenario.output_names == ("2 * tank_x0",)
-    with pytest.warns(UserWarning, match="plain Python"):
-        assert_allclose(scenario.world.step_from(np.ones((2, 1)), np.ones((1, 1))), 1.0)
+    junction = control.summing_junction(["force", "-y"], "error")
+    system = control.interconnect([inner, tank, junction], inputs="force", outputs=["flow", "y"])
+    scenario = stated(
+        {"model": system}, dt=0.02, duration=6.0, region=REGION | {"half_width": 0.5, "settle": 4.0}
+    )
+    assert scenario.output_names == ("inner_valve_x0", "2.0 * tank_x0") and scenario.world.is_compiled
+    for state, command in zip(
+        np.random.default_rng(0).normal(size=(30, 2)), np.linspace(-2, 2, 30), strict=True
+    ):
+        for form in scenario.world.plant.forms:
+            assert_allclose(
+                form(state, np.array([command]), named(scenario.parameters)),
+                system.dynamics(0, state, [command]),
+                atol=1e-14,
+            )
+    assert sh.prove(scenario, relay_rules(scenario, [1.0, 0.3]), reach=False, budget=200_000).holds
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        {"model": SAMPLED},
+        {"model": step, "A": SAMPLED.A, "B": SAMPLED.B},
+        {"model": "linear", "A": A, "B": B},
+    ],
+)
+@pytest.mark.long
+def test_maps_and_matrices_are_proved_only_where_they_hold(plant):
+    scenario = stated(plant, inputs={"force": [-0.5, 0, 0.5]}, duration=8.0, region=REGION | {"settle": 6.0})
+    proofs = [sh.prove(scenario, relay_rules(scenario, [k, k]), budget=100_000) for k in (1.0, -1.0)]
+    assert proofs[0].holds and proofs[0].start_share == 1 and not proofs[1].holds
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("period", [0, 0.1])
+def test_a_transfer_matrix_gets_the_fewest_states_and_keeps_its_response(seed, period):
+    random = np.random.default_rng(seed)
+    states, outputs, inputs = random.integers([1, 1, 2], [6, 4, 4])
+    a, b, c = (random.normal(size=shape) for shape in ((states, states), (states, inputs), (outputs, states)))
+    a, c = (
+        a * 10.0 ** (0 if period else random.integers(-2, 3)),
+        c * 10.0 ** random.integers(-2, 3, (outputs, 1)),
+    )
+    fractions = [signal.ss2tf(a, b, c, np.zeros((outputs, inputs)), column) for column in range(inputs)]
+    numerators = [[top[row] for top, _ in fractions] for row in range(outputs)]
+    found = realized(control.tf(numerators, [[bottom for _, bottom in fractions]] * outputs, period), [])
+    assert len(found.a) == states
+    for s in 1j * np.abs(a).max() * np.array([0.1, 1, 10]):
+        assert_allclose(control.ss(*found[:4])(s), control.ss(a, b, c, 0)(s), rtol=1e-5)
+
+
+def test_a_transfer_matrix_is_a_plant_whose_features_are_its_outputs():
+    column = control.tf(
+        [[[12.8], [-18.9]], [[6.6], [0]]], [[[16.7, 1], [21, 1]], [[10.9, 1], [1]]], outputs=["top", "bottom"]
+    )
+    levels = {"reflux": [0, 1], "steam": [0, 1]}
+    with pytest.raises(sh.InputError, match="3 states: top, top_1, bottom"):
+        stated({"model": column}, inputs=levels)
+    scenario = stated({"model": column}, inputs=levels, region=REGION | {"target": [0, 0, 0]})
+    run = sh.simulate(scenario, lambda _: list(scenario.actions)[-1], start=[0, 0, 0])
+    rises = 1 - np.exp(-run.time[:, None] / [16.7, 21, 10.9])
+    assert scenario.output_names == ("top", "bottom")
+    assert_allclose(run.features[:, ::2], rises @ [[12.8, 0], [-18.9, 0], [0, 6.6]], atol=1e-8)
+
+
+def test_outputs_are_taken_without_what_an_input_adds_directly():
+    lead = control.tf([2, 1, 3], [1, 1, 1])
+    echo = control.nlsys(
+        swing,
+        lambda t, x, u, p: [x[0] + u[0] ** 3, u[0]],
+        states=2,
+        inputs=1,
+        outputs=2,
+        params={"gravity": 1.0},
+    )
+    for system in (control.ss(A, B, [[1, 0]], 2), echo, lead):
+        with pytest.warns(UserWarning, match="subtract it"):
+            scenario = stated({"model": system})
+        assert scenario.output_names == scenario.feature_names[:1]
+    run = sh.simulate(scenario, lambda _: 1.0, start=[0, 0])
+    assert_allclose(run.features[:, 0] + 2, lead.step_response(run.time).y[0, 0], atol=1e-5)
 
 
 def swing(_t, x, u, params):
@@ -154,9 +256,10 @@ def test_a_proof_encloses_a_map_as_a_map():
     assert flows.error.max() < 1e-9
 
 
-def test_an_event_may_set_an_entry_that_was_zero():
+@pytest.mark.parametrize("model", ["linear", step])
+def test_an_event_may_set_an_entry_that_was_zero(model):
     event = {"time": 0.0, "kind": "set", "parameter": "B", "value": [[1.0], [0.0]]}
-    plant = {"model": "linear", "A": SAMPLED.A, "B": [[0.0], [1.0]], "sample_time": 0.1}
+    plant = {"model": model, "A": SAMPLED.A, "B": [[0.0], [1.0]], "sample_time": 0.1}
     run = sh.simulate(stated(plant, events=[event]), lambda _: 1.0, start=[0, 0])
     assert run.features[1].tolist() == [1, 0]
 
@@ -169,6 +272,12 @@ def test_a_body_in_turned_axes_tumbles_as_it_does_in_its_principal_ones():
     full = sh.scenario("attitude", quiet | {"plant.inertia": turn @ np.diag(moments) @ turn.T})
     turned = sh.simulate(full, "none", start=(start @ turn.T).ravel())
     assert_allclose(turned.features.reshape(-1, 3), principal.features.reshape(-1, 3) @ turn.T, atol=1e-8)
+    # A proof encloses the same motion.
+    idle, here = np.zeros((1, 3)), turned.features[:1]
+    flows = enclose_flows(bounded(full.world, 6.0), here - 1e-6, here + 1e-6, idle)
+    assert (
+        abs(flows.centre[0] - turned.features[1]) <= flows.error[0] + 1e-8
+    ).all() and flows.error.max() < 1e-3
 
 
 @pytest.mark.parametrize(
@@ -177,8 +286,15 @@ def test_a_body_in_turned_axes_tumbles_as_it_does_in_its_principal_ones():
         ({"model": "linear", "A": A, "B": [0, 1]}, "plant.B .* 2 rows"),
         ({"model": "linear", "A": [[0, 1], [2]], "B": B}, "as many numbers in each row"),
         ({"model": control.ss(A, B, np.eye(2), 0, dt=0.5)}, "sampled"),
-        ({"model": control.ss(A, B, [[1, 0]], 1)}, "sensors.measures"),
-        ({"model": control.tf([1, 0, 0], [1, 1, 1])}, "straight to its output"),
+        (
+            {
+                "model": control.nlsys(
+                    lambda t, x, u, p: -x, lambda t, x, u, p: x * u, states=2, inputs=1, outputs=2
+                )
+            },
+            "sensors.measures",
+        ),
+        ({"model": control.tf([1, 0, 0, 0], [1, 1, 1])}, "improper"),
         ({"model": control.nlsys(lambda t, x, u, p: -t * x, states=2, inputs=1)}, "depends on the time"),
         ({"model": control.ss(A, B, np.eye(2), 0, inputs=["volts"])}, "volts"),
     ],

@@ -36,7 +36,8 @@ def test_whole_numbers_have_pythons_values_in_compiled_code(equations):
 
 def test_a_product_too_large_for_machine_code_runs_in_python(equations):
     scenario = equations(
-        "-1e6 * MU / cube(R) * x[0], 0 if x[1] < 9 else 1", f"{ORBIT}\ndef cube(r): return r * r * r"
+        "-1e6 * MU / cube(R) * x[0], np.interp(x[1], [9, 10], [0, 1])",
+        f"{ORBIT}\ndef cube(r): return r * r * r",
     )
     with pytest.warns(UncompiledPlantWarning, match="write them as floats"):
         assert not scenario.world.is_compiled

@@ -142,7 +142,9 @@ def _users_dynamics(plant: Plant, like: Vector, variant: Variant, layout: str) -
         (called, f"{plant.snapshot.key} {layout} {form}") for form, called in enumerate((function, on_arrays))
     ]
     if (equations := plant.snapshot.equations) is not None:
-        forms.insert(0, (inline(function_of(equations)), f"{equations} {layout}"))
+        forms.insert(
+            int(equations.branches), (inline(function_of(equations.source)), f"{equations.source} {layout}")
+        )
     for called, key in forms:
         compiled = CompiledDynamics(called, plant, like, variant, key)
         try:

@@ -1,6 +1,8 @@
 """The spinner's body on three axes, with its attitude as a quaternion."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,7 +60,7 @@ def state_of(features: Floats) -> Floats:
     return np.concatenate([scalar, vector, features[3:]])
 
 
-def feature_derivative(features: Vector, torque: Vector, p: Any) -> Vector:
+def _in_features(derivative: Callable[..., Vector], features: Vector, torque: Vector, p: Any) -> Vector:
     """Short of half a turn, the first three features are twice the quaternion's vector part."""
     x, y, z, wx, wy, wz = features
     state = sqrt(1 - (x * x + y * y + z * z) / 4), x / 2, y / 2, z / 2, wx, wy, wz
@@ -73,6 +75,11 @@ ATTITUDE = Plant(
     ("qw", "qx", "qy", "qz", "wx", "wy", "wz"),
     features,
     state_of,
-    feature_derivative=feature_derivative,
+    feature_derivative=partial(_in_features, derivative),
 )
-ATTITUDE_IN_ANY_AXES = replace(ATTITUDE, key=f"{ATTITUDE.key} in any axes", derivative=derivative_in_any_axes)
+ATTITUDE_IN_ANY_AXES = replace(
+    ATTITUDE,
+    key=f"{ATTITUDE.key} in any axes",
+    derivative=derivative_in_any_axes,
+    feature_derivative=partial(_in_features, derivative_in_any_axes),
+)

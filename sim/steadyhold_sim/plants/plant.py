@@ -35,14 +35,22 @@ class Probes(NamedTuple):
     """Where arithmetic raised. Compiled, it goes on with an infinity or NaN, and may yet end in a number."""
 
 
+class Equations(NamedTuple):
+    """A user's function written out as plain arithmetic."""
+
+    source: str
+    function: Callable[..., Any]
+    branches: bool
+    """If so, they compute both sides of an `if`, and then choose."""
+
+
 class Snapshot(NamedTuple):
     """A user's function as numba sees it, the key of its machine code, and what that code must give."""
 
     function: Callable[..., Any]
     key: str
     probes: Probes
-    equations: str | None = None
-    """The source of the function written out as plain arithmetic, if it can be."""
+    equations: Equations | None = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,12 @@ class Plant:
     """As `derivative`, but of the features, where those are not the state and yet determine it."""
     is_map: bool = False
     """If so, its function gives the state a period later, and not a rate."""
+
+    @property
+    def forms(self) -> list[Callable[..., Any]]:
+        """`derivative`, and then its equations if it has any, which take more kinds of number."""
+        equations = self.snapshot.equations if self.snapshot else None
+        return [self.derivative, equations.function] if equations else [self.derivative]
 
     def describe(self, state: Floats, command: Floats) -> str:
         values = ", ".join(f"{name} = {value:.9g}" for name, value in zip(self.states, state, strict=True))

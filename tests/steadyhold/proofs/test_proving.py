@@ -163,10 +163,19 @@ def test_only_rule_lists_are_proved(spinner):
     assert "rule list" in sh.prove(spinner, lambda state: "coast").reason
 
 
-def test_a_plant_that_branches_on_the_state_is_not_proved(pendulum_proof, pendulum):
+def test_a_plant_that_branches_is_proved_on_both_ways_but_not_if_it_loops(pendulum_proof, pendulum):
     plant = Path("pendulum_plant.py")
-    plant.write_text(plant.read_text().replace("sin(angle)", "(sin(angle) if angle < 9 else 0.0)"))
-    assert "`if`" in sh.prove(pendulum, pendulum_proof[1]).reason
+    source = plant.read_text()
+
+    def proof(gravity, before=""):
+        plant.write_text(before + source.replace("sin(angle)", gravity))
+        return sh.prove(pendulum, pendulum_proof[1], reach=False, budget=5000)
+
+    assert proof("(sin(angle) if angle < 9 else 100.0)").holds
+    assert not proof("(100.0 * angle if abs(angle) > 0.001 else sin(angle))").has_set
+    assert (
+        "`if`" in proof("sin(turned(angle))", "def turned(x):\n while x > 4: x -= 6.28\n return x\n").reason
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*runs as plain Python")

@@ -105,13 +105,15 @@ def compare_with_numbers(world: World, states: Floats, commands: Floats) -> None
 
 
 def _rates(world: World, inputs: Sequence[Interval], p: Vector, state: Sequence[Interval]) -> list[Interval]:
-    try:
-        found = world.plant.derivative(np.array(state, dtype=object), np.array(inputs, dtype=object), p)
-        return [as_interval(rate) for rate in found]
-    except Exception as error:  # A user's function can raise anything.
-        cause = error.__cause__ if isinstance(error.__cause__, NotOnIntervalsError) else error
-        reason = str(cause) if isinstance(cause, NotOnIntervalsError) else f"it raises {error!r}"
-        raise NotOnIntervalsError(reason) from error
+    for function in world.plant.forms:
+        try:
+            found = function(np.array(state, dtype=object), np.array(inputs, dtype=object), p)
+            return [as_interval(rate) for rate in found]
+        except Exception as error:  # A user's function can raise anything.
+            failure = error
+    cause = failure.__cause__ if isinstance(failure.__cause__, NotOnIntervalsError) else failure
+    reason = str(cause) if isinstance(cause, NotOnIntervalsError) else f"it raises {failure!r}"
+    raise NotOnIntervalsError(reason) from failure
 
 
 def _rates_under(world: World, commands: Floats) -> Rates:
