@@ -1,4 +1,4 @@
-"""Learn rules from logged episodes of Gymnasium's CartPole-v1, and fly them there."""
+"""Learn rules from logged episodes of Gymnasium's CartPole-v1, and run them there."""
 
 import gymnasium
 import numpy as np
@@ -19,7 +19,7 @@ log = sh.play_episodes(openings, expert, episodes=50, seed=0)
 recognizer = sh.Recognizer().fit(
     log.states, log.actions, feature_names=["position", "velocity", "angle", "rate"]
 )
-flown = sh.play_episodes("CartPole-v1", recognizer, episodes=100, seed=1000)
+tried = sh.play_episodes("CartPole-v1", recognizer, episodes=100, seed=1000)
 
 print(f"{len(recognizer.rules)} rules from {len(log.states)} precedents")
-print(f"Mean return over 100 fresh episodes: {flown.returns.mean():.1f}")
+print(f"Mean return over 100 fresh episodes: {tried.returns.mean():.1f}")

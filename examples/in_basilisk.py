@@ -1,4 +1,4 @@
-"""Fly the `attitude` rules inside Basilisk, on its rigid body, thrusters and tank. It needs `pip install bsk`.
+"""Run the `attitude` rules inside Basilisk, on its rigid body, thrusters and tank. It needs `pip install bsk`.
 
 The starts, and the bounds of the noise and the disturbance, are the scenario's. Basilisk's body has no energy sink.
 """
@@ -17,7 +17,7 @@ rules, hardware, region = sh.synthesize(scenario), scenario.spec.actuators, scen
 TORQUES = np.vstack([np.eye(3), -np.eye(3)])  # The direction of each thruster's.
 
 
-def fly(start, random):
+def simulated(start, random):
     """The features at each decision, and the propellant burnt (kg)."""
     simulation = SimulationBaseClass.SimBaseClass()
     simulation.CreateNewProcess("craft").addTask(simulation.CreateNewTask("task", macros.sec2nano(TICK)))
@@ -74,7 +74,7 @@ def fly(start, random):
 
 
 ours = [sh.simulate(scenario, rules, run=run) for run in range(RUNS)]
-theirs = [fly(run.features[0], np.random.default_rng(run.index)) for run in ours]
+theirs = [simulated(run.features[0], np.random.default_rng(run.index)) for run in ours]
 settled = round(region.settle / scenario.dt)
 held = sum((np.abs(history[settled:]) <= region.half_width).all() for history, _ in theirs)
 print(f"Basilisk:   held {held} of {RUNS}, {1000 * np.mean([burnt for _, burnt in theirs]):.2f} g a run")

@@ -1,4 +1,4 @@
-"""Learn rules from logged episodes of Gymnasium's MountainCar-v0, and fly them there."""
+"""Learn rules from logged episodes of Gymnasium's MountainCar-v0, and run them there."""
 
 import steadyhold as sh
 
@@ -17,7 +17,7 @@ def expert(state):
 
 log = sh.play_episodes("MountainCar-v0", expert, episodes=30, seed=0)
 recognizer = sh.Recognizer().fit(log.states, log.actions, feature_names=["position", "velocity"])
-flown = sh.play_episodes("MountainCar-v0", recognizer, episodes=100, seed=1000)
+tried = sh.play_episodes("MountainCar-v0", recognizer, episodes=100, seed=1000)
 
 print(f"{len(recognizer.rules)} rules from {len(log.states)} precedents")
-print(f"Mean return over 100 fresh episodes: {flown.returns.mean():.1f}")
+print(f"Mean return over 100 fresh episodes: {tried.returns.mean():.1f}")

@@ -20,7 +20,7 @@ sh.write_table(log, ["time", *reactor.feature_names, "action"], rows)
 
 logged = reactor.with_overrides({"synthesis.table": str(log)})
 recognizer = sh.synthesize(logged)
-flown = sh.campaign(logged, recognizer, runs=300)
+tried = sh.campaign(logged, recognizer, runs=300)
 
 print(f"{len(recognizer.rules)} rules from {len(rows)} logged rows")
-print(f"Held {flown.metrics['held'].sum()} of {flown.runs}, mean cost {flown.metrics['cost'].mean():.1f}")
+print(f"Held {tried.metrics['held'].sum()} of {tried.runs}, mean cost {tried.metrics['cost'].mean():.1f}")

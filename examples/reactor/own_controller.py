@@ -1,4 +1,4 @@
-"""Fly a plain function beside the synthesized rules, on the same starts and noise."""
+"""Run a plain function beside the synthesized rules, on the same starts and noise."""
 
 from pathlib import Path
 
@@ -15,6 +15,6 @@ def two_level(measured):
 
 
 for controller in (two_level, "avo"):
-    flown = sh.campaign(reactor, controller, runs=20)
-    held, cost = flown.metrics["held"].sum(), flown.metrics["cost"].mean()
-    print(f"{flown.controller.name}: held {held} of {flown.runs}, mean cost {cost:.1f}")
+    tried = sh.campaign(reactor, controller, runs=20)
+    held, cost = tried.metrics["held"].sum(), tried.metrics["cost"].mean()
+    print(f"{tried.controller.name}: held {held} of {tried.runs}, mean cost {cost:.1f}")

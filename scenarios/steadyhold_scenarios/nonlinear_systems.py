@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from steadyhold_scenarios.checking import BadValueError
+
 Equation = Callable[[float, Any, Any, Mapping[str, Any]], Any]
 """Of the time, the state, the input and the parameters."""
 
@@ -62,7 +64,10 @@ def _interconnected(system: Any) -> tuple[Equation, Equation]:
             before, inputs = inputs, feedback @ given + entry @ command
             if all(map(_is_same, before, inputs)):
                 return given, inputs
-        raise ValueError("its parts form an algebraic loop")
+        raise BadValueError(
+            "plant.model has an algebraic loop: a part's output reaches its own input with no state between. "
+            "Put a lag in that loop, or solve it inside one part."
+        )
 
     def update(time: float, state: Any, command: Any, params: Any) -> Any:
         return of_parts(updates, time, state, signals(time, state, command, params)[1], params)

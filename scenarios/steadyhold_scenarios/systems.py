@@ -132,6 +132,8 @@ def _check_time_invariant(update: Equation, system: Any) -> None:
     try:
         with np.errstate(all="ignore"):
             now, *later = (update(time, state.copy(), command.copy(), {}) for time in (0, 0.37, 1e6))
+    except BadValueError:
+        raise
     except Exception:  # It is tried again at the target, where a slip is explained.
         return
     if not all(np.array_equal(now, other, equal_nan=True) for other in later):

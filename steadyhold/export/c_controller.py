@@ -20,6 +20,9 @@ from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.user_code import UserCode
 from steadyhold_sim.loop.policy import Policy
 
+_DECIDE = re.compile(
+    rb"\bint\s+(\w+)_decide\s*\(\s*const\s+(double|float|int32_t|int16_t)\s*\*\s*\w+\s*\)\s*\{"
+)
 _OPTIONS = ("-std=c99", "-O2", "-shared", "-fPIC")
 _LANES = """
 void {p}_lanes(const double *states, int *actions, int lanes)
@@ -112,16 +115,14 @@ class CFileController(Controller):
 
 @cache
 def _compiled(code: UserCode) -> tuple[ctypes.CDLL, str]:
-    found = re.search(
-        rb"^int (\w+)_decide\(const (double|float|int32_t|int16_t) \*state\)\s*\{", code.source, re.M
-    )
+    found = _DECIDE.search(code.source)
     if found is None:
         raise InputError(f"{code.path} defines no PREFIX_decide. Give a file that `steadyhold export` wrote.")
     prefix, number = found[1].decode(), found[2].decode()
     is_fixed = number.startswith("int")
     convert = f"{prefix}_count(k, " if is_fixed else f"({number})("
     source = code.source + _LANES.format(p=prefix, number=number, convert=convert).encode()
-    if re.search(rb"^int %b_step\(" % found[1], code.source, re.M):
+    if re.search(rb"\bint\s+%b_step\s*\(" % found[1], code.source):
         real, reading, target = number, "*values++", f"{prefix}_first_target[k].value + ({number})moved[k]"
         if is_fixed:
             real, reading = "int32_t", f"{prefix}_count_reading(k, *values++)"

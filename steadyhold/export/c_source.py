@@ -1,5 +1,6 @@
 """A rule list as C99, with no allocation and bounded time: a source file, its header and a self-test."""
 
+import codecs
 import re
 import warnings
 from collections.abc import Iterable
@@ -15,7 +16,7 @@ from steadyhold.export.estimator_tables import EstimatorTables
 from steadyhold.export.number_formats import number_format
 from steadyhold.export.rounding import SHOWN
 from steadyhold.export.tabulated import Tabulated
-from steadyhold.export.vectors import self_test_vectors
+from steadyhold.export.vectors import estimator_trial, self_test_vectors
 from steadyhold_controllers.estimator_file import estimator_of
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
@@ -54,7 +55,7 @@ def write_c(
         raise InputError(f"{path}: that is the header's name. Give the source's, which ends in .c.")
     for other, text in others.items():
         check_writable(other)
-        if other.exists() and not other.read_bytes().startswith(_MARK):
+        if other.exists() and not other.read_bytes().removeprefix(codecs.BOM_UTF8).startswith(_MARK):
             warnings.warn(f"{other} was not written by Steadyhold, so it is left as it is.", stacklevel=2)
         else:
             texts[other] = text
@@ -136,6 +137,7 @@ def _templates() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.globals["unsigned"] = lambda most: f"uint{8 if most < 2**8 else 16 if most < 2**16 else 32}_t"
+    environment.globals["estimator_trial"] = estimator_trial
     return environment
 
 

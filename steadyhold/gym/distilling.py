@@ -5,14 +5,13 @@ plays it, and has the agent label what it met. Of all the rounds' lists, the one
 """
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from itertools import combinations, count
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from steadyhold.gym.outside import names_in, play_episodes, player
+from steadyhold.gym.outside import names_in, opened, play_episodes, player
 from steadyhold_controllers.synthesis.list_fitting import significant
 from steadyhold_controllers.synthesis.local_search import MOST_COLUMNS, ListSearch, binned
 from steadyhold_controllers.synthesis.switching_signals import switching_weights
@@ -50,22 +49,17 @@ def distill(
     """
     for name, value in (("rules", rules), ("rounds", rounds), ("episodes", episodes)):
         whole(name, value, 1)
-    with ExitStack() as opened:
-        env = (
-            opened.enter_context(gymnasium.make(environment)) if isinstance(environment, str) else environment
-        )
-        ask, seeds, random = (
-            player(agent, env),
-            count(whole("seed", seed, 0), episodes),
-            np.random.default_rng(seed),
-        )
+    seeds, random = count(whole("seed", seed, 0), episodes), np.random.default_rng(seed)
+    with opened(environment) as env:
+        ask = player(agent, env)
         features, actions = names_in(env)
         if len(features) >= MOST_COLUMNS:
             raise InputError(
                 f"An observation has {len(features):,} numbers, and rules take under {MOST_COLUMNS}."
             )
-        first, labels = int(getattr(env.action_space, "start", 0)), list(actions)
-        labels = [int(label) for label in labels] if labels[0] == str(first) else labels  # type: ignore[misc]
+        first = int(getattr(env.action_space, "start", 0))
+        numbers = range(first, first + len(actions))
+        labels: list[Any] = list(numbers if list(actions) == list(map(str, numbers)) else actions)
         teaching = _Teaching(feature_names or features, labels, rules, random)
 
         def played(controller: Any, at: int, times: int = 1) -> Any:

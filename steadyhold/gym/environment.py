@@ -9,7 +9,7 @@ import numpy as np
 
 from steadyhold.design.synthesize import checked_seed
 from steadyhold.gym.frames import RENDER_MODES, Camera
-from steadyhold.gym.stepping import EpisodeBatch, check_options, spaces_of
+from steadyhold.gym.stepping import EpisodeBatch, check_options, spaces_of, under_way
 from steadyhold.runs.preflight import checked_vector
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
@@ -36,7 +36,7 @@ class ScenarioEnv(gymnasium.Env[Floats, Any]):
     ) -> None:
         self.scenario = load_scenario(scenario, overrides)
         self.render_mode, self._camera = render_mode, Camera(self.scenario, render_mode)
-        self.metadata = self.metadata | {"render_fps": min(max(round(1 / self.scenario.dt), 10), 60)}
+        self.metadata = self.metadata | {"render_fps": self._camera.frames_a_second}
         self.action_names = tuple(self.scenario.actions)
         self._bounds, self.action_space = spaces_of(self.scenario)
         self.observation_space = self._bounds
@@ -63,9 +63,7 @@ class ScenarioEnv(gymnasium.Env[Floats, Any]):
         return observations[0], {"seed": self._seed, "run": self._run}
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        episodes = self._episodes
-        if episodes is None or self._is_over:
-            raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
+        episodes = under_way(None if self._is_over else self._episodes)
         action = action[()] if isinstance(action, np.ndarray) else action
         if not (isinstance(action, Integral) and 0 <= int(action) < len(self.action_names)):
             raise InputError(
@@ -81,6 +79,5 @@ class ScenarioEnv(gymnasium.Env[Floats, Any]):
         return observation, float(reward), bool(terminated), bool(truncated), info
 
     def render(self) -> Any:
-        if self._episodes is None:
-            raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
-        return self._camera.frame(self._episodes, 0) if self.render_mode else None
+        episodes = under_way(self._episodes)
+        return self._camera.frame(episodes, 0) if self.render_mode else None

@@ -28,6 +28,10 @@ class Camera:
             )
         self._scenario, self._past = scenario, deque[Floats](maxlen=_STEPS_SHOWN if render_mode else 0)
 
+    @property
+    def frames_a_second(self) -> int:
+        return min(max(round(1 / self._scenario.dt), 10), 60)
+
     def note(self, observations: Floats, replacing: bool = False) -> None:
         """A row for each lane. After a reset of some lanes, it is `replacing` the last ones."""
         if self._past.maxlen:

@@ -1,7 +1,7 @@
-"""Playing someone else's environment, to log precedents there or to fly a recognizer."""
+"""Playing someone else's environment, to log precedents there or to run a recognizer."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -55,10 +55,7 @@ def play_episodes(
     if max_episode_steps is not None:
         whole("max_episode_steps", max_episode_steps, 1)
     states, actions, returns, lengths = [], [], np.zeros(episodes), np.zeros(episodes, np.int64)
-    with ExitStack() as opened, task("Playing episodes") as report:
-        env = (
-            opened.enter_context(gymnasium.make(environment)) if isinstance(environment, str) else environment
-        )
+    with opened(environment) as env, task("Playing episodes") as report:
         decide, is_limited = player(controller, env), max_episode_steps is not None or _has_limit(env)
         for episode in range(episodes):
             observation, _ = env.reset(seed=seed + episode)
@@ -81,6 +78,11 @@ def play_episodes(
     return Episodes(np.array(states), np.array(actions), returns, lengths)
 
 
+def opened(environment: gymnasium.Env[Any, Any] | str) -> AbstractContextManager[gymnasium.Env[Any, Any]]:
+    """One that is made here from its id is closed again."""
+    return gymnasium.make(environment) if isinstance(environment, str) else nullcontext(environment)
+
+
 def _has_limit(env: gymnasium.Env[Any, Any]) -> bool:
     if isinstance(env, gymnasium.wrappers.TimeLimit | ScenarioEnv):
         return True
@@ -97,7 +99,7 @@ def player(controller: Any, env: gymnasium.Env[Any, Any]) -> Callable[[Floats], 
     first, (features, actions) = int(space.start), names_in(env)
     if estimator_of(controller) is not None:
         raise InputError(
-            "These rules decide on their estimator's output, which an environment does not give. Fly them with "
+            "These rules decide on their estimator's output, which an environment does not give. Run them with "
             "simulate or campaign, or synthesize with estimator.enabled = false."
         )
     if is_agent(controller):

@@ -1,4 +1,4 @@
-"""Runs that an agent flies a step at a time, through the one loop."""
+"""Runs that an agent takes a step at a time, through the one loop."""
 
 from collections.abc import Mapping
 from functools import cached_property, partial
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike
 
 from steadyhold_core.arrays import EVERY, Chosen, Flags, Floats, Indices, Integers
@@ -55,20 +56,20 @@ class EpisodeBatch(StaggeredBatch):
     def take_step(self, actions: ArrayLike, resting: Chosen = slice(0)) -> tuple[Outcome, Integers]:
         """Give the outcome, and the lanes whose episodes end with it. Those that rest get no reward."""
         lanes, count = self.lanes, len(self.runs)
-        flying, ended = np.ones(count, bool), np.empty(count, np.int64)
-        flying[resting] = lanes.tally.alive[resting] = False
+        running, ended = np.ones(count, bool), np.empty(count, np.int64)
+        running[resting] = lanes.tally.alive[resting] = False
         observations = np.empty((count, len(lanes.measured)))
         outcome = Outcome(observations, lanes.tally.cost.copy(), np.empty(count, bool), np.empty(count, bool))
         lanes.action[:] = actions
         self.advance(1)
         endings = _collect(
-            self.packed, flying, self.world.steps, self._dearest_step, self._low, self._high, ended, *outcome
+            self.packed, running, self.world.steps, self._dearest_step, self._low, self._high, ended, *outcome
         )
         return outcome, ended[:endings]
 
     @cached_property
     def _dearest_step(self) -> float:
-        """The cost of a step at the abort limits under the dearest action. Flying on cannot cost more."""
+        """The cost of a step at the abort limits under the dearest action. Going on cannot cost more."""
         world, region, actuators = self.world, self.world.region, self.world.actuators
         strongest = world.commands * actuators.gain * (1 + actuators.thrust_error)
         errors = world.cost.of_errors(np.where(region.is_free, 0.0, region.abort / region.half_width)).sum()
@@ -78,7 +79,7 @@ class EpisodeBatch(StaggeredBatch):
 @partial(kernel, allocates=False)
 def _collect(
     lanes: Lanes,
-    flew: Flags,
+    ran: Flags,
     steps: int,
     dearest_step: float,
     low: Floats,
@@ -93,13 +94,13 @@ def _collect(
     tally, endings = lanes.tally, 0
     for feature in range(len(lanes.measured)):
         least, most = low[feature], high[feature]
-        for lane in each_lane(len(flew)):
+        for lane in each_lane(len(ran)):
             observations[lane, feature] = min(max(lanes.measured[feature, lane], least), most)
-    for lane in each_lane(len(flew)):
-        rewards[lane] = (rewards[lane] - tally.cost[lane]) * lanes.motion.dt if flew[lane] else 0.0
-        terminated[lane] = flew[lane] > tally.alive[lane]
+    for lane in each_lane(len(ran)):
+        rewards[lane] = (rewards[lane] - tally.cost[lane]) * lanes.motion.dt if ran[lane] else 0.0
+        terminated[lane] = ran[lane] > tally.alive[lane]
         truncated[lane] = tally.alive[lane] & (tally.clock[lane] >= steps)
-    for lane in range(len(flew)):
+    for lane in range(len(ran)):
         if terminated[lane] | truncated[lane]:
             ended[endings] = lane
             endings += 1
@@ -123,6 +124,12 @@ def spaces_of(scenario: Scenario) -> tuple[spaces.Space[Any], spaces.Space[Any]]
     middle = sensors.by_output(region.target)
     low, high = np.clip([middle - reach, middle + reach], -_LARGEST, _LARGEST)
     return spaces.Box(low, high, dtype=np.float64), spaces.Discrete(len(scenario.actions))
+
+
+def under_way(episodes: EpisodeBatch | None) -> EpisodeBatch:
+    if episodes is None:
+        raise ResetNeeded("No episode is under way. Call reset() first.")
+    return episodes
 
 
 def check_options(options: Mapping[str, Any] | None, *known: str) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from steadyhold.design.synthesize import checked_seed
 from steadyhold.gym.frames import RENDER_MODES, Camera
-from steadyhold.gym.stepping import EpisodeBatch, check_options, spaces_of
+from steadyhold.gym.stepping import EpisodeBatch, check_options, spaces_of, under_way
 from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
@@ -32,15 +32,6 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
     is run k of that copy's own.
     """
 
-    scenario: Scenario
-    action_names: tuple[str, ...]
-    _bounds: gymnasium.Space[Any]
-    _step_limit: int | None
-    _seeds: Integers
-    _next_run: Integers
-    _stride: Integers
-    _ended: Integers
-
     def __init__(
         self,
         scenario: Scenario | PathLike,
@@ -51,25 +42,25 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
     ) -> None:
         num_envs = whole("num_envs", num_envs, 1, MOST_COPIES)
         self.scenario, self.num_envs = load_scenario(scenario, overrides), num_envs
+        self.render_mode, self._camera = render_mode, Camera(self.scenario, render_mode)
         self.metadata = {
             "render_modes": RENDER_MODES,
-            "render_fps": 30,
+            "render_fps": self._camera.frames_a_second,
             "autoreset_mode": AutoresetMode.NEXT_STEP,
         }
-        self.render_mode, self._camera = render_mode, Camera(self.scenario, render_mode)
         self.action_names = tuple(self.scenario.actions)
         self._bounds, self.single_action_space = spaces_of(self.scenario)
         self.single_observation_space = self._bounds
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._step_limit = _checked_step_limit(max_episode_steps)
-        # Each copy flies every `_stride`-th run of its seed, from `_next_run` on.
+        # Each copy takes every `_stride`-th run of its seed, from `_next_run` on.
         self._seeds = np.full(self.num_envs, _UNSEEDED)
         self._next_run = np.arange(self.num_envs)
         self._stride = np.full(self.num_envs, self.num_envs)
         self._episodes: EpisodeBatch | None = None
         self._spare: EpisodeBatch | None = None
-        self._ended = np.arange(0)
+        self._ended: Integers = np.arange(0)
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
@@ -93,9 +84,7 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
         return observations, self._for_all_copies({"run": fresh.runs[copies]}, copies)
 
     def step(self, actions: Any) -> tuple[Floats, Floats, Flags, Flags, dict[str, Any]]:
-        episodes, restarting = self._episodes, self._ended
-        if episodes is None:
-            raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
+        episodes, restarting = under_way(self._episodes), self._ended
         outcome, finished = episodes.take_step(self._checked_actions(actions), restarting)
         self._ended = finished
         info: dict[str, Any] = {}
@@ -114,9 +103,7 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
 
     def render(self) -> Any:
         """A frame for each copy."""
-        if self._episodes is None:
-            raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
-        frame = partial(self._camera.frame, self._episodes)
+        frame = partial(self._camera.frame, under_way(self._episodes))
         return tuple(map(frame, range(self.num_envs))) if self.render_mode else None
 
     def _reseed(self, copies: Integers, seed: Any) -> None:
@@ -133,7 +120,7 @@ class ScenarioVectorEnv(VectorEnv[Floats, Any, NDArray[Any]]):
             self._seeds[unseeded] = self.np_random.integers(2**63)
 
     def _next_episodes(self, starts: Floats | None = None) -> EpisodeBatch:
-        """Every copy's next run, not yet flown."""
+        """Every copy's next run, not yet begun."""
         return EpisodeBatch(self.scenario.world, self._bounds, self._seeds, self._next_run, starts)
 
     def _restart(self, episodes: EpisodeBatch, copies: Integers) -> None:

@@ -294,6 +294,17 @@ def test_a_body_in_turned_axes_tumbles_as_it_does_in_its_principal_ones():
             },
             "sensors.measures",
         ),
+        (
+            {
+                "model": control.feedback(
+                    control.nlsys(
+                        lambda t, x, u, p: -x, lambda t, x, u, p: x[0] + u / 2, states=2, inputs=1, outputs=1
+                    ),
+                    1,
+                )
+            },
+            "algebraic loop",
+        ),
         ({"model": control.tf([1, 0, 0, 0], [1, 1, 1])}, "improper"),
         ({"model": control.nlsys(lambda t, x, u, p: -t * x, states=2, inputs=1)}, "depends on the time"),
         ({"model": control.ss(A, B, np.eye(2), 0, inputs=["volts"])}, "volts"),

@@ -31,11 +31,12 @@ ROUND = {
 
 
 def built(rules, folder, number="double"):
-    source = sh.write_c(rules, folder / "rules.c", number=number)[0]
+    source, _, test = sh.write_c(rules, folder / "rules.c", number=number)
     options = ["-O2", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC", "-o", folder / "rules.so"]
     options += ["-fsanitize=undefined", "-fsanitize-undefined-trap-on-error"]
-    subprocess.run(["cc", *STRICT, *options, source, "-lm"], check=True)
+    subprocess.run(["cc", *STRICT, *options, source, test, "-lm"], check=True)
     library = ctypes.CDLL(str(folder / "rules.so"))
+    assert library.steadyhold_self_test() == 0
     count = ctypes.c_int.in_dll(library, "steadyhold_action_count").value
     return library, [
         name.decode() for name in (ctypes.c_char_p * count).in_dll(library, "steadyhold_actions")
@@ -119,22 +120,36 @@ def test_a_step_errs_by_no_more_than_a_proof_allows(cart, on_estimate, number, t
 def test_an_atmega328p_filters_in_fixed_point_as_the_library_does(cart, on_estimate, tmp_path):
     scenario = cart()
     rules = on_estimate(scenario)
-    run, (source, header, _) = (
+    run, (source, header, test) = (
         sh.simulate(scenario, rules),
         sh.write_c(rules, tmp_path / "rules.c", number="int32"),
     )
     body = f"""
         static const float readings[] = {{{", ".join(map(str, run.readings[:60, 0]))}}};
         steadyhold_memory memory;
+        say(steadyhold_self_test());
         steadyhold_start(&memory);
         for (int step = 0; step < 60; ++step) {{
             const int32_t reading = steadyhold_count_reading(0, readings[step]);
             say(steadyhold_step(&memory, &reading, NULL));
         }}"""
-    found = on_avr(tmp_path, [source], f'#include "{header.name}"', body)
+    wrong, *found = on_avr(tmp_path, [source, test], f'#include "{header.name}"', body)
+    assert wrong == 0
     assert [rules.labels[place] for place in found] == list(run.action[:60]) and len(set(found)) == 3
 
 
 def test_fixed_point_refuses_an_angle_that_has_no_range(cart, on_estimate):
     with pytest.raises(sh.InputError, match="any number of turns"):
         sh.to_c(on_estimate(cart(ROUND)), number="int32")
+
+
+@pytest.mark.parametrize(("overrides", "number"), [(EVERYTHING, "int32"), (ROUND, "float")])
+def test_the_self_test_notices_an_estimator_that_does_not_predict(
+    cart, on_estimate, overrides, number, tmp_path
+):
+    built(on_estimate(cart(overrides)), tmp_path, number)
+    source = tmp_path / "rules.c"
+    source.write_text(source.read_text().replace("    if (is_under_way) stead", "    if (0) stead"))
+    build = ["cc", "-DSTEADYHOLD_MAIN", source, tmp_path / "rules_test.c", "-lm", "-o", tmp_path / "check"]
+    subprocess.run(build, check=True)
+    assert subprocess.run(tmp_path / "check").returncode == 1
