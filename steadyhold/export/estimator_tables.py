@@ -104,7 +104,7 @@ class EstimatorTables:
             """What it makes of the errors of what is given, and adds itself."""
             return np.asarray(abs(stage.weights) @ errors[stage.columns] + self._sum_rounding(stage))
 
-        predict, compare, correct_first, correct, _, read_out = self.stages
+        predict, compare, correct_first, correct, coast, read_out = self.stages
         of_start, of_prior = errors[_rows_of(predict)].copy(), own(predict)
         errors[_rows_of(predict)] = 0
 
@@ -116,7 +116,7 @@ class EstimatorTables:
         return EstimatorRounding(
             np.hstack([covered[:, self.readings], covered[:, self.state]]),
             of_state(correct_first, estimator.first_gain, of_start),
-            of_state(correct, estimator.gain, of_prior),
+            np.maximum(of_state(correct, estimator.gain, of_prior), MARGIN * (of_prior + own(coast))),
             MARGIN * own(read_out),
         )
 

@@ -313,3 +313,16 @@ def test_a_body_in_turned_axes_tumbles_as_it_does_in_its_principal_ones():
 def test_what_would_be_misread_is_refused(plant, message):
     with pytest.raises(sh.InputError, match=message):
         stated(plant)
+
+
+@pytest.mark.long
+def test_a_body_with_a_full_inertia_matrix_is_proved(banded):
+    body = {"model": "spinner", "inertia": [[120, 8, -5], [8, 100, 6], [-5, 6, 80]]}
+    region = {"target": [0, 0, 0], "half_width": 0.02, "start": 0.03, "settle": 8.0}
+    levels = {name: [-1, 0, 1] for name in ("tx", "ty", "tz")}
+    scenario = stated(body, region=region, inputs=levels, duration=12.0, disturbance={"uniform": 0.1})
+    signals = {f"s{axis}": f"2 * w{axis}" for axis in "xyz"}
+    table = np.reshape(list(scenario.actions), (3, 3, 3)).tolist()
+    rules = banded(scenario, signals, dict.fromkeys(levels, ([-0.01, 0.01], [2, 1, 0])), np.flip(table))
+    proof = sh.prove(scenario, rules, budget=200_000, number="int16")
+    assert proof.holds and proof.start_share == 1, proof
