@@ -28,7 +28,12 @@ _NO_BYTES: Any = c_char * 0
 
 def address_of(array: NDArray[Any]) -> int:
     """Of a C-ordered array's first element. A batch asks for hundreds, and `ctypes.data` is several times slower."""
-    return addressof(_NO_BYTES.from_buffer(array)) if array.flags.writeable else array.ctypes.data
+    try:
+        return addressof(_NO_BYTES.from_buffer(array))
+    except TypeError:  # It is read-only, or in another order.
+        if not array.flags.c_contiguous:
+            raise ValueError(f"An array of shape {array.shape} is not in C order.") from None
+        return array.ctypes.data
 
 
 def aligned(values: NDArray[Any]) -> NDArray[Any]:

@@ -6,7 +6,8 @@ step of one run, and most of the loop's compile time.
 
 import hashlib
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -42,9 +43,10 @@ class Packed:
     have fields of the same types.
     """
 
-    def __init__(self, record: Any) -> None:
+    def __init__(self, record: Any, parts: Sequence["Packed"] = ()) -> None:
+        """Any of its tuples that are packed already may be given as `parts`, which saves time."""
         self.record = record
-        self._table = np.array(_words(record), np.int64)
+        self._table = np.array(_words(record, {id(part.record): part for part in parts}), np.int64)
         self.address = address_of(self._table)
         if type(record) not in _TYPES:
             _TYPES[type(record)] = _PackedType(record)
@@ -103,11 +105,14 @@ class _NamedPointer(Pointer):
         return _NamedPointer, self._recipe
 
 
+_named_pointer = cache(_NamedPointer)
+
+
 def pointer_to(kernel: Any, *examples: Any) -> Any:
     """A module's kernel, for arguments like these, as a field of a named tuple. It can be pickled."""
     if not is_jitted(kernel):
         return kernel
-    return _NamedPointer(kernel.__module__, kernel.__name__, tuple(map(type_of, examples)))
+    return _named_pointer(kernel.__module__, kernel.__name__, tuple(map(type_of, examples)))
 
 
 def type_of(value: Any) -> Any:
@@ -123,17 +128,16 @@ def type_of(value: Any) -> Any:
     return _BY_FINGERPRINT[key]
 
 
-def _words(record: Any) -> list[int]:
+def _words(record: Any, packed: Mapping[int, Packed]) -> list[int]:
     words: list[int] = []
     for value in record:
         if isinstance(value, np.ndarray):
-            if not value.flags.c_contiguous:
-                raise ValueError(f"An array of {type(record).__name__} is not in C order.")
-            words += (address_of(value), *value.shape)
+            words.append(address_of(value))
+            words += value.shape
         elif isinstance(value, tuple):
-            words += _words(value)
+            words += packed[id(value)]._table.tolist() if id(value) in packed else _words(value, packed)
         elif isinstance(value, Packed):
-            words += _words(value.record)
+            words += value._table.tolist()
         elif isinstance(value, Pointer):
             words.append(value.address)
         else:
@@ -146,7 +150,7 @@ class _PackedType(types.Type):  # type: ignore[misc]
         self.fields, place = {}, 0
         for name, value in record._asdict().items():
             self.fields[name] = _PackedType(value) if isinstance(value, tuple) else numba.typeof(value), place
-            place += len(_words([value]))
+            place += len(_words([value], {}))
         layout = hashlib.sha256(repr(self.fields).encode()).hexdigest()[:8]
         super().__init__(f"Packed{type(record).__name__}{layout}")
 

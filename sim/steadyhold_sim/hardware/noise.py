@@ -81,10 +81,15 @@ def add_uniform(
         counter = counters[lane]
         if source == SENSOR:
             counters[lane] = counter = counter + _GOLDEN
-        word, scale = _hashed(counter), (noise.scale[lane] if is_scaled else 1.0) * _UNIT
+        word, scale = hashed(counter), noise.scale[lane] if is_scaled else 1.0
         for row in unrolled(rows):
-            draw = _odd_number(word, _salt(source + row))
-            out[row, lane] = multiply_add(draw, fixed(noise.uniform, row) * scale, clean[row, lane])
+            out[row, lane] = with_uniform(clean[row, lane], word, source + row, fixed(noise.uniform, row), scale)
+
+
+@inline
+def with_uniform(clean: float, word: Any, channel: int, bound: float, scale: float) -> Any:
+    """`word` is the lane's counter, `hashed`."""
+    return multiply_add(_odd_number(word, _salt(channel)), bound * (scale * _UNIT), clean)
 
 
 @inline
@@ -94,7 +99,7 @@ def add_gaussian(noise: NoiseLanes, source: int, counters: Words, out: Floats) -
         if deviation != 0.0:
             # In one pass the chain of operations is too long for the processor to overlap lanes.
             for lane in each_lane(len(values)):
-                probability = multiply_add(_odd_number(_hashed(counters[lane]), salt), _UNIT / 2, 0.5)
+                probability = multiply_add(_odd_number(hashed(counters[lane]), salt), _UNIT / 2, 0.5)
                 noise.depths[lane] = tail_depth(probability)
             for lane in each_lane(len(values)):
                 values[lane] += deviation * noise.scale[lane] * quantile_at(noise.depths[lane])
@@ -113,7 +118,7 @@ def _salt(channel: Any) -> Any:
 
 
 @inline
-def _hashed(counter: Any) -> Any:
+def hashed(counter: Any) -> Any:
     return _halves_multiplied(counter) ^ counter
 
 

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,8 +24,11 @@ from steadyhold_sim.metrics.tally import see_jump, start_tally
 from steadyhold_sim.plants.plant import Parameters, flattened
 from steadyhold_sim.world import World
 
-LANES = 1024
-"""Runs a batch: enough to spread each stage's fixed cost, few enough to stay in the processor's cache."""
+LANES = 2064
+"""Runs a batch: enough to spread the cost of starting one, few enough to stay in the processor's cache.
+
+Rows that are a power of two apart would crowd the same lines of it.
+"""
 
 _STEPS_A_CALL = 4096  # Compiled code cannot be interrupted, so it returns this often.
 
@@ -92,7 +94,8 @@ class Batch:
         )
         self._responses = Responses(world, tally, self.lanes.response)
         self.set_parameters(world.parameters)
-        self.packed: Any = Packed(self.lanes)
+        self._packed_tally: Any = Packed(tally)
+        self.packed: Any = Packed(self.lanes, [self._integration.packed, self._packed_tally])
         self._loop = BatchLoop(policy, self._integration, self.memory, self.packed)
 
     @property
@@ -178,10 +181,6 @@ class Batch:
         if self.world.plant.snapshot is not None:
             metrics["plant_failed"] = np.isin(lanes, list(self.faults)).astype(np.int64)
         return metrics
-
-    @cached_property
-    def _packed_tally(self) -> Any:
-        return Packed(self.lanes.tally)
 
     @property
     def _stride(self) -> int:

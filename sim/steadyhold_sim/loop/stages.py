@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steadyhold_core.arrays import Flags, Floats, Indices, Integers, LaneFloats, LaneIndices, LaneWords
-from steadyhold_core.jit.kernels import each_lane, inline, kernel
+from steadyhold_core.jit.kernels import each_lane, fixed, inline, kernel, unrolled
 from steadyhold_core.jit.packing import Packed
 from steadyhold_sim.angles import wrap
 from steadyhold_sim.hardware.actuators import (
@@ -30,6 +30,8 @@ from steadyhold_sim.hardware.noise import (
     NoiseLanes,
     add_gaussian,
     add_uniform,
+    hashed,
+    with_uniform,
 )
 from steadyhold_sim.hardware.sensors import SensorLanes, distort, read_out, take_outputs
 from steadyhold_sim.integration.motion import Motion
@@ -90,12 +92,16 @@ def acting(lanes: Lanes, is_recorded: bool) -> Iterator[Stage]:
         yield _compiled(_override)
     if len(lanes.dwell.wait):
         yield _compiled(_keep_dwell)
-    yield _commanding(inputs)
-    if len(actuators.line):
-        yield _compiled(_delay_commands)
-    if not actuators.ideal.all():
-        yield _compiled(_degrade)
-    yield _disturbing(inputs, lanes.disturbance.is_scaled)
+    is_ideal, is_scaled = actuators.ideal.all(), lanes.disturbance.is_scaled
+    if is_ideal and not (len(actuators.line) or is_scaled):
+        yield _commanding_and_disturbing(inputs)
+    else:
+        yield _commanding(inputs)
+        if len(actuators.line):
+            yield _compiled(_delay_commands)
+        if not is_ideal:
+            yield _compiled(_degrade)
+        yield _disturbing(inputs, is_scaled)
     if lanes.disturbance.gaussian.any():
         yield _compiled(_disturb_normally)
     if len(actuators.load):
@@ -147,6 +153,21 @@ def _override(lanes: Lanes, _trace: Trace, _row: int) -> None:
 
 def _keep_dwell(lanes: Lanes, _trace: Trace, _row: int) -> None:
     keep_dwell(lanes.dwell, lanes.tally.previous_action, lanes.action)
+
+
+@cache
+def _commanding_and_disturbing(inputs: int) -> Stage:
+    """With nothing between them, the look-ups of the one overlap the arithmetic of the other."""
+
+    def command_and_disturb(lanes: Lanes, _trace: Trace, _row: int) -> None:
+        commands, bounds, forcing = lanes.actuators.commands, lanes.disturbance.uniform, lanes.actuators.forcing[0]
+        for lane in each_lane(len(lanes.action)):
+            chosen, word = np.uint32(lanes.action[lane]), hashed(lanes.counters[lane])
+            for row in unrolled(inputs):
+                lanes.applied[row, lane] = level = commands[row, chosen]
+                forcing[row, lane] = with_uniform(level, word, DISTURBANCE + row, fixed(bounds, row), 1.0)
+
+    return _stage(command_and_disturb, key=str(inputs))
 
 
 @cache

@@ -60,6 +60,7 @@ def by_tiles(tables: Tables, columns: Floats, out: Indices) -> None:
     axes, passes, tiled = tables.axes, tables.passes, len(out) if len(out) >= _FEWEST_LANES else 0
     tile = on_stack(2 * len(axes) + 2, BLOCK, np.int16)
     slack, found = tile[2 * len(axes)], tile[2 * len(axes) + 1]
+    greatest = on_stack(1, 2 * len(axes), np.int16)[0]
     doubts, otherwise = len(out) - tiled, tables.slots[len(tables.slots) - 1, 2]
     for lane in range(doubts):
         out[lane] = _DOUBT
@@ -76,8 +77,20 @@ def by_tiles(tables: Tables, columns: Floats, out: Indices) -> None:
                 tile[2 * position, lane], tile[2 * position + 1, lane] = bucket, -bucket
         for lane in each_lane(whole):
             slack[lane], found[lane] = _CLEAR, otherwise
-        for turn in range(len(passes)):
-            _test_faces(tile, passes[turn], slack, found, whole)
+        for row in range(len(greatest)):
+            most = int16(-_CLEAR)
+            for lane in each_lane(lanes):
+                most = max(most, tile[row, lane])
+            greatest[row] = most
+        turn = 0
+        while turn < len(passes):
+            end, is_reached = turn, _is_reached(passes[turn], greatest)
+            while passes[end, -1] < 0:
+                end += 1
+                is_reached &= _is_reached(passes[end], greatest)
+            for each in range(turn, end + 1 if is_reached else 0):
+                _test_faces(tile, passes[each], slack, found, whole)
+            turn = end + 1
         for lane in each_lane(lanes):
             out[first + lane] = found[lane]
             doubts += found[lane] < 0
@@ -87,6 +100,15 @@ def by_tiles(tables: Tables, columns: Floats, out: Indices) -> None:
             while not admits(tables, slot, columns, place):
                 slot += uint64(1)
             out[place] = tables.slots[slot, 2]
+
+
+@inline
+def _is_reached(faces: Any, greatest: Any) -> bool:
+    """Whether each face has some lane inside it. The runs of a campaign soon gather, away from most rules."""
+    is_reached = True
+    for face in range(_FACES_A_PASS):
+        is_reached &= greatest[uint64(faces[face])] >= faces[_FACES_A_PASS + face]
+    return is_reached
 
 
 @inline
