@@ -1,6 +1,7 @@
 """The array types. In the loop the last axis is the lane: one run of a batch."""
 
 from ctypes import addressof, c_char
+from itertools import count
 from typing import Annotated, Any
 
 import numpy as np
@@ -24,6 +25,8 @@ LaneFlags = Annotated[Flags, "lanes"]
 LaneWords = Annotated[Words, "lanes"]
 
 _NO_BYTES: Any = c_char * 0
+_LINE, _PAGE = 64, 4096
+_places = count(step=13 * _LINE)
 
 
 def address_of(array: NDArray[Any]) -> int:
@@ -37,8 +40,14 @@ def address_of(array: NDArray[Any]) -> int:
 
 
 def aligned(values: NDArray[Any]) -> NDArray[Any]:
-    """A C-ordered copy that starts on a cache line. In NumPy's own arrays, half of all vectors may straddle two."""
-    memory = np.empty(values.nbytes + 64, np.uint8)
-    copy: NDArray[Any] = np.ndarray(values.shape, values.dtype, memory, -address_of(memory) % 64)
+    """A C-ordered copy that starts on a cache line. In NumPy's own arrays, half of all vectors may straddle two.
+
+    Large ones start at different places in their pages, since the processor takes a load for dependent on any
+    recent store to the same place in another page.
+    """
+    period = _PAGE if values.nbytes >= _PAGE else _LINE
+    memory = np.empty(values.nbytes + period, np.uint8)
+    offset = (next(_places) - address_of(memory)) % period
+    copy: NDArray[Any] = np.ndarray(values.shape, values.dtype, memory, offset)
     copy[...] = values
     return copy

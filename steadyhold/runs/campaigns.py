@@ -10,14 +10,13 @@ from steadyhold.design.synthesize import checked_seed
 from steadyhold.runs.cluster import on_cluster
 from steadyhold.runs.journal import Journal
 from steadyhold.runs.results import CAMPAIGN_FORMAT, ControllerRecord, SimulationResult
-from steadyhold.runs.workers import Job, in_this_process
+from steadyhold.runs.workers import Job, in_this_process, useful_workers
 from steadyhold_core import notebook
 from steadyhold_core.arrays import Flags, Integers
 from steadyhold_core.confidence import clopper_pearson
 from steadyhold_core.files import PathLike
 from steadyhold_core.progress import task
 from steadyhold_core.settings import whole
-from steadyhold_core.threads import core_count
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
 from steadyhold_sim.metrics.tallied import Metrics
@@ -109,13 +108,15 @@ def campaign(
     """
     scenario, seed = load_scenario(scenario), checked_seed(seed)
     runs = whole("runs", runs, 1, MOST_RUNS)
-    workers = core_count() if workers is None else whole("workers", workers, 1, _MOST_WORKERS)
+    workers = None if workers is None else whole("workers", workers, 1, _MOST_WORKERS)
     job = Job(scenario, controller_for(scenario, controller), seed)
     with Journal(job, runs) as journal, task(f"Flying {runs:,} runs of {job.controller.name}") as report:
         resumed = journal.finished
         pending = np.flatnonzero(~journal.done)
         for indices, metrics in (
-            on_cluster(job, pending, scheduler) if scheduler else in_this_process(job, pending, workers)
+            on_cluster(job, pending, scheduler)
+            if scheduler
+            else in_this_process(job, pending, workers or useful_workers(job, runs))
         ):
             journal.add(indices, metrics)
             report(journal.finished / runs)

@@ -13,7 +13,7 @@ import numpy as np
 from steadyhold_controllers.controller import Controller
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.errors import InputError
-from steadyhold_core.threads import on_threads, stop_if_unwanted
+from steadyhold_core.threads import core_count, on_threads, stop_if_unwanted
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_sim.loop.batch import Batch, batch_size, joined
 from steadyhold_sim.metrics.tallied import Metrics
@@ -21,6 +21,7 @@ from steadyhold_sim.metrics.tallied import Metrics
 Finished = tuple[Integers, Metrics]
 
 _BATCHES_BEFORE_EARLY_CHECK = 40  # So that a long campaign is not refused only at its end.
+_STEPS_AS_SLOW_AS_A_START = 60_000
 _VECTOR_LANES = 16  # A batch of a multiple of this has aligned rows, and flies a few percent faster.
 
 
@@ -74,6 +75,13 @@ class Job:
 
     def fly(self, runs: Integers) -> Finished:
         return runs, joined([_finish(batch)[1] for batch in self.batches(runs)])
+
+
+def useful_workers(job: Job, runs: int) -> int:
+    """Every core, unless the campaign is so small that starting more batches, one after another, would cost more."""
+    world = job.scenario.world
+    steps = runs * world.steps * world.integrator.substeps
+    return min(core_count(), math.ceil(math.sqrt(steps / _STEPS_AS_SLOW_AS_A_START)))
 
 
 def in_this_process(job: Job, runs: Integers, workers: int) -> Iterator[Finished]:

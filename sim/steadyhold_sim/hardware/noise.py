@@ -83,7 +83,9 @@ def add_uniform(
             counters[lane] = counter = counter + _GOLDEN
         word, scale = hashed(counter), noise.scale[lane] if is_scaled else 1.0
         for row in unrolled(rows):
-            out[row, lane] = with_uniform(clean[row, lane], word, source + row, fixed(noise.uniform, row), scale)
+            out[row, lane] = with_uniform(
+                clean[row, lane], word, source + row, fixed(noise.uniform, row), scale
+            )
 
 
 @inline

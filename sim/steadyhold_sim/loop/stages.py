@@ -160,7 +160,11 @@ def _commanding_and_disturbing(inputs: int) -> Stage:
     """With nothing between them, the look-ups of the one overlap the arithmetic of the other."""
 
     def command_and_disturb(lanes: Lanes, _trace: Trace, _row: int) -> None:
-        commands, bounds, forcing = lanes.actuators.commands, lanes.disturbance.uniform, lanes.actuators.forcing[0]
+        commands, bounds, forcing = (
+            lanes.actuators.commands,
+            lanes.disturbance.uniform,
+            lanes.actuators.forcing[0],
+        )
         for lane in each_lane(len(lanes.action)):
             chosen, word = np.uint32(lanes.action[lane]), hashed(lanes.counters[lane])
             for row in unrolled(inputs):

@@ -13,7 +13,7 @@ from scipy import stats
 
 import steadyhold as sh
 from steadyhold_core.progress import listening
-from steadyhold_sim.loop.batch import Batch
+from steadyhold_sim.loop.batch import LANES, Batch
 
 
 @pytest.fixture(scope="module")
@@ -66,13 +66,13 @@ def test_an_interrupted_campaign_resumes(short, spinner_recognizer):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt), listening(interrupt):
-        sh.campaign(short, spinner_recognizer, runs=2000, seed=9, workers=1)
+        sh.campaign(short, spinner_recognizer, runs=4000, seed=9, workers=1)
     assert (
-        sh.campaign(short.with_overrides({"plant.sink": 0.0}), spinner_recognizer, runs=2000, seed=9).resumed
+        sh.campaign(short.with_overrides({"plant.sink": 0.0}), spinner_recognizer, runs=4000, seed=9).resumed
         == 0
     )
-    resumed, afresh = (sh.campaign(short, spinner_recognizer, runs=2000, seed=9) for _ in range(2))
-    assert (resumed.resumed, afresh.resumed) == (1024, 0)
+    resumed, afresh = (sh.campaign(short, spinner_recognizer, runs=4000, seed=9) for _ in range(2))
+    assert (resumed.resumed, afresh.resumed) == (LANES, 0)
     np.testing.assert_equal(resumed.metrics, afresh.metrics)
 
 

@@ -62,22 +62,20 @@ def _paint(cuts: list[Floats], lower: Floats, upper: Floats, answers: Integers) 
 def by_grid(tables: Tables, columns: Floats, out: Indices) -> None:
     axes, buckets, offsets, cuts = tables.axes, tables.buckets, tables.offsets, tables.cuts
     homes, doubtful = on_stack(AXES_A_PASS, BLOCK, np.uint32), on_stack(1, BLOCK, np.uint32)[0]
-    for lane in each_lane(len(out)):
+    takes_passes = len(axes) > AXES_A_PASS
+    for lane in each_lane(len(out) if takes_passes else 0):
         out[lane] = 0
     for start in range(0, len(out), BLOCK):
-        first, lanes, doubts = uint64(start), uint64(min(BLOCK, len(out) - start)), uint64(0)
+        first, lanes = uint64(start), uint64(min(BLOCK, len(out) - start))
         for position in range(len(axes)):
             find_buckets(axes[position], columns, first, lanes, homes[position % AXES_A_PASS])
             if (position + 1) % AXES_A_PASS == 0 and position + 1 < len(axes):
                 for lane in range(lanes):
                     out[first + lane] = _moved_on(out[first + lane], offsets, homes, lane)
-        for lane in range(lanes):
-            cell = _moved_on(out[first + lane], offsets, homes, lane)
-            if cell < MOST_CELLS:
-                out[first + lane] = tables.cells[cell]
-            else:
-                doubtful[doubts] = lane
-                doubts += uint64(1)
+        if takes_passes:  # Written out twice, the loop does not test this for each lane.
+            doubts = _answer(tables, homes, True, first, lanes, out, doubtful)
+        else:
+            doubts = _answer(tables, homes, False, first, lanes, out, doubtful)
         for doubt in range(doubts):
             place, cell = first + doubtful[doubt], uint64(0)
             for position in range(len(axes)):
@@ -91,6 +89,22 @@ def by_grid(tables: Tables, columns: Floats, out: Indices) -> None:
                     row, last = middle + uint64(1) if above else row, last if above else middle
                 cell += (row - buckets[axis["buckets"]]) * axis["stride"]
             out[place] = tables.cells[cell]
+
+
+@inline
+def _answer(
+    tables: Tables, homes: Places, goes_on: bool, first: Any, lanes: Any, out: Indices, doubtful: Places
+) -> Any:
+    """The last pass, which `goes_on` from the cells in `out`. It lists and counts the lanes that are near a cut."""
+    offsets, cells, doubts = tables.offsets, tables.cells, uint64(0)
+    for lane in range(lanes):
+        cell = _moved_on(out[first + lane] if goes_on else np.int32(0), offsets, homes, lane)
+        if cell < MOST_CELLS:
+            out[first + lane] = cells[cell]
+        else:
+            doubtful[doubts] = lane
+            doubts += uint64(1)
+    return doubts
 
 
 @inline
