@@ -21,9 +21,9 @@ import pygame
 
 import steadyhold as sh
 from steadyhold.window.canvas import LAYOUT_SIZE
-from steadyhold.window.flight import ready_controller
 from steadyhold.window.screen import Screen
 from steadyhold.window.session import Session, launch
+from steadyhold.window.simulation import ready_controller
 
 FRAMES = 150
 HOURS_SHOWN = (1, 10, 24)
@@ -78,15 +78,15 @@ def first():
 
 def opened(name):
     scenario = sh.scenario(name)
-    flight = launch(scenario)
-    flight.set_ghost(ready_controller(scenario, "none"))
-    return Screen(Session(flight))
+    simulation = launch(scenario)
+    simulation.set_ghost(ready_controller(scenario, "none"))
+    return Screen(Session(simulation))
 
 
 def frame_times(screen, surface, steps_a_frame=1, frames=FRAMES, orbiting=False):
     """In milliseconds."""
     session, times = screen.session, []
-    session.speed = steps_a_frame * session.flight.scenario.dt * 64
+    session.speed = steps_a_frame * session.simulation.scenario.dt * 64
     for _ in range(frames):
         began = time.perf_counter()
         if orbiting:
@@ -105,11 +105,11 @@ def peak_megabytes():
 
 def day():
     screen, surface = opened("spinner"), pygame.Surface(LAYOUT_SIZE)
-    session, flight = screen.session, screen.session.flight
+    session, simulation = screen.session, screen.session.simulation
     print("| Hours simulated | Median ms | Python objects | Peak MB |\n|---|---|---|---|")
     for hours in HOURS_SHOWN:
-        while flight.step * flight.scenario.dt < 3600 * hours:
-            session.kick(flight)
+        while simulation.step * simulation.scenario.dt < 3600 * hours:
+            session.kick(simulation)
             frame_times(screen, surface, steps_a_frame=1200, frames=2)
         median = np.median(frame_times(screen, surface))
         gc.collect()
@@ -125,7 +125,7 @@ def frames():
         ("spinner", (3840, 2160)),
     ]:
         screen = opened(name)
-        screen.session.flight.advance(screen.session.flight.span)  # Full charts are the most to draw.
+        screen.session.simulation.advance(screen.session.simulation.span)  # Full charts are the most to draw.
         for orbiting in (False, True):
             times = frame_times(screen, pygame.Surface(size), orbiting=orbiting)
             median, worst = np.percentile(times, [50, 99])

@@ -30,11 +30,11 @@ def campaign(classifier, starts, seed, cores, pool):
     """`pool` has a process for each of the `cores`, already started."""
     parts = np.array_split(starts, cores * -(-len(starts) // (cores * _RUNS_A_PART)))
     jobs = [(classifier, part, [seed, number]) for number, part in enumerate(parts)]
-    sums = pool.starmap(_fly, jobs, chunksize=1)
+    sums = pool.starmap(_simulate, jobs, chunksize=1)
     return spinner.metrics(*np.concatenate(sums, axis=1))
 
 
-def _fly(classifier, starts, seed):
+def _simulate(classifier, starts, seed):
     random, tree = np.random.Generator(np.random.SFC64(seed)), classifier.tree_
     action_of = classifier.classes_[tree.value[:, 0].argmax(axis=1)]
     rates, last = np.ascontiguousarray(starts.T), 0

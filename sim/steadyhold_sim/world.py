@@ -120,7 +120,7 @@ class World:
 
     @property
     def is_batched(self) -> bool:
-        """Whether many runs fly at once: the plant is compiled, or else takes arrays."""
+        """Whether many runs go at once: the plant is compiled, or else takes arrays."""
         return self.integrator.is_batched
 
     @cached_property

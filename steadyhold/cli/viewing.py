@@ -15,7 +15,7 @@ from steadyhold.display import has_display
 from steadyhold_core.errors import InputError
 
 if TYPE_CHECKING:
-    from steadyhold.window.flight import Flight
+    from steadyhold.window.simulation import Simulation
 
 DEFAULT_SCENARIO = "spinner"
 _REPORT_MARK = re.compile(rb"<title>[^<]*: control performance</title>")
@@ -70,8 +70,8 @@ def view(
     from steadyhold.runs.preflight import MOST_RECORDED_STEPS
     from steadyhold.window import film
     from steadyhold.window import main_loop as window
-    from steadyhold.window.flight import Recording, ready_controller
     from steadyhold.window.session import launch
+    from steadyhold.window.simulation import Recording, ready_controller
     from steadyhold_controllers.synthesis.warming import start_compiling_aside
     from steadyhold_core.archives import is_archive
 
@@ -87,14 +87,14 @@ def view(
         raise InputError(f"--at {at:g} is outside the run. Give seconds from 0 to {end:g}.")
     moment = at if at is not None else min(scenario.region.settle, scenario.duration) if screenshot else 0.0
 
-    def prepare() -> "Flight":
+    def prepare() -> "Simulation":
         if run:
-            return _flown_to(Recording(run), moment)
-        flight = launch(scenario, controller, seed, index)
-        flight.set_ghost(ready_controller(scenario, ghost) if ghost else None)
-        return _flown_to(flight, moment)
+            return _advanced_to(Recording(run), moment)
+        simulation = launch(scenario, controller, seed, index)
+        simulation.set_ghost(ready_controller(scenario, ghost) if ghost else None)
+        return _advanced_to(simulation, moment)
 
-    def uncontrolled() -> "Flight":
+    def uncontrolled() -> "Simulation":
         return launch(scenario, "none", seed, index)
 
     if not run and (controller or scenario.spec.controller) == "avo":
@@ -106,25 +106,25 @@ def view(
         raise InputError(f"{screenshot}: a screenshot is a PNG file. Give a name that ends in .png.")
     check_output(screenshot, source, controller, ghost, scenario=scenario)
     pixels = _pixels(size, window.SMALLEST)
-    flight = prepare()
-    film.screenshot(flight, screenshot, pixels, prove)
-    if flight.failure:
-        raise InputError(flight.failure)
-    say(f"Wrote {screenshot}, at {flight.step * scenario.dt:g} s.")
+    simulation = prepare()
+    film.screenshot(simulation, screenshot, pixels, prove)
+    if simulation.failure:
+        raise InputError(simulation.failure)
+    say(f"Wrote {screenshot}, at {simulation.step * scenario.dt:g} s.")
 
 
-def _flown_to(flight: "Flight", seconds: float) -> "Flight":
+def _advanced_to(simulation: "Simulation", seconds: float) -> "Simulation":
     from steadyhold_core.progress import task
     from steadyhold_sim.world import step_at
 
-    last = step_at(seconds, flight.scenario.dt)
-    flight.advance(min(last, _STEPS_BETWEEN_REPORTS))
-    if flight.step < last and not flight.has_ended:
+    last = step_at(seconds, simulation.scenario.dt)
+    simulation.advance(min(last, _STEPS_BETWEEN_REPORTS))
+    if simulation.step < last and not simulation.has_ended:
         with task("Simulating") as report:
-            while flight.step < last and not flight.has_ended:
-                flight.advance(min(last - flight.step, _STEPS_BETWEEN_REPORTS))
-                report(flight.step / last)
-    return flight
+            while simulation.step < last and not simulation.has_ended:
+                simulation.advance(min(last - simulation.step, _STEPS_BETWEEN_REPORTS))
+                report(simulation.step / last)
+    return simulation
 
 
 def _pixels(size: str, smallest: tuple[int, int]) -> tuple[int, int]:

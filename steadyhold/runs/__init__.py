@@ -1,1 +1,1 @@
-"""Flying scenarios: recorded runs, their files and replays, and campaigns."""
+"""Simulating scenarios: recorded runs, their files and replays, and campaigns."""

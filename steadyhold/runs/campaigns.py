@@ -58,7 +58,7 @@ class Campaign(SimulationResult):
 
     @property
     def passing(self) -> Flags:
-        """Which runs would pass if each were flown alone."""
+        """Which runs would pass if each were simulated alone."""
         return self.judgement.passing
 
     @property
@@ -101,16 +101,16 @@ def campaign(
     *,
     scheduler: str | None = None,
 ) -> Campaign:
-    """Fly `runs` runs on `workers` threads (by default one a core), or on the Dask cluster at `scheduler`.
+    """Simulate `runs` runs on `workers` threads (by default one a core), or on the Dask cluster at `scheduler`.
 
-    Results by index are the same however they are flown. An interrupted campaign keeps what it finished, and
+    Results by index are the same however they are simulated. An interrupted campaign keeps what it finished, and
     the same call takes it up again.
     """
     scenario, seed = load_scenario(scenario), checked_seed(seed)
     runs = whole("runs", runs, 1, MOST_RUNS)
     workers = None if workers is None else whole("workers", workers, 1, _MOST_WORKERS)
     job = Job(scenario, controller_for(scenario, controller), seed)
-    with Journal(job, runs) as journal, task(f"Flying {runs:,} runs of {job.controller.name}") as report:
+    with Journal(job, runs) as journal, task(f"Simulating {runs:,} runs of {job.controller.name}") as report:
         resumed = journal.finished
         pending = np.flatnonzero(~journal.done)
         for indices, metrics in (

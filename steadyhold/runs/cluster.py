@@ -35,7 +35,7 @@ def on_cluster(job: Job, runs: Integers, address: str) -> Iterator[Finished]:
         packed = cloudpickle.dumps(job)
     except (TypeError, ValueError, pickle.PicklingError) as error:
         raise InputError(
-            f"The plant or the controller cannot be sent to Dask's workers ({error}). Fly without a scheduler."
+            f"The plant or the controller cannot be sent to Dask's workers ({error}). Run without a scheduler."
         ) from error
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
@@ -49,7 +49,7 @@ def on_cluster(job: Job, runs: Integers, address: str) -> Iterator[Finished]:
         try:
             # A task, unlike scattered data, is made again if the worker that holds it is lost.
             shared = client.submit(bytes, packed, pure=False)
-            futures = client.map(_fly_remotely, tasks, job=shared, wanted=_installation(), pure=False)
+            futures = client.map(_simulate_remotely, tasks, job=shared, wanted=_installation(), pure=False)
             yield from _results(client, futures, address)
         except (InputError, PlantError):
             raise
@@ -60,7 +60,7 @@ def on_cluster(job: Job, runs: Integers, address: str) -> Iterator[Finished]:
                     "Start it again and repeat the campaign."
                 ) from error
             raise InputError(
-                f"The Dask cluster at {address} could not fly the runs: {type(error).__name__}: {error}\n"
+                f"The Dask cluster at {address} could not simulate the runs: {type(error).__name__}: {error}\n"
                 f"Its scheduler and workers need {_installation()}, and whatever your own code imports."
             ) from error
 
@@ -84,13 +84,13 @@ def _results(client: Any, futures: list[Any], address: str) -> Iterator[Finished
     """A cluster may start its workers only once it has tasks, so having none is no error."""
     from distributed import as_completed
 
-    flying, had_workers = as_completed(futures, loop=client.loop), True
-    while not flying.is_empty():
+    pending, had_workers = as_completed(futures, loop=client.loop), True
+    while not pending.is_empty():
         patience = time.monotonic() + _SECONDS_BETWEEN_WORKER_COUNTS
-        while not flying.has_ready() and time.monotonic() < patience:
+        while not pending.has_ready() and time.monotonic() < patience:
             time.sleep(_SECONDS_BETWEEN_POLLS)
-        if flying.has_ready():
-            yield next(flying).result()
+        if pending.has_ready():
+            yield next(pending).result()
             continue
         has_workers = bool(client.nthreads())
         if had_workers and not has_workers:
@@ -107,13 +107,13 @@ def _installation() -> str:
     return f"Python {sysconfig.get_python_version()} and Steadyhold {code_digest()[:12]}"
 
 
-def _fly_remotely(runs: Integers, job: bytes, wanted: str) -> Finished:
+def _simulate_remotely(runs: Integers, job: bytes, wanted: str) -> Finished:
     if _installation() != wanted:
         raise InputError(
             f"A Dask worker has {_installation()}, but this campaign has {wanted}. "
             "Install the same versions on all machines."
         )
-    return _unpacked(job).fly(runs)
+    return _unpacked(job).simulate(runs)
 
 
 @lru_cache(maxsize=2)

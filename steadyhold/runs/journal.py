@@ -18,7 +18,7 @@ from steadyhold_core.arrays import Integers
 from steadyhold_sim.metrics.tallied import Metrics
 
 _SECONDS_BETWEEN_SAVES = 1.0
-_RUNS_FLOWN_AGAIN = 16
+_RUNS_CHECKED = 16
 
 
 class Journal:
@@ -63,7 +63,7 @@ class Journal:
     def _saved_runs_repeat(self) -> bool:
         """The folder's name cannot tell of all that a run depends on, such as the libraries installed."""
         saved = np.flatnonzero(self.done)
-        runs, metrics = self._job.fly(saved[:: math.ceil(len(saved) / _RUNS_FLOWN_AGAIN)])
+        runs, metrics = self._job.simulate(saved[:: math.ceil(len(saved) / _RUNS_CHECKED)])
         return are_same(metrics, {name: values[runs] for name, values in self.metrics.items()})
 
     def _discard_saved(self) -> None:

@@ -1,4 +1,4 @@
-"""Refusing a run before it is flown: a start that is no state, or a record too large to hold."""
+"""Refusing a run before it is simulated: a start that is no state, or a record too large to hold."""
 
 import os
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ def check_recordable(scenario: Scenario, copies: int = 1) -> None:
             f"{scenario.source}: {scenario.steps:,} steps are too many to record. With "
             f"{len(scenario.feature_names)} feature(s) they take {scenario.steps * bytes_a_step / 1e9:.3g} GB, and "
             f"the limit here is {most_bytes / 1e9:.3g} GB and {MOST_RECORDED_STEPS:,} steps. Shorten duration to "
-            f"{most_steps:,} steps, or fly a campaign, which keeps only metrics."
+            f"{most_steps:,} steps, or run a campaign, which keeps only metrics."
         )
 
 

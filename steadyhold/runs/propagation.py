@@ -1,4 +1,4 @@
-"""Flying the plant alone, in open loop."""
+"""Simulating the plant alone, in open loop."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Making a record's scenario and controller again, and finding where a second flight parts from it."""
+"""Making a record's scenario and controller again, and finding where a second run parts from it."""
 
 import os
 import re
@@ -45,7 +45,7 @@ class Difference:
 def revive(
     run: SimulationResult, code: Sequence[Any] = (), controller: Any = None
 ) -> tuple[Scenario, Controller]:
-    """The run's scenario and controller, ready to fly. Of a user's code, only the files in `code` are run."""
+    """The run's scenario and controller, ready to run. Of a user's code, only the files in `code` are run."""
     scenario, record = run.scenario, run.controller
     files = [UserCode.read(str(path), Path()) for path in code if isinstance(path, str | os.PathLike)]
     if scenario.built_in is None and scenario.code is None:
@@ -65,7 +65,7 @@ def revive(
     if record.by_name and record.name in CONTROLLERS:
         return scenario, controller_for(scenario, record.name)
     raise InputError(
-        f"This run flew the Python object {record.name}, which a file cannot hold. "
+        f"This run used the Python object {record.name}, which a file cannot hold. "
         "Check it from Python, with run.check(controller=...)."
     )
 
@@ -108,7 +108,7 @@ def _integrated_otherwise(first: Difference, run: Trajectory, again: Trajectory)
     gap, then, now = float(np.nanmax(gaps)), run.judgement.result, again.judgement.result
     cause = (
         "this run would now be integrated differently. It was recorded with fixed steps, and judged only at the "
-        f"decisions. Flown with its error under control it is within {gap:.2g} half-widths of the record for "
+        f"decisions. Simulated with its error under control it is within {gap:.2g} half-widths of the record for "
         f"the {rows - 1:,} steps that have the same actions, and "
         + (
             f"the verdict is the same, {now}."
@@ -124,7 +124,7 @@ def _unlike(one: Any, other: Any) -> Any:
 
 
 def _given_again(scenario: Scenario, code: Sequence[Any], files: Sequence[UserCode]) -> PlantCode:
-    """A function has no file to be known by, so only the flight can tell whether it is the same."""
+    """A function has no file to be known by, so only the run can tell whether it is the same."""
     label = scenario.spec.plant.model
     name, is_map = given_function(label) or ("", False)
     for given in filter(callable, code):
@@ -137,7 +137,7 @@ def _given_again(scenario: Scenario, code: Sequence[Any], files: Sequence[UserCo
         if re.search(rf"^(def )?{name}\b".encode(), file.source, re.MULTILINE):
             return replace(file, function=name)
     raise InputError(
-        f"This run flew {label}, which was given in Python, and a record holds no code. Check it with "
+        f"This run used {label}, which was given in Python, and a record holds no code. Check it with "
         f"run.check(code={name}), or name a file that defines {name} with --code."
     )
 
@@ -151,6 +151,6 @@ def _named_file(reference: str, sha256: str | None, files: Sequence[UserCode]) -
         f" {', '.join(str(file.path) for file in files)} is not that file as it was then." if files else ""
     )
     raise InputError(
-        f"This run flew {name} (SHA-256 {sha256}), and opening a run never executes code.{given} "
-        "To fly it again, name the file with --code."
+        f"This run used {name} (SHA-256 {sha256}), and opening a run never executes code.{given} "
+        "To simulate it again, name the file with --code."
     )

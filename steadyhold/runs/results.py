@@ -44,7 +44,7 @@ class ControllerRecord:
         return cls(name, None, controller.sha256, model is None and name in CONTROLLERS, estimator)
 
     def bound(self, scenario: Scenario) -> Controller:
-        """To be read. It loads no plant until it is asked to fly."""
+        """To be read. It loads no plant until it is asked to run."""
         controller = kind_of(self.model)(self.name, self.model, scenario)
         controller.estimator = self.estimator
         return controller

@@ -1,4 +1,4 @@
-"""Flying one run, storing it, and flying it again."""
+"""Simulating one run, storing it, and simulating it again."""
 
 import os
 from dataclasses import dataclass
@@ -29,15 +29,15 @@ class Run(Trajectory):
         self._write(path, RUN_FORMAT, place, {name: getattr(self, name) for name in names})
 
     def check(self, code: Any = (), controller: Any = None) -> Difference | None:
-        """Fly the run again. Gives None if it is the same bit for bit, or else the first difference.
+        """Simulate the run again. Gives None if it is the same bit for bit, or else the first difference.
 
-        `code` names the user's files that it flew, or is its plant's function. `controller` gives one that was a
+        `code` names the user's files that it used, or is its plant's function. `controller` gives one that was a
         Python object.
         """
-        flown = revive(
+        bound = revive(
             self, [code] if callable(code) or isinstance(code, str | os.PathLike) else code, controller
         )
-        return first_difference(self, simulate(*flown, self.seed, run=self.index, start=self.start))
+        return first_difference(self, simulate(*bound, self.seed, run=self.index, start=self.start))
 
 
 def simulate(
@@ -48,7 +48,7 @@ def simulate(
     run: int = 0,
     start: ArrayLike | None = None,
 ) -> Run:
-    """Fly and record run number `run` of `seed`: the same one, bit for bit, as in a campaign.
+    """Simulate and record run number `run` of `seed`: the same one, bit for bit, as in a campaign.
 
     `controller` is a recognizer, a name, a file or a callable; by default the scenario's own. `start` gives
     the starting features in place of drawn ones.
@@ -56,15 +56,15 @@ def simulate(
     scenario, seed, run = load_scenario(scenario), checked_seed(seed), checked_seed(run, "run")
     check_recordable(scenario)
     first = None if start is None else checked_vector("start", start, scenario.feature_names)
-    flown = controller_for(scenario, controller)
-    batch = Batch(scenario.world, flown.policy, seed, [run], None if first is None else first[None])
-    is_fast = flown.policy.is_compiled and scenario.world.is_compiled
+    bound = controller_for(scenario, controller)
+    batch = Batch(scenario.world, bound.policy, seed, [run], None if first is None else first[None])
+    is_fast = bound.policy.is_compiled and scenario.world.is_compiled
     if scenario.steps * batch.lanes.motion.substeps > _STEPS_BETWEEN_REPORTS / (1 if is_fast else 20):
-        with task("Flying") as report:
+        with task("Simulating") as report:
             trace = batch.record(scenario.steps, report)
     else:
         trace = batch.record(scenario.steps)
     metrics = {name: values[0].item() for name, values in batch.metrics().items()}
-    result = scenario, ControllerRecord.of(flown), seed, metrics, run, first
+    result = scenario, ControllerRecord.of(bound), seed, metrics, run, first
     plant_sha256 = scenario.code.sha256 if scenario.code else None
     return Run(*result, *(rows[0] for rows in trace), plant_sha256=plant_sha256, fault=batch.faults.get(0))

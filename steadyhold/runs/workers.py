@@ -22,7 +22,7 @@ Finished = tuple[Integers, Metrics]
 
 _BATCHES_BEFORE_EARLY_CHECK = 40  # So that a long campaign is not refused only at its end.
 _STEPS_AS_SLOW_AS_A_START = 60_000
-_VECTOR_LANES = 16  # A batch of a multiple of this has aligned rows, and flies a few percent faster.
+_VECTOR_LANES = 16  # A batch of a multiple of this has aligned rows, and is a few percent faster.
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class Job:
         return batch_size(world, controller.policy) if world.is_batched and not controller.flies_alone else 1
 
     def batch(self, runs: Integers, starts: Floats | None = None) -> Batch:
-        """At most `batch_size` runs, ready to fly."""
+        """At most `batch_size` runs, ready to run."""
         return Batch(self.scenario.world, self.controller.unflown().policy, self.seed, runs, starts)
 
     def batches(self, runs: Integers, starts: Floats | None = None) -> Iterator[Batch]:
-        """Each is to be flown before the next is taken. `starts` has a row for each run's index."""
+        """Each is to be simulated before the next is taken. `starts` has a row for each run's index."""
         last = math.ceil(len(runs) / self.batch_size)
         for count, part in enumerate(parts_of(runs, self.batch_size), 1):
             batch = self.batch(part, None if starts is None else starts[part])
@@ -52,17 +52,17 @@ class Job:
             if is_due and self.controller.is_users_code:
                 self._check_repeats(first, starts)
 
-    def _check_repeats(self, flown: Batch, starts: Floats | None) -> None:
-        """A fresh copy does not reach state in a library, a file or a device. That shows in a run flown again."""
-        run, random_state = flown.runs[:1], _global_random_state()
+    def _check_repeats(self, finished: Batch, starts: Floats | None) -> None:
+        """A fresh copy does not reach state in a library, a file or a device. That shows in a run simulated again."""
+        run, random_state = finished.runs[:1], _global_random_state()
         again = self.batch(run, None if starts is None else starts[run])
-        again.advance(flown.step)
-        if are_same(again.metrics(), flown.metrics(slice(1))):
+        again.advance(finished.step)
+        if are_same(again.metrics(), finished.metrics(slice(1))):
             return
-        found = f"{self.controller.name} flew run {run[0]} differently a second time"
+        found = f"{self.controller.name} simulated run {run[0]} differently a second time"
         if _global_random_state() == random_state:
             raise InputError(
-                f"{found}, so its runs are not those that it flies alone. It keeps state where a copy does not "
+                f"{found}, so its runs are not those that it gives alone. It keeps state where a copy does not "
                 "reach (behind `predict`, in a library, or in a module that it imports late), or reads a clock, "
                 "an unseeded generator or a file that has changed. Keep its state in a function or an object "
                 "with `__call__`, and seed its generators."
@@ -73,7 +73,7 @@ class Job:
             stacklevel=1,
         )
 
-    def fly(self, runs: Integers) -> Finished:
+    def simulate(self, runs: Integers) -> Finished:
         return runs, joined([_finish(batch)[1] for batch in self.batches(runs)])
 
 

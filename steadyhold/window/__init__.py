@@ -1,4 +1,4 @@
-"""The window. It draws a flight and turns keys and clicks into scenario events; the simulator does the rest."""
+"""The window. It draws a run and turns keys and clicks into scenario events; the simulator does the rest."""
 
 import os
 

@@ -1,12 +1,12 @@
-"""The proved set, worked out behind the flight. Nothing waits for it."""
+"""The proved set, worked out behind the run. Nothing waits for it."""
 
 from functools import partial
 
 import numpy as np
 
 from steadyhold.window.decisions import Rules
-from steadyhold.window.flight import Flight
 from steadyhold.window.jobs import BackgroundJob
+from steadyhold.window.simulation import Simulation
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.confidence import percent_at_least
 from steadyhold_core.errors import InputError, PlantError
@@ -84,27 +84,27 @@ def polytope_rim(faces: Floats, bounds: Floats, region: Region, through: Floats,
 
 
 class Prover:
-    """Keeps the proof of the flight on show."""
+    """Keeps the proof of the run on show."""
 
     def __init__(self) -> None:
         self._subject: tuple[Scenario, Recognizer | None] | None = None
         self._job: BackgroundJob[ProvedSet] | None = None
 
-    def follow(self, flight: Flight) -> None:
-        """Start on the flight's proof, unless that is the one in hand."""
-        recognizer = flight.decisions.recognizer if isinstance(flight.decisions, Rules) else None
-        if self._subject != (flight.scenario, recognizer):
+    def follow(self, simulation: Simulation) -> None:
+        """Start on the run's proof, unless that is the one in hand."""
+        recognizer = simulation.decisions.recognizer if isinstance(simulation.decisions, Rules) else None
+        if self._subject != (simulation.scenario, recognizer):
             if self._job:
                 self._job.abandon()
-            self._subject = flight.scenario, recognizer
+            self._subject = simulation.scenario, recognizer
             self._job = (
                 None
                 if recognizer is None
-                else BackgroundJob("Proving", partial(ProvedSet, flight.scenario, recognizer))
+                else BackgroundJob("Proving", partial(ProvedSet, simulation.scenario, recognizer))
             )
 
-    def wait_for(self, flight: Flight) -> None:
-        self.follow(flight)
+    def wait_for(self, simulation: Simulation) -> None:
+        self.follow(simulation)
         if self._job:
             self._job.result()
 

@@ -40,43 +40,45 @@ def time_commands(session: Session) -> list[Command]:
     ]
 
 
-def flying_commands(session: Session) -> list[Command]:
-    if not (flight := session.live):
+def live_commands(session: Session) -> list[Command]:
+    if not (simulation := session.live):
         return []
     toggle, mode = session.pilot.toggle, session.pilot.mode
     return [
-        Command("K", (pygame.K_k,), "Kick", "kick it out of its region", partial(session.kick, flight)),
+        Command("K", (pygame.K_k,), "Kick", "kick it out of its region", partial(session.kick, simulation)),
         Command(
             "C", (pygame.K_c,), "Control off", "control off, or on", partial(toggle, "off"), mode == "off"
         ),
-        Command("F", (pygame.K_f,), "Fault…", "inject a fault", partial(session.choose_fault, flight)),
+        Command("F", (pygame.K_f,), "Fault…", "inject a fault", partial(session.choose_fault, simulation)),
         Command(
-            "H", (pygame.K_h,), "By hand", "fly by hand, or stop", partial(toggle, "hand"), mode == "hand"
+            "H", (pygame.K_h,), "By hand", "control by hand, or stop", partial(toggle, "hand"), mode == "hand"
         ),
     ]
 
 
-def flight_commands(session: Session) -> list[Command]:
-    if not (flight := session.live):
+def run_commands(session: Session) -> list[Command]:
+    if not (simulation := session.live):
         return []
 
     def save_run() -> None:
-        session.save(run_saver(flight))
+        session.save(run_saver(simulation))
 
     def save_precedents() -> None:
-        session.save(precedent_saver(flight))
+        session.save(precedent_saver(simulation))
 
     scenario, controller, ghost = (
-        partial(choose, flight)
+        partial(choose, simulation)
         for choose in (session.choose_scenario, session.choose_controller, session.choose_ghost)
     )
     return [
         Command("N", (pygame.K_n,), "New start", "start the seed's next run", partial(session.reset, 1)),
         Command("O", (pygame.K_o,), "Scenario…", "open another scenario", scenario),
-        Command("L", (pygame.K_l,), "Controller…", "fly another control law", controller),
-        Command("G", (pygame.K_g,), "Ghost…", "a second controller, same noise", ghost, bool(flight.ghost)),
-        Command("S", (pygame.K_s,), "Save run", "save the flight as a run", save_run),
-        Command("P", (pygame.K_p,), "Save precedents", "save what was flown by hand", save_precedents),
+        Command("L", (pygame.K_l,), "Controller…", "try another control law", controller),
+        Command(
+            "G", (pygame.K_g,), "Ghost…", "a second controller, same noise", ghost, bool(simulation.ghost)
+        ),
+        Command("S", (pygame.K_s,), "Save run", "save the run as a run", save_run),
+        Command("P", (pygame.K_p,), "Save precedents", "save what was done by hand", save_precedents),
     ]
 
 
@@ -103,5 +105,5 @@ def unlabelled_commands(session: Session) -> list[Command]:
 
 
 def all_commands(session: Session) -> list[Command]:
-    groups = time_commands, flying_commands, flight_commands, unlabelled_commands
+    groups = time_commands, live_commands, run_commands, unlabelled_commands
     return [*(command for group in groups for command in group(session)), help_command(session)]

@@ -84,9 +84,9 @@ Decisions = Rules | Probe | None
 """None where the controller cannot be asked: a user's Python, one that reads outputs, or one that a run only names."""
 
 
-def decisions_of(scenario: Scenario, controller: Controller, is_flying: bool) -> Decisions:
+def decisions_of(scenario: Scenario, controller: Controller, is_live: bool) -> Decisions:
     if controller.reads_outputs:
         return None
     if rules := controller.rules_in_command({})[0]:
         return Rules(controller.space, rules)
-    return Probe(scenario, controller.policy) if is_flying and not controller.flies_alone else None
+    return Probe(scenario, controller.policy) if is_live and not controller.flies_alone else None

@@ -11,9 +11,9 @@ import pygame
 
 from steadyhold.runs.run import Run
 from steadyhold.window.canvas import LAYOUT_SIZE
-from steadyhold.window.flight import Flight, Recording
 from steadyhold.window.screen import Screen
 from steadyhold.window.session import Session
+from steadyhold.window.simulation import Recording, Simulation
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import replacing
 from steadyhold_core.progress import task
@@ -24,11 +24,11 @@ _MP4_RATE, _MP4_FRAMES = 30, 900
 Size = tuple[int, int]
 
 
-def screenshot(flight: Flight, path: Path, size: Size = LAYOUT_SIZE, proved: bool = False) -> None:
-    session, surface = Session(flight), pygame.Surface(size)
+def screenshot(simulation: Simulation, path: Path, size: Size = LAYOUT_SIZE, proved: bool = False) -> None:
+    session, surface = Session(simulation), pygame.Surface(size)
     session.between_steps = False
     if proved:
-        session.prover.wait_for(flight)
+        session.prover.wait_for(simulation)
     Screen(session).draw(surface)
     with replacing(path) as scratch, scratch.open("wb") as file:
         pygame.image.save(surface, file, "png")

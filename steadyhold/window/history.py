@@ -1,4 +1,4 @@
-"""A stretch of a flight, and the events of the whole flight."""
+"""A stretch of a run, and the events of the whole run."""
 
 from bisect import bisect_left, insort
 from collections import defaultdict

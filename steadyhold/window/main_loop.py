@@ -10,11 +10,11 @@ import pygame
 from steadyhold.display import has_display
 from steadyhold.window import theme
 from steadyhold.window.canvas import LAYOUT_SIZE, Canvas
-from steadyhold.window.flight import Flight
 from steadyhold.window.jobs import BackgroundJob
 from steadyhold.window.panels import header, overlays
 from steadyhold.window.screen import Screen
 from steadyhold.window.session import Session
+from steadyhold.window.simulation import Simulation
 from steadyhold_core.errors import InputError
 from steadyhold_scenarios.scenario import Scenario
 
@@ -28,9 +28,9 @@ _FRAMES_A_SECOND_WHILE_WORKING = 20  # Drawing and synthesis share the interpret
 
 def show(
     scenario: Scenario,
-    prepare: Callable[[], Flight],
+    prepare: Callable[[], Simulation],
     paused: bool = False,
-    meanwhile: Callable[[], Flight] | None = None,
+    meanwhile: Callable[[], Simulation] | None = None,
 ) -> None:
     """Open the window at once, `prepare` the run behind it, and return when it is closed.
 
@@ -60,7 +60,7 @@ def show(
 
 
 def _wait(
-    window: pygame.Window, scenario: Scenario, job: BackgroundJob[Flight], most: float = math.inf
+    window: pygame.Window, scenario: Scenario, job: BackgroundJob[Simulation], most: float = math.inf
 ) -> bool:
     """Show the job's progress until it is done, or for `most` seconds. False if the window was closed."""
     until = time.perf_counter() + most
@@ -78,7 +78,7 @@ def _play(window: pygame.Window, session: Session, paused: bool) -> None:
             screen.handle(event)
         session.tick(seconds)
         if session.clock > _SECONDS_BEFORE_PROVING:
-            session.prover.follow(session.flight)
+            session.prover.follow(session.simulation)
         surface = window.get_surface()
         screen.draw(surface, surface.get_width() / window.size[0])
     if session.saving:

@@ -3,8 +3,8 @@
 import numpy as np
 import pygame
 
-from steadyhold.window.flight import LiveFlight
 from steadyhold.window.interventions import stick_action
+from steadyhold.window.simulation import LiveSimulation
 
 STICK = (
     (pygame.K_LEFT, pygame.K_RIGHT),
@@ -29,27 +29,29 @@ class Pilot:
     def toggle(self, mode: str) -> None:
         self.mode = "auto" if self.mode == mode else mode
 
-    def steer(self, flight: LiveFlight, paused: bool) -> None:
-        action, by_hand = order = self._order(flight)
-        rests = None, list(flight.scenario.actions)[flight.scenario.world.idle]
+    def steer(self, simulation: LiveSimulation, paused: bool) -> None:
+        action, by_hand = order = self._order(simulation)
+        rests = None, list(simulation.scenario.actions)[simulation.scenario.world.idle]
         # A tap that is shorter than a step still fires for one.
-        if order == self._last_order or (action in rests and not paused and flight.step == self._tapped_at):
+        if order == self._last_order or (
+            action in rests and not paused and simulation.step == self._tapped_at
+        ):
             return
-        flight.command(action, by_hand)
+        simulation.command(action, by_hand)
         if self._last_order[0] in rests:
-            self._tapped_at = -1 if action in rests else flight.step
+            self._tapped_at = -1 if action in rests else simulation.step
         self._last_order = order
 
     def start_again(self) -> None:
         self._last_order, self._tapped_at = (None, False), -1
 
-    def _order(self, flight: LiveFlight) -> tuple[str | None, bool]:
+    def _order(self, simulation: LiveSimulation) -> tuple[str | None, bool]:
         if self.pressed is not None:
             return self.pressed, True
         if self.mode == "auto":
             return None, False
-        signs = np.zeros(len(flight.scenario.input_names))
+        signs = np.zeros(len(simulation.scenario.input_names))
         if self.mode == "hand":
             for row, (down, up) in enumerate(STICK[: len(signs)]):
                 signs[row] = (up in self.keys) - (down in self.keys)
-        return stick_action(flight.scenario, signs, bool(self.keys & _SHIFTS)), self.mode == "hand"
+        return stick_action(simulation.scenario, signs, bool(self.keys & _SHIFTS)), self.mode == "hand"

@@ -16,10 +16,10 @@ from steadyhold.palette import action_styles
 from steadyhold.window import interventions
 from steadyhold.window.background_proof import Prover
 from steadyhold.window.decisions import Rules
-from steadyhold.window.flight import Flight, LiveFlight, Recording, ready_controller
 from steadyhold.window.interventions import FACTORS, Slider
 from steadyhold.window.jobs import BackgroundJob
 from steadyhold.window.pilot import Pilot
+from steadyhold.window.simulation import LiveSimulation, Recording, Simulation, ready_controller
 from steadyhold_controllers.controller import Controller
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError, PlantError
@@ -32,8 +32,8 @@ from steadyhold_scenarios.schema import Event
 # In seconds that the strip charts take to fill: what the eye can follow in real time, and else what it is given.
 _FOLLOWED, _PLEASANT = (4.0, 120.0), (10.0, 30.0)
 _STEPS_A_SECOND_RANGE = (0.5, 20_000)
-_SECONDS_TO_FLY_A_FRAME = 0.005
-_LONGEST_FRAME = 0.25  # s. After a stall the flight goes on from where it was, and does not leap.
+_SECONDS_TO_SIMULATE_A_FRAME = 0.005
+_LONGEST_FRAME = 0.25  # s. After a stall the run goes on from where it was, and does not leap.
 _NOTICE_SECONDS = 6.0
 _SECONDS_BEFORE_ANOTHER_RUN = 1.5
 
@@ -84,30 +84,30 @@ class View:
         return [self.signals.get(place, feature) for place, feature in enumerate(self.axes[:2])]
 
 
-def launch(scenario: Scenario, controller: Any = None, seed: int = 0, index: int = 0) -> LiveFlight:
-    return LiveFlight(scenario, ready_controller(scenario, controller), seed, index)
+def launch(scenario: Scenario, controller: Any = None, seed: int = 0, index: int = 0) -> LiveSimulation:
+    return LiveSimulation(scenario, ready_controller(scenario, controller), seed, index)
 
 
-def first_speed(flight: Flight) -> float:
+def first_speed(simulation: Simulation) -> float:
     """Real time where the eye can follow that, or else the power of two at which it can."""
-    seconds = flight.span * flight.scenario.dt
+    seconds = simulation.span * simulation.scenario.dt
     if _FOLLOWED[0] <= seconds <= _FOLLOWED[1]:
         return 1.0
     return float(2.0 ** round(math.log2(seconds / np.clip(seconds, *_PLEASANT))))
 
 
 class Session:
-    flight: Flight
+    simulation: Simulation
     view: View
     pilot: Pilot
     speed: float
-    """Seconds of flight a second."""
+    """Simulated seconds a second."""
     _owed: float
-    """The part of a step that is due, but not yet flown."""
+    """The part of a step that is due, but not yet simulated."""
 
-    def __init__(self, flight: Flight, awaited: BackgroundJob[Flight] | None = None) -> None:
+    def __init__(self, simulation: Simulation, awaited: BackgroundJob[Simulation] | None = None) -> None:
         self.awaited = awaited
-        """It prepares the run that was asked for. Until that is done, `flight` shows the plant with no control."""
+        """It prepares the run that was asked for. Until that is done, `simulation` shows the plant with no control."""
         self._last_moved = 0.0
         self.paused = self.showing_help = False
         self.between_steps = True
@@ -119,12 +119,12 @@ class Session:
         self.loading: tuple[BackgroundJob[Any], Callable[[Any], object]] | None = None
         self.saving: BackgroundJob[str] | None = None
         self.prover = Prover()
-        self._first, self._decisions = flight, flight.decisions
-        self._show(flight)
+        self._first, self._decisions = simulation, simulation.decisions
+        self._show(simulation)
 
     @property
-    def live(self) -> LiveFlight | None:
-        return self.flight if isinstance(self.flight, LiveFlight) else None
+    def live(self) -> LiveSimulation | None:
+        return self.simulation if isinstance(self.simulation, LiveSimulation) else None
 
     @property
     def job(self) -> BackgroundJob[Any] | None:
@@ -133,10 +133,10 @@ class Session:
     @property
     def blend(self) -> float:
         """How far the craft is drawn between its last two states."""
-        return self._owed if self.between_steps and not (self.paused or self.flight.has_ended) else 1.0
+        return self._owed if self.between_steps and not (self.paused or self.simulation.has_ended) else 1.0
 
     def tick(self, seconds: float) -> None:
-        """Let `seconds` pass on the wall. They decide only how many whole steps are flown."""
+        """Let `seconds` pass on the wall. They decide only how many whole steps are simulated."""
         self.clock += seconds
         if self.clock > self._notice_until:
             self.notice = ""
@@ -146,11 +146,13 @@ class Session:
             self._finish_jobs()
             self.steer()
             if not (self.paused or self.menu or self.showing_help):
-                self._owed += min(seconds, _LONGEST_FRAME) * self.speed / self.flight.scenario.dt
+                self._owed += min(seconds, _LONGEST_FRAME) * self.speed / self.simulation.scenario.dt
             steps, self._owed = divmod(self._owed, 1.0)
-            self.flight.advance(int(steps), _SECONDS_TO_FLY_A_FRAME)
-        if self.flight.decisions is not self._decisions:  # A picked precedent belongs to the earlier rules.
-            self._decisions, self.view.pick = self.flight.decisions, None
+            self.simulation.advance(int(steps), _SECONDS_TO_SIMULATE_A_FRAME)
+        if (
+            self.simulation.decisions is not self._decisions
+        ):  # A picked precedent belongs to the earlier rules.
+            self._decisions, self.view.pick = self.simulation.decisions, None
 
     def say(self, notice: str) -> None:
         self.notice, self._notice_until = notice, self.clock + _NOTICE_SECONDS + len(notice) / 30
@@ -186,42 +188,42 @@ class Session:
     def step(self, steps: int = 1) -> None:
         self.paused = True
         self.steer()
-        self.flight.advance(steps)
+        self.simulation.advance(steps)
 
     def change_speed(self, factor: float) -> None:
         least, most = _STEPS_A_SECOND_RANGE
-        if least <= self.speed * factor / self.flight.scenario.dt <= most:
+        if least <= self.speed * factor / self.simulation.scenario.dt <= most:
             self.speed *= factor
 
     def reset(self, later_runs: int = 0) -> None:
         """Start again: the same run of the seed or a later one, with the same ghost and the same hand in command."""
-        self._owed, old = 0.0, self.flight
+        self._owed, old = 0.0, self.simulation
         if isinstance(old, Recording):
             old.seek(0)
-        elif isinstance(old, LiveFlight):
-            self._replace(LiveFlight(old.scenario, old.controller, old.seed, old.index + later_runs))
+        elif isinstance(old, LiveSimulation):
+            self._replace(LiveSimulation(old.scenario, old.controller, old.seed, old.index + later_runs))
 
-    def kick(self, flight: LiveFlight) -> None:
-        flight.intervene(**interventions.kick(flight.scenario, flight.seed, flight.step))
+    def kick(self, simulation: LiveSimulation) -> None:
+        simulation.intervene(**interventions.kick(simulation.scenario, simulation.seed, simulation.step))
 
-    def drop_target(self, flight: LiveFlight) -> None:
+    def drop_target(self, simulation: LiveSimulation) -> None:
         """Move the target to where it was dragged, in tenths of a half-width or finer."""
-        dragged, self.view.dragged, target = self.view.dragged, None, flight.target
+        dragged, self.view.dragged, target = self.view.dragged, None, simulation.target
         if dragged:
             feature, value = dragged
             target[feature] = round(
-                value, 1 - math.floor(math.log10(flight.scenario.region.half_width[feature]))
+                value, 1 - math.floor(math.log10(simulation.scenario.region.half_width[feature]))
             )
-        if (target != flight.target).any():
-            flight.intervene(kind="target", target=target.tolist())
+        if (target != simulation.target).any():
+            simulation.intervene(kind="target", target=target.tolist())
 
-    def slide(self, flight: LiveFlight, slider: Slider, notch: int) -> None:
+    def slide(self, simulation: LiveSimulation, slider: Slider, notch: int) -> None:
         factor = FACTORS[min(max(notch, 0), len(FACTORS) - 1)]
-        if slider.stated and not math.isclose(factor, slider.factor(flight.in_force(slider.topic))):
-            flight.intervene(**slider.keys(factor))
+        if slider.stated and not math.isclose(factor, slider.factor(simulation.in_force(slider.topic))):
+            simulation.intervene(**slider.keys(factor))
 
     def notch(self, slider: Slider) -> int:
-        return int(np.abs(np.array(FACTORS) - slider.factor(self.flight.in_force(slider.topic))).argmin())
+        return int(np.abs(np.array(FACTORS) - slider.factor(self.simulation.in_force(slider.topic))).argmin())
 
     def save(self, work: Callable[[], str]) -> None:
         if self.saving:
@@ -230,7 +232,7 @@ class Session:
 
     def map_plane(self) -> MapPlane:
         """Signals go from the map when the rules no longer have them, or when they leave it no plane."""
-        axes, half_width = self._map_axes(), self.flight.controller.space.region.half_width
+        axes, half_width = self._map_axes(), self.simulation.controller.space.region.half_width
         if set(self.view.map_columns) <= set(axes):
             plane = MapPlane([axes[column] for column in self.view.map_columns], half_width)
             if not plane.is_flat:
@@ -240,7 +242,7 @@ class Session:
         return self.map_plane()
 
     def choose_axis(self, place: int) -> None:
-        view, features = self.view, len(self.flight.scenario.feature_names)
+        view, features = self.view, len(self.simulation.scenario.feature_names)
 
         def put(column: int) -> None:
             if column >= features:
@@ -262,57 +264,57 @@ class Session:
         self._open(f"On the {('first', 'second', 'third')[place]} axis", choices, now.name)
 
     def _map_axes(self) -> dict[int, MapAxis]:
-        decisions = self.flight.decisions
+        decisions = self.simulation.decisions
         return axes_of(
-            self.flight.controller.space, decisions.bound if isinstance(decisions, Rules) else None
+            self.simulation.controller.space, decisions.bound if isinstance(decisions, Rules) else None
         )
 
-    def choose_fault(self, flight: LiveFlight) -> None:
+    def choose_fault(self, simulation: LiveSimulation) -> None:
         choices = [
             Choice(describe(Event(time=0.0, **keys)), "", partial(self._on_live, keys))
-            for keys in interventions.faults(flight.scenario)
+            for keys in interventions.faults(simulation.scenario)
         ]
         self.menu = Menu("Inject a fault; it lasts until a reset", choices)
 
-    def choose_scenario(self, flight: LiveFlight) -> None:
+    def choose_scenario(self, simulation: LiveSimulation) -> None:
         def switch(source: Scenario | Path, controller: Any) -> None:
             self._stop_awaiting()
             self._load(
                 "Preparing the scenario",
-                lambda: launch(load_scenario(source), controller, flight.seed),
+                lambda: launch(load_scenario(source), controller, simulation.seed),
                 self._show,
             )
 
-        first, name = self._first, flight.controller_name
+        first, name = self._first, simulation.controller_name
         # A controller that the user chose by name stays. Otherwise each scenario brings its own.
-        is_chosen = name in CONTROLLERS and name != flight.scenario.spec.controller and not self.awaited
+        is_chosen = name in CONTROLLERS and name != simulation.scenario.spec.controller and not self.awaited
         kept = name if is_chosen else None
         choices = [
             Choice(path.stem, read_document(path)["title"], partial(switch, path, kept))
             for path in map(shipped_path, shipped_names())
         ]
         own = first.scenario.folder != SHIPPED or first.scenario.overrides
-        if own and isinstance(first, LiveFlight):
+        if own and isinstance(first, LiveSimulation):
             back = partial(switch, first.scenario, first.controller)
             choices.insert(0, Choice(first.scenario.name, "as first opened", back))
-        self._open("Scenario", choices, flight.scenario.name)
+        self._open("Scenario", choices, simulation.scenario.name)
 
-    def choose_controller(self, flight: LiveFlight) -> None:
+    def choose_controller(self, simulation: LiveSimulation) -> None:
         def switch(given: Any) -> None:
             self._stop_awaiting()
-            work = partial(launch, flight.scenario, given, flight.seed, flight.index)
+            work = partial(launch, simulation.scenario, given, simulation.seed, simulation.index)
             self._load("Preparing the controller", work, self._replace)
 
-        self._open("Controller; the flight starts again", self._controllers(switch), flight.controller_name)
+        self._open("Controller; the run starts again", self._controllers(switch), simulation.controller_name)
 
-    def choose_ghost(self, flight: LiveFlight) -> None:
+    def choose_ghost(self, simulation: LiveSimulation) -> None:
         def summon(given: Any) -> None:
             self._load(
-                "Preparing the ghost", partial(ready_controller, flight.scenario, given), self._set_ghost
+                "Preparing the ghost", partial(ready_controller, simulation.scenario, given), self._set_ghost
             )
 
         choices = [Choice("no ghost", "", partial(self._set_ghost, None)), *self._controllers(summon)]
-        current = flight.ghost.controller.name if flight.ghost else "deadband"
+        current = simulation.ghost.controller.name if simulation.ghost else "deadband"
         self._open("Ghost: a second controller on the same noise", choices, current)
 
     def take(self, choice: Choice) -> None:
@@ -322,8 +324,8 @@ class Session:
     def _controllers(self, use: Callable[[Any], None]) -> list[Choice]:
         choices = [Choice(name, entry.summary, partial(use, name)) for name, entry in CONTROLLERS.items()]
         first = self._first
-        own = first.scenario is self.flight.scenario and first.controller_name not in CONTROLLERS
-        if own and isinstance(first, LiveFlight):
+        own = first.scenario is self.simulation.scenario and first.controller_name not in CONTROLLERS
+        if own and isinstance(first, LiveSimulation):
             choices.insert(
                 0, Choice(first.controller_name, "as first opened", partial(use, first.controller))
             )
@@ -346,14 +348,14 @@ class Session:
             self.loading[0].abandon()
         self.loading = BackgroundJob(title, work), then
 
-    def _await(self, job: BackgroundJob[Flight]) -> None:
+    def _await(self, job: BackgroundJob[Simulation]) -> None:
         """The job's error is raised, as it would have been had the window waited for it."""
         if job.is_done and not self.menu:
             self.awaited, self._first = None, job.result()
-            assert isinstance(self._first, LiveFlight)
+            assert isinstance(self._first, LiveSimulation)
             self._replace(self._first)
             self.say("The controller is ready, and the run starts again under it.")
-        elif not self.flight.has_ended or self.flight.failure:
+        elif not self.simulation.has_ended or self.simulation.failure:
             self._last_moved = self.clock
         elif self.clock > self._last_moved + _SECONDS_BEFORE_ANOTHER_RUN:
             self.reset(later_runs=1)
@@ -367,22 +369,22 @@ class Session:
         if self.saving and self.saving.is_done:
             job, self.saving = self.saving, None
             self.say(job.result())
-        # It waits for an open menu, whose choices are for this flight.
+        # It waits for an open menu, whose choices are for this run.
         if self.loading and self.loading[0].is_done and not self.menu:
             (loaded, then), self.loading = self.loading, None
             then(loaded.result())
 
-    def _replace(self, flight: LiveFlight) -> None:
-        """Another flight of the same scenario."""
-        if self.flight.ghost:
-            flight.set_ghost(self.flight.ghost.controller)
-        self.flight, self.view.pick = flight, None
+    def _replace(self, simulation: LiveSimulation) -> None:
+        """Another run of the same scenario."""
+        if self.simulation.ghost:
+            simulation.set_ghost(self.simulation.ghost.controller)
+        self.simulation, self.view.pick = simulation, None
         self.pilot.start_again()
 
-    def _show(self, flight: Flight) -> None:
-        scenario = flight.scenario
-        self.flight, self.pilot, self._owed = flight, Pilot(), 0.0
-        self.speed = first_speed(flight)
+    def _show(self, simulation: Simulation) -> None:
+        scenario = simulation.scenario
+        self.simulation, self.pilot, self._owed = simulation, Pilot(), 0.0
+        self.speed = first_speed(simulation)
         self.styles = action_styles(len(scenario.actions), scenario.idle)
         self.idle = scenario.idle
         self.sliders = interventions.sliders(scenario)

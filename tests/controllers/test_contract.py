@@ -56,7 +56,7 @@ def test_it_can_be_sent_to_a_worker(controller):
     cloudpickle = pytest.importorskip("cloudpickle")
     job = Job(sh.scenario("spinner", {"duration": 5.0}), controller, seed=0)
     np.testing.assert_equal(
-        cloudpickle.loads(cloudpickle.dumps(job)).fly(np.arange(3)), job.fly(np.arange(3))
+        cloudpickle.loads(cloudpickle.dumps(job)).simulate(np.arange(3)), job.simulate(np.arange(3))
     )
 
 

@@ -81,7 +81,7 @@ class Actuators:
 
 
 class ActuatorLanes(NamedTuple):
-    """The actuators of a batch in flight. Impulses are in units of input × steps."""
+    """The actuators of a batch under way. Impulses are in units of input × steps."""
 
     commands: Floats
     delay: float

@@ -38,7 +38,7 @@ class Noise(NamedTuple):
 
 
 class NoiseLanes(NamedTuple):
-    """A source of noise in a batch in flight. Events change its `scale`."""
+    """A source of noise in a batch under way. Events change its `scale`."""
 
     uniform: Floats
     gaussian: Floats

@@ -90,7 +90,7 @@ class Sensors:
 
 
 class SensorLanes(NamedTuple):
-    """The sensors of a batch in flight. Times are in steps."""
+    """The sensors of a batch under way. Times are in steps."""
 
     sources: Integers
     program: Program

@@ -1,4 +1,4 @@
-"""A batch of runs in flight. A single run is a batch of one."""
+"""A batch of runs under way. A single run is a batch of one."""
 
 from collections import deque
 from collections.abc import Callable
@@ -107,7 +107,7 @@ class Batch:
         return bool(np.count_nonzero(self.lanes.tally.alive))
 
     def set_policy(self, policy: Policy) -> None:
-        """Fly on under another policy, which takes over the memory."""
+        """Go on under another policy, which takes over the memory."""
         self.policy = policy
         self._loop.set_policy(policy)
 
@@ -151,22 +151,22 @@ class Batch:
         self._loop.choose_stages_again()
 
     def advance(self, steps: int) -> None:
-        """Fly `steps` more steps, or until every run has diverged."""
-        self._fly(steps, UNRECORDED)
+        """Take `steps` more steps, or until every run has diverged."""
+        self._simulate(steps, UNRECORDED)
 
     def finish(self, should_stop: Callable[[], object] = lambda: False) -> None:
-        """Fly to the world's last step. A thread, which Ctrl-C does not reach, breaks off by `should_stop`."""
+        """Simulate to the world's last step. A thread, which Ctrl-C does not reach, breaks off by `should_stop`."""
         steps = self.world.steps
         while self.step < steps and self.is_flying and not should_stop():
-            self._fly(min(self._stride, steps - self.step), UNRECORDED, should_stop=should_stop)
+            self._simulate(min(self._stride, steps - self.step), UNRECORDED, should_stop=should_stop)
 
     def record(self, steps: int, report: Callable[[float], None] | None = None) -> Trace:
-        """Fly as `advance` does, and return what happened, from the present state on."""
+        """Go as `advance` does, and return what happened, from the present state on."""
         trace, first = self._blank_trace(steps), self.step
         trace.state[:, 0], trace.features[:, 0] = self.lanes.motion.state.T, self.lanes.motion.features.T
-        self._fly(steps, Packed(trace), report)
-        unflown = steps - (self.step - first)
-        return Trace(*(rows[:, : rows.shape[1] - unflown] for rows in trace))  # type: ignore[arg-type]
+        self._simulate(steps, Packed(trace), report)
+        missing = steps - (self.step - first)
+        return Trace(*(rows[:, : rows.shape[1] - missing] for rows in trace))  # type: ignore[arg-type]
 
     def metrics(self, chosen: Chosen = EVERY) -> Metrics:
         lanes = np.arange(len(self.runs))[chosen] if isinstance(chosen, slice) else chosen
@@ -186,7 +186,7 @@ class Batch:
     def _stride(self) -> int:
         return max(_STEPS_A_CALL // self.lanes.motion.substeps, 1)
 
-    def _fly(
+    def _simulate(
         self,
         steps: int,
         trace: Packed,
@@ -251,7 +251,7 @@ class Batch:
 
 
 def batch_size(world: World, policy: Policy) -> int:
-    """Runs that are corrected each learn something else, so they fly one at a time."""
+    """Runs that are corrected each learn something else, so they go one at a time."""
     is_taught = policy.pupil is not None and any(
         isinstance(effect, effects.Correct) for _, effect in world.events
     )
@@ -266,7 +266,7 @@ def fly(
     starts: Floats | None = None,
     should_stop: Callable[[], object] = lambda: False,
 ) -> Metrics:
-    """Fly whole runs, unrecorded, and return their metrics in the order of `runs`."""
+    """Simulate whole runs, unrecorded, and return their metrics in the order of `runs`."""
     numbers, size = np.asarray(runs), batch_size(world, policy)
     parts = []
     for first in range(0, len(numbers), size):

@@ -1,4 +1,4 @@
-"""An estimator in flight. All its numbers are rows of one array, and each of its sums skips the zero weights."""
+"""An estimator at work. All its numbers are rows of one array, and each of its sums skips the zero weights."""
 
 from functools import lru_cache
 from typing import NamedTuple

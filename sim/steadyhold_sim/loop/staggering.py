@@ -45,7 +45,7 @@ class StaggeredBatch(Batch):
         return {name: value for name, value in vars(self).items() if name != "_lane_bytes"}
 
     def take_over(self, lanes: Integers, fresh: "StaggeredBatch") -> None:
-        """Have `lanes` fly the runs that they have in `fresh`, which is a batch like this that has not flown."""
+        """Have `lanes` simulate the runs that they have in `fresh`, which is a batch like this that has not started."""
         self.runs[lanes], self.nominal[lanes] = fresh.runs[lanes], fresh.nominal[lanes]
         self.faults = {lane: fault for lane, fault in self.faults.items() if lane not in lanes}
         _copy_lanes(lanes, fresh._lane_bytes, self._lane_bytes)

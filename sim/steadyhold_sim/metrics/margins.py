@@ -74,7 +74,7 @@ def read_margins(margins: Margins, dt: float, chosen: Chosen) -> dict[str, NDArr
 
 @inline
 def watch_margins(margins: Margins, tally: Tally, motion: Motion) -> None:
-    """Take in the period just flown, before the tally does."""
+    """Take in the period just simulated, before the tally does."""
     waypoints, alive = motion.waypoints, tally.alive
     for point in range(len(waypoints)):
         wrap(tally.wrapping, tally.target, waypoints[point])

@@ -1,4 +1,4 @@
-"""The sums that the loop keeps as it flies, so that a campaign needs no record of its steps."""
+"""The sums that the loop keeps as it goes, so that a campaign needs no record of its steps."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The sliders and buttons of a live flight, or the result of a recorded one; and the toolbar."""
+"""The sliders and buttons of a live run, or the result of a recorded one; and the toolbar."""
 
 import math
 from collections.abc import Callable
@@ -8,9 +8,9 @@ from pygame import FRect
 
 from steadyhold.window import commands, theme
 from steadyhold.window.canvas import Canvas, Hotspot, Point
-from steadyhold.window.flight import LiveFlight, Recording
 from steadyhold.window.interventions import FACTORS, Slider
 from steadyhold.window.session import Session
+from steadyhold.window.simulation import LiveSimulation, Recording
 from steadyhold.window.widgets import button, button_width, panel
 from steadyhold_core.confidence import percent_at_least
 
@@ -25,15 +25,15 @@ _RESULT_COLOURS = {"PASS": theme.GOOD, "FAIL": theme.BAD, "NOT JUDGED": theme.WA
 
 
 def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
-    flight = session.flight
-    if isinstance(flight, Recording):
-        _result(canvas, panel(canvas, rect, "WHOLE RUN", "drag the charts to scrub"), flight)
-    elif isinstance(flight, LiveFlight):
+    simulation = session.simulation
+    if isinstance(simulation, Recording):
+        _result(canvas, panel(canvas, rect, "WHOLE RUN", "drag the charts to scrub"), simulation)
+    elif isinstance(simulation, LiveSimulation):
         room = panel(canvas, rect, "INTERVENE", "try to break it")
         pitch = (room.h - 74) / len(session.sliders)
         for row, slider in enumerate(session.sliders):
-            _slider(canvas, FRect(room.x, room.y + row * pitch, room.w, pitch), session, flight, slider)
-        for place, command in enumerate(commands.flying_commands(session)):
+            _slider(canvas, FRect(room.x, room.y + row * pitch, room.w, pitch), session, simulation, slider)
+        for place, command in enumerate(commands.live_commands(session)):
             area = FRect(
                 room.x + place % 2 * (room.w / 2 + 3), room.bottom - 66 + place // 2 * 36, room.w / 2 - 3, 30
             )
@@ -43,7 +43,7 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
 def toolbar(canvas: Canvas, rect: FRect, session: Session) -> None:
     groups = [
         commands.time_commands(session),
-        commands.flight_commands(session),
+        commands.run_commands(session),
         [commands.help_command(session)],
     ]
     widths = [[button_width(canvas, one.cap, one.label) + 6 for one in group] for group in groups]
@@ -57,7 +57,9 @@ def toolbar(canvas: Canvas, rect: FRect, session: Session) -> None:
         x += gap
 
 
-def _slider(canvas: Canvas, area: FRect, session: Session, flight: LiveFlight, slider: Slider) -> None:
+def _slider(
+    canvas: Canvas, area: FRect, session: Session, simulation: LiveSimulation, slider: Slider
+) -> None:
     track, y, last = FRect(area.x + 98, area.centery - 2, area.w - 156, 4), area.centery, len(FACTORS) - 1
     canvas.text(slider.label, (area.x + 2, y), theme.TEXT if slider.stated else theme.FAINT)
     canvas.box(track, theme.LINE, radius=2)
@@ -68,12 +70,12 @@ def _slider(canvas: Canvas, area: FRect, session: Session, flight: LiveFlight, s
     canvas.rule((stated, y - 7), (stated, y + 7), theme.FAINT)
     canvas.box(FRect(track.x, track.y, knob - track.x, track.h), theme.ACCENT, radius=2)
     canvas.circle((knob, y), 6.5, theme.TEXT)
-    factor = slider.factor(flight.in_force(slider.topic))
+    factor = slider.factor(simulation.in_force(slider.topic))
     ink = theme.TEXT if math.isclose(factor, 1) else theme.WARNING
     canvas.text(f"×{factor:.3g}", (area.right - 2, y), ink, align=1, width=46)
 
     def move(at: Point, _moved: Point = (0, 0)) -> None:
-        session.slide(flight, slider, round((at[0] - track.x) / track.w * last))
+        session.slide(simulation, slider, round((at[0] - track.x) / track.w * last))
 
     canvas.hotspots.append(Hotspot(track.inflate(24, 22), press=move, drag=move))
 

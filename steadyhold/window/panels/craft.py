@@ -24,7 +24,7 @@ _SLOWER_WHEEL = 400
 
 
 def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
-    scenario = session.flight.scenario
+    scenario = session.simulation.scenario
     scene = _SCENES.get(scenario.spec.plant.model)
     room = panel(canvas, rect, "CRAFT" if scene else "PLANT", scenario.spec.plant.model)
     bars = gauges.actuators(canvas, room, session)
@@ -41,10 +41,10 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
 
 class _Stage:
     def __init__(self, canvas: Canvas, room: FRect, session: Session) -> None:
-        self.canvas, self.flight, self.scenario = canvas, session.flight, session.flight.scenario
+        self.canvas, self.simulation, self.scenario = canvas, session.simulation, session.simulation.scenario
         self.centre, self.size = np.array([room.centerx, room.centery - 9]), min(room.w, room.h - 22) / 3.45
         self.camera = camera(-0.9, 0.3)
-        recent, blend = self.flight.recent, session.blend
+        recent, blend = self.simulation.recent, session.blend
         self.blend = blend
         earlier = max(len(recent.state) - 2, 0)
         self.state: Floats = recent.state[earlier] * (1 - blend) + recent.state[-1] * blend
@@ -89,7 +89,7 @@ class _Stage:
     def _strengths(self, nozzles: list[Nozzle]) -> list[float]:
         """From what the actuators really gave. A pulse fades during the next step, or it would be too brief."""
         full = np.abs(commands(self.scenario)).max(axis=0)
-        shares = self.flight.recent.applied[::-1][:2] / np.where(full > 0, full, 1.0)
+        shares = self.simulation.recent.applied[::-1][:2] / np.where(full > 0, full, 1.0)
         shares[1:] *= 0.5 * (1 - self.blend)
         return [min(float((shares[:, one.input] * one.sign).max(initial=0)), 1.0) ** 0.5 for one in nozzles]
 

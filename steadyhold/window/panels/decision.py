@@ -27,22 +27,22 @@ class Slice:
     """The plane of the first two axes, through the picked state or else the latest measurement."""
 
     def __init__(self, plot: FRect, session: Session) -> None:
-        flight, view = session.flight, session.view
-        region, self.plot, self.plane = flight.controller.space.region, plot, session.map_plane()
+        simulation, view = session.simulation, session.view
+        region, self.plot, self.plane = simulation.controller.space.region, plot, session.map_plane()
         self._completed, self._features = (
-            flight.controller.space.completed,
-            len(flight.scenario.feature_names),
+            simulation.controller.space.completed,
+            len(simulation.scenario.feature_names),
         )
         self.axes, self.is_on_signals = view.map_columns, bool(view.signals)
-        self.state = view.pick.state if view.pick else flight.seen
+        self.state = view.pick.state if view.pick else simulation.seen
         shown = region.wrapped(
-            np.vstack([self._completed(flight.recent.features[-_RECENT_STEPS:]), self.state])
+            np.vstack([self._completed(simulation.recent.features[-_RECENT_STEPS:]), self.state])
         )
         errors = self.plane.values(shown - region.target) / self.plane.half_width
         self.reach = reach_for(np.abs(errors).max()) / view.map_zoom
         self.half, self.middle = self.reach * self.plane.half_width, self.plane.values(region.target)
         if view.map_zoom > 1:  # Close in on the state, not on the target.
-            self.middle = self.middle + (self.plane.values(flight.seen) - self.middle) * (
+            self.middle = self.middle + (self.plane.values(simulation.seen) - self.middle) * (
                 1 - 1 / view.map_zoom
             )
         self._span = np.array([plot.w, -plot.h])[: len(self.axes)] / 2
@@ -85,12 +85,12 @@ class Slice:
 
 
 def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
-    flight, view = session.flight, session.view
-    decisions, region = flight.decisions, flight.controller.space.region
+    simulation, view = session.simulation, session.view
+    decisions, region = simulation.decisions, simulation.controller.space.region
     remark = "click a cell to ask why" if decisions else "its latest decisions"
     if isinstance(decisions, Rules) and decisions.bound.flat.weights.any():
         remark = "click to ask why · X, Y for signals"
-    if flight.recent.shift[-1].any():
+    if simulation.recent.shift[-1].any():
         remark = "as if the target had not moved"
     room = panel(canvas, rect, "DECISION MAP", "Esc returns to the present" if view.pick else remark)
     words = reasons.height(session)
@@ -104,12 +104,12 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
         elif decisions:
             _cells(canvas, session, cut, decisions)
         else:
-            recent = flight.recent
+            recent = simulation.recent
             canvas.markers(cut(recent.measured), recent.action.astype(np.int64), session.styles, 8, 0.85)
-        forbidden.hatch(canvas, plot, flight.scenario, cut.features_at)
+        forbidden.hatch(canvas, plot, simulation.scenario, cut.features_at)
         _stable_region(canvas, cut, region)
-        trail = flight.recent.features[-_RECENT_STEPS:]
-        for stretch in np.split(trail, flight.scenario.region.seams(trail)):
+        trail = simulation.recent.features[-_RECENT_STEPS:]
+        for stretch in np.split(trail, simulation.scenario.region.seams(trail)):
             canvas.line(cut(stretch), theme.DIM)
         if isinstance(decisions, Rules):
             _active_rule(canvas, cut, decisions, region.half_width)
@@ -152,7 +152,7 @@ def _boxes(canvas: Canvas, session: Session, cut: Slice, rules: Rules) -> None:
 
 def _sloping(canvas: Canvas, session: Session, cut: Slice, rules: Rules) -> None:
     """Rules on signals are asked on a fine grid. The part that the present rules decide is outlined."""
-    active, region = int(rules.bound.rule_of(cut.state[None])[0]), session.flight.controller.space.region
+    active, region = int(rules.bound.rule_of(cut.state[None])[0]), session.simulation.controller.space.region
 
     def paint() -> None:
         shape = round(cut.plot.w / _CELL_PITCH), round(cut.plot.h / _CELL_PITCH)

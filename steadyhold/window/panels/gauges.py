@@ -17,8 +17,8 @@ _SWEEP = math.radians(115)
 
 def dials(canvas: Canvas, room: FRect, session: Session) -> None:
     """The needle stands upright at the target, and the green arc is the stable region."""
-    scenario, values = session.flight.scenario, session.flight.recent.features[-1]
-    region, shift = scenario.region, session.flight.recent.shift[-1]
+    scenario, values = session.simulation.scenario, session.simulation.recent.features[-1]
+    region, shift = scenario.region, session.simulation.recent.shift[-1]
     shown = paged(canvas, room, session.view, "dials", range(len(values)), _MOST_DIALS)
     columns = 1 if len(shown) <= 2 else 2
     rows = math.ceil(len(shown) / columns)
@@ -65,12 +65,14 @@ def _dial(canvas: Canvas, centre: np.ndarray, radius: float, share: float, stabl
 
 def actuators(canvas: Canvas, room: FRect, session: Session) -> float:
     """Along the foot of `room`, a bar for what each input gave and a tick for its command. Gives the height."""
-    flight, scenario = session.flight, session.flight.scenario
+    simulation, scenario = session.simulation, session.simulation.scenario
     height = _BAR_PITCH * min(len(scenario.input_names), _MOST_BARS)
     area, table = FRect(room.x, room.bottom - height, room.w, height), commands(scenario)
     idle = np.zeros(table.shape[1])
     asked, given = (
-        (idle, idle) if flight.action is None else (table[flight.action], flight.recent.applied[-1])
+        (idle, idle)
+        if simulation.action is None
+        else (table[simulation.action], simulation.recent.applied[-1])
     )
     for row, input in enumerate(paged(canvas, area, session.view, "inputs", range(len(idle)), _MOST_BARS)):
         y, full = area.y + (row + 0.5) * _BAR_PITCH + 2, float(np.abs(table[:, input]).max()) or 1.0

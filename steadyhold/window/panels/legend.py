@@ -15,7 +15,7 @@ _TITLE_WIDTH = 92
 
 
 def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
-    names, now = list(session.flight.scenario.actions), session.flight.action
+    names, now = list(session.simulation.scenario.actions), session.simulation.action
     canvas.box(rect, theme.PANEL, theme.LINE, radius=6)
     canvas.text("ACTIONS", (rect.x + 12, rect.centery - 9), theme.ACCENT, 12, "bold")
     count = f"{len(names)}, scroll" if len(names) > _MOST_SHOWN else f"{len(names)} classes"

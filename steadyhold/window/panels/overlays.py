@@ -1,4 +1,4 @@
-"""What lies over the panels: a notice, a menu, the help; and the screen that waits for the first flight."""
+"""What lies over the panels: a notice, a menu, the help; and the screen that waits for the first run."""
 
 import math
 from functools import partial
@@ -42,7 +42,7 @@ def draw(canvas: Canvas, above: float, session: Session) -> None:
         card = _card(canvas, above, 440, 52, theme.ACCENT)
         _progress(canvas, card.inflate(-32, -16), job, session.clock)
         above = card.top
-    if notice := session.notice or session.flight.failure or session.flight.fault:
+    if notice := session.notice or session.simulation.failure or session.simulation.fault:
         width = min(canvas.width_of(notice, 13) + 16, 900)
         lines = len(canvas.wrapped(notice.split(), width, 4, 13))
         card = _card(canvas, above, width + 32, 19 * lines + 22, theme.WARNING)
@@ -118,7 +118,7 @@ def _help(canvas: Canvas, session: Session) -> None:
     keys = [(command.cap, command.help) for command in commands.all_commands(session) if command.help]
     keys += [*_MORE_KEYS, *_MOUSE, *(_LIVE_KEYS if session.live else ())]
     rows = math.ceil(len(keys) / 3)
-    room = _dialog(canvas, session, "How to read and fly it", 1000, _ROW * (len(_READING) + rows + 1))
+    room = _dialog(canvas, session, "How to read and use it", 1000, _ROW * (len(_READING) + rows + 1))
     for row, (name, meaning) in enumerate(_READING):
         y = room.y + (row + 0.5) * _ROW
         canvas.text(name, (room.x + 4, y), theme.ACCENT, 13, "bold")

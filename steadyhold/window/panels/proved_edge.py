@@ -20,7 +20,7 @@ def in_space(canvas: Canvas, session: Session, project: Place) -> None:
     if found := session.prover.found:
         axes = session.view.axes
         for plane in combinations(axes, min(len(axes), 2)):
-            _dots(canvas, project(found.rim(session.flight.scenario.region.target, list(plane))), 1.5)
+            _dots(canvas, project(found.rim(session.simulation.scenario.region.target, list(plane))), 1.5)
 
 
 def on_map(
@@ -28,7 +28,7 @@ def on_map(
 ) -> None:
     found, x, y = session.prover.found, plot.x + 4, plot.y + 4
     if (
-        found and len(moving) <= 2 and len(through) == len(session.flight.scenario.feature_names)
+        found and len(moving) <= 2 and len(through) == len(session.simulation.scenario.feature_names)
     ):  # The set is sampled along the features.
         _dots(canvas, cut(found.rim(through, moving)), 2)
     if caption := session.prover.caption:

@@ -18,24 +18,26 @@ _LONG_NUMBER = re.compile(r"(\.0*+\d{6})\d{2,}")  # Whole, a few of them would c
 
 
 def height(session: Session) -> float:
-    rules, rows = session.flight.decisions, _USUAL_ROWS
+    rules, rows = session.simulation.decisions, _USUAL_ROWS
     if isinstance(rules, Rules):
         rows = max(min(len(rules.recognizer.lists), _MOST_LISTS_SHOWN) + rules.has_signals, rows)
     return _FRAME + _PITCH * rows
 
 
 def draw(canvas: Canvas, area: FRect, session: Session, state: Floats) -> None:
-    flight, pick = session.flight, session.view.pick
-    decisions, names = flight.decisions, list(flight.scenario.actions)
+    simulation, pick = session.simulation, session.view.pick
+    decisions, names = simulation.decisions, list(simulation.scenario.actions)
     canvas.box(area, theme.RAISED, radius=4)
     inner = area.inflate(-20, 0)
     if isinstance(decisions, Rules):
         action: int | None = int(decisions.at(state[None])[0])
         head = _rules(canvas, inner, decisions, state)
     else:
-        head = flight.controller_name
+        head = simulation.controller_name
         action = (
-            int(decisions.at(state[None])[0]) if decisions and (pick or flight.override) else flight.action
+            int(decisions.at(state[None])[0])
+            if decisions and (pick or simulation.override)
+            else simulation.action
         )
         words = (
             "It has no rules to read. The map shows what it would do after coasting."
@@ -44,7 +46,7 @@ def draw(canvas: Canvas, area: FRect, session: Session, state: Floats) -> None:
         )
         for row, line in enumerate(canvas.wrapped(words.split(), inner.w, _USUAL_ROWS, 12)):
             canvas.text(line, (inner.x, _row(inner, row)), theme.DIM, width=inner.w)
-    aside = "overridden" if flight.override and not pick else ""
+    aside = "overridden" if simulation.override and not pick else ""
     if pick:
         aside = "picked cell"
         if pick.precedent is not None and isinstance(decisions, Rules):

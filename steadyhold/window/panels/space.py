@@ -28,11 +28,11 @@ class Projection:
     """From features to the panel. Two features lie flat, and one lies along a line."""
 
     def __init__(self, room: FRect, session: Session) -> None:
-        flight, view = session.flight, session.view
-        self.region, self.axes = flight.scenario.region, view.axes
+        simulation, view = session.simulation, session.view
+        self.region, self.axes = simulation.scenario.region, view.axes
         self.centre = np.array(room.center)
         sizes = np.linalg.norm(
-            self.region.errors(flight.recent.features[-TRAIL_STEPS:])[:, self.axes], axis=1
+            self.region.errors(simulation.recent.features[-TRAIL_STEPS:])[:, self.axes], axis=1
         )
         widest = float((sizes[::-1] * _CLOSING_IN ** np.arange(len(sizes))).max())
         self.reach = max(1.15 * widest, 3.6) / view.zoom
@@ -71,13 +71,13 @@ class Projection:
 
 
 def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
-    flight, view = session.flight, session.view
+    simulation, view = session.simulation, session.view
     room = panel(canvas, rect, "STATE SPACE")
     _axis_buttons(canvas, rect, session)
     room.h -= 20
     canvas.box(room, theme.WELL, radius=4)
-    project, region = Projection(room, session), flight.scenario.region
-    rules = flight.decisions if isinstance(flight.decisions, Rules) else None
+    project, region = Projection(room, session), simulation.scenario.region
+    rules = simulation.decisions if isinstance(simulation.decisions, Rules) else None
     stable = project.corners(region.target - region.limit, region.target + region.limit)
 
     def backdrop() -> None:
@@ -87,16 +87,16 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
         if rules:
             _precedents(canvas, room, session, project, rules)
         if len(view.axes) < 3:
-            forbidden.hatch(canvas, room, flight.scenario, project.states_at)
+            forbidden.hatch(canvas, room, simulation.scenario, project.states_at)
         outline(canvas, stable, theme.GOOD)
         proved_edge.in_space(canvas, session, project)
 
     with canvas.clipped(room):
-        key = flight, rules, list(view.axes), view.yaw, view.pitch, project.reach, session.prover.found
+        key = simulation, rules, list(view.axes), view.yaw, view.pitch, project.reach, session.prover.found
         canvas.layer("space", room, key, backdrop)
-        if flight.ghost and flight.ghost.history.last == flight.step:
-            _trail(canvas, project, flight.ghost.history, theme.GHOST, hollow=True)
-        _trail(canvas, project, flight.recent, theme.WHITE)
+        if simulation.ghost and simulation.ghost.history.last == simulation.step:
+            _trail(canvas, project, simulation.ghost.history, theme.GHOST, hollow=True)
+        _trail(canvas, project, simulation.recent, theme.WHITE)
         if view.pick and rules and view.pick.precedent is not None:
             rule = rules.precedent_rules[view.pick.precedent]
             if not rules.has_signals:
@@ -134,7 +134,7 @@ def _axis_buttons(canvas: Canvas, rect: FRect, session: Session) -> None:
         return
     right = rect.right - 10
     for place in (2, 1, 0):
-        name = session.flight.scenario.feature_names[session.view.axes[place]]
+        name = session.simulation.scenario.feature_names[session.view.axes[place]]
         width = min(button_width(canvas, "XYZ"[place], name), 108)
         area = FRect(right - width, rect.y + 5, width, 21)
         button(canvas, area, "XYZ"[place], name, partial(session.choose_axis, place))
@@ -162,7 +162,7 @@ def _axis_names(canvas: Canvas, room: FRect, session: Session, project: Projecti
     """Each where the positive end of its axis leaves the panel."""
     taken: list[FRect] = []
     for direction, feature in zip(project.camera[:2].T, project.axes, strict=False):
-        name = session.flight.scenario.feature_names[feature]
+        name = session.simulation.scenario.feature_names[feature]
         label = FRect(0, 0, min(canvas.width_of(name, 12, "bold"), 120) + 12, 19)
         spare = np.array([room.w - label.w, room.h - label.h]) / 2 - 4
         label.center = tuple(project.centre + direction / max(np.abs(direction / spare).max(), 1e-9))
@@ -213,12 +213,12 @@ def _trail(
 
 
 def _key(canvas: Canvas, room: FRect, session: Session, rules: Rules | None) -> None:
-    y, ghost = room.bottom + 15, session.flight.ghost
+    y, ghost = room.bottom + 15, session.simulation.ghost
     canvas.circle((room.x + 7, y), 4.5, theme.WHITE)
     x = canvas.text("state", (room.x + 17, y), theme.DIM).right + 14
     canvas.box(FRect(x, y - 5, 10, 10), None, theme.GOOD)
     x = canvas.text("stable region", (x + 16, y), theme.DIM).right + 14
-    if session.flight.scenario.constraints and len(session.view.axes) < 3:
+    if session.simulation.scenario.constraints and len(session.view.axes) < 3:
         canvas.box(FRect(x, y - 5, 10, 10), theme.mix(theme.WELL, theme.BAD, 0.3), theme.BAD)
         x = canvas.text("forbidden", (x + 16, y), theme.DIM).right + 14
     if rules:

@@ -10,9 +10,9 @@ from pygame import FRect
 
 from steadyhold.window import theme
 from steadyhold.window.canvas import Canvas, Hotspot, Point
-from steadyhold.window.flight import Flight, LiveFlight, Recording
 from steadyhold.window.history import History
 from steadyhold.window.session import Session
+from steadyhold.window.simulation import LiveSimulation, Recording, Simulation
 from steadyhold.window.widgets import figure, paged, panel, reach_for
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_scenarios.events import describe
@@ -42,7 +42,7 @@ class _Thinned:
     actions: Integers
 
 
-@lru_cache(2)  # The flight's and the ghost's; a recording's is worked out once.
+@lru_cache(2)  # The run's and the ghost's; a recording's is worked out once.
 def _thinned(history: History) -> _Thinned:
     count = len(history.features)
     if count <= _MOST_POINTS + 1:
@@ -67,8 +67,8 @@ def _thinned(history: History) -> _Thinned:
     )
 
 
-def _has_filter(flight: Flight) -> bool:
-    return flight.controller.estimator is not None and flight.controller.estimator.filters
+def _has_filter(simulation: Simulation) -> bool:
+    return simulation.controller.estimator is not None and simulation.controller.estimator.filters
 
 
 def _scale(errors: Floats, shifts: Floats, marks: Floats) -> Callable[[Floats], Floats]:
@@ -87,11 +87,11 @@ def _scale(errors: Floats, shifts: Floats, marks: Floats) -> Callable[[Floats], 
 
 class _Lane:
     def __init__(self, canvas: Canvas, rect: FRect, session: Session) -> None:
-        self.canvas, self.rect, self.session, self.flight = canvas, rect, session, session.flight
+        self.canvas, self.rect, self.session, self.simulation = canvas, rect, session, session.simulation
         self.plot = FRect(rect.x + _LABEL_WIDTH, rect.y + 2, rect.w - _LABEL_WIDTH - _VALUE_WIDTH, rect.h - 4)
-        history, self.end = self.flight.charted
+        history, self.end = self.simulation.charted
         self.first, self.own = history.first, _thinned(history)
-        self.ghost = _thinned(self.flight.ghost.history) if self.flight.ghost else None
+        self.ghost = _thinned(self.simulation.ghost.history) if self.simulation.ghost else None
         canvas.box(self.plot, theme.WELL)
 
     def x(self, steps: Integers | int) -> Floats:
@@ -116,11 +116,11 @@ class _Lane:
         self.canvas.text(value, (self.rect.right - 2, y), colour, align=1, width=_VALUE_WIDTH - 8)
 
     def feature(self, feature: int) -> None:
-        scenario, now = self.flight.scenario, self.flight.recent
+        scenario, now = self.simulation.scenario, self.simulation.recent
         target, half = scenario.region.target[feature], scenario.region.half_width[feature]
         is_free, own, dragged = scenario.region.is_free[feature], self.own, self.session.view.dragged
         shifts = own.shift[:, feature] / half
-        marks = [self.flight.target[feature], *(dragged[1:] if dragged and dragged[0] == feature else ())]
+        marks = [self.simulation.target[feature], *(dragged[1:] if dragged and dragged[0] == feature else ())]
         moved = (np.array(marks) - target) / half
         scale = _scale((own.features[:, feature] - target) / half, shifts, moved)
         if not is_free:
@@ -129,7 +129,7 @@ class _Lane:
         def heights(data: _Thinned) -> Floats:
             return scale((data.features[:, feature] + data.shift[:, feature] - target) / half)
 
-        if _has_filter(self.flight):
+        if _has_filter(self.simulation):
             estimates = (
                 own.measured[:, feature] + own.shift[own.steps.searchsorted(own.action_steps), feature]
             )
@@ -163,19 +163,19 @@ class _Lane:
             for y in (top, foot) if right > left + 1 else ():
                 self.canvas.rule((left, y), (right - 1, y), theme.mix(theme.WELL, theme.GOOD, 0.5))
 
-    def _let_drag(self, flight: LiveFlight, feature: int) -> None:
-        view, half = self.session.view, flight.scenario.region.half_width[feature]
+    def _let_drag(self, simulation: LiveSimulation, feature: int) -> None:
+        view, half = self.session.view, simulation.scenario.region.half_width[feature]
 
         def drag(_at: Point, moved: Point) -> None:
-            before = view.dragged[1] if view.dragged else float(flight.target[feature])
+            before = view.dragged[1] if view.dragged else float(simulation.target[feature])
             view.dragged = feature, before - moved[1] * half / _PIXELS_A_HALF_WIDTH
 
-        release = partial(self.session.drop_target, flight)
+        release = partial(self.session.drop_target, simulation)
         self.canvas.hotspots.append(Hotspot(self.plot, press=lambda _: None, drag=drag, release=release))
 
     def margin(self) -> None:
         """To the nearest constraint. The scale is linear near 0, and logarithmic far from it."""
-        plot, now = self.plot, self.flight.recent.margin[-1]
+        plot, now = self.plot, self.simulation.recent.margin[-1]
         least, most = np.arcsinh([min(self.own.margin.min(), 0.0), max(self.own.margin.max(), 1.0)])
         scale = max(most / (1 - _BROKEN), -least / _BROKEN)
         edge = plot.bottom - 2 - _BROKEN * (plot.h - 4)
@@ -202,30 +202,30 @@ class _Lane:
         if marked:
             spots, kinds = [(x, plot.y + 6.5) for x, _ in marked], np.array([action for _, action in marked])
             self.canvas.markers(spots, kinds, session.styles, 8)
-        now = self.flight.action
-        self.labels("action", "", "" if now is None else list(self.flight.scenario.actions)[now])
+        now = self.simulation.action
+        self.labels("action", "", "" if now is None else list(self.simulation.scenario.actions)[now])
 
     def fuel(self) -> None:
         both = [data.fuel for data in (self.own, self.ghost) if data]
         least, most = min(fuel[0] for fuel in both), max(fuel[-1] for fuel in both)
         self.curves(lambda data: (data.fuel - least) / (most - least or 1), theme.WARNING)
-        scenario, spent = self.flight.scenario, self.flight.recent.fuel[-1]
+        scenario, spent = self.simulation.scenario, self.simulation.recent.fuel[-1]
         name = "fuel" if scenario.actuators.burns_propellant else "effort"
         self.labels(name, "", figure(spent, spent or 1) + (" N·m·s" if scenario.built_in else ""))
 
 
 def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
-    flight, dt = session.flight, session.flight.scenario.dt
-    past = flight.log.between(flight.step - flight.span, flight.step + bool(session.live))
+    simulation, dt = session.simulation, session.simulation.scenario.dt
+    past = simulation.log.between(simulation.step - simulation.span, simulation.step + bool(session.live))
     remark = f"at {past[-1][0] * dt:g} s, {describe(past[-1][1])}" if past else _HOW_TO_READ
-    remark += " · the estimate is blue" if _has_filter(flight) else ""
+    remark += " · the estimate is blue" if _has_filter(simulation) else ""
     remark += " · drag a band to move its target" if session.live and not past else ""
     room = panel(canvas, rect, "TELEMETRY", remark)
     room.h -= _AXIS_HEIGHT - 4
-    everything = range(len(flight.scenario.feature_names))
+    everything = range(len(simulation.scenario.feature_names))
     features = paged(canvas, room, session.view, "strips", everything, _MOST_FEATURES)
     charts: list[Callable[[_Lane], None]] = [partial(_Lane.feature, feature=feature) for feature in features]
-    if flight.scenario.constraints:
+    if simulation.scenario.constraints:
         charts.append(_Lane.margin)
     half = math.ceil(len(charts) / 2)
     columns = [[*charts, _Lane.actions, _Lane.fuel]]
@@ -246,7 +246,7 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
 
 
 def _time_axis(canvas: Canvas, area: FRect, lane: _Lane) -> None:
-    flight, dt = lane.flight, lane.flight.scenario.dt
+    simulation, dt = lane.simulation, lane.simulation.scenario.dt
     seconds = (lane.end - lane.first) * dt
     least = seconds * 80 / area.w
     pitch = min(
@@ -255,14 +255,14 @@ def _time_axis(canvas: Canvas, area: FRect, lane: _Lane) -> None:
     for count in range(math.ceil(lane.first * dt / pitch), math.floor(lane.end * dt / pitch) + 1):
         x = area.x + (count * pitch - lane.first * dt) / seconds * area.w
         canvas.text(f"{count * pitch:,.8g} s", (x, area.bottom + 10), theme.FAINT, 11, align=0.5)
-    for step, _ in flight.log.between(lane.first, lane.end)[-_MOST_EVENTS_MARKED:]:
+    for step, _ in simulation.log.between(lane.first, lane.end)[-_MOST_EVENTS_MARKED:]:
         x = float(lane.x(step))
         canvas.rule((x, area.top), (x, area.bottom), theme.mix(theme.WELL, theme.WARNING, 0.5))
         canvas.polygons(
             [[(x - 3.5, area.top - 4), (x + 3.5, area.top - 4), (x, area.top + 1)]], [theme.WARNING]
         )
-    if isinstance(flight, Recording):
-        _cursor(canvas, area, lane, flight)
+    if isinstance(simulation, Recording):
+        _cursor(canvas, area, lane, simulation)
 
 
 def _cursor(canvas: Canvas, area: FRect, lane: _Lane, recording: Recording) -> None:

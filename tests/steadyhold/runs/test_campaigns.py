@@ -62,7 +62,7 @@ def test_memory_does_not_grow_with_steps():
 
 def test_an_interrupted_campaign_resumes(short, spinner_recognizer):
     def interrupt(title, share):
-        if title.startswith("Flying") and share and 0.4 < share < 1:
+        if title.startswith("Simulating") and share and 0.4 < share < 1:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt), listening(interrupt):
@@ -118,7 +118,7 @@ def test_a_dask_cluster_gives_the_same_results_though_a_worker_is_lost(short, sp
         victims = [cluster.workers[0].pid]
 
         def kill_a_worker(title, share):
-            if title.startswith("Flying") and share and victims:
+            if title.startswith("Simulating") and share and victims:
                 os.kill(victims.pop(), signal.SIGKILL)
 
         with listening(kill_a_worker):

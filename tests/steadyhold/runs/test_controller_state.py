@@ -169,7 +169,10 @@ def test_a_flight_in_the_window_and_its_ghost_each_start_afresh(brief, written):
     ("source", "said"),
     [
         ("steps = (k for k in range(99))\ndef decide(state): return act(next(steps))", "decide .*generator"),
-        ("def decide(state):\n import state_helper\n return act(state_helper.count())", "decide flew run 0"),
+        (
+            "def decide(state):\n import state_helper\n return act(state_helper.count())",
+            "decide simulated run 0",
+        ),
         (HELPER + "class Law:\n def predict(self, x): return [act(count())] * len(x)\ndecide = Law()", "Law"),
     ],
     ids=["generator", "late import", "predict"],
@@ -198,7 +201,7 @@ def decide(state):
 
 def halfway(do):
     def listener(title, share):
-        if title.startswith("Flying") and share and 0.5 <= share < 0.9:
+        if title.startswith("Simulating") and share and 0.5 <= share < 0.9:
             do()
 
     return listening(listener)

@@ -4,24 +4,24 @@ import pytest
 
 import steadyhold as sh
 from steadyhold.window.canvas import Canvas
-from steadyhold.window.flight import Recording
 from steadyhold.window.screen import Screen, layout
 from steadyhold.window.session import Session, launch
+from steadyhold.window.simulation import Recording
 
 
 class User:
     """Works a window with real events. Places are in layout units, and `texts` is what the last frame wrote where."""
 
-    def __init__(self, flight, texts, size=(1280, 800), pixels_a_point=1):
-        self.session, self.surface = Session(flight), pygame.Surface(size)
+    def __init__(self, simulation, texts, size=(1280, 800), pixels_a_point=1):
+        self.session, self.surface = Session(simulation), pygame.Surface(size)
         self.screen, self.texts, self.pixels_a_point = Screen(self.session), texts, pixels_a_point
         self.canvas = Canvas(self.surface)
         self.layout = layout(self.canvas.rect)
         self.look()
 
     @property
-    def flight(self):
-        return self.session.flight
+    def simulation(self):
+        return self.session.simulation
 
     def look(self):
         self.texts.clear()
@@ -60,9 +60,9 @@ class User:
         self.mouse(pygame.MOUSEMOTION, end)
         self.mouse(pygame.MOUSEBUTTONUP, end)
 
-    def fly(self, steps):
+    def advance(self, steps):
         self.session.steer()
-        self.flight.advance(steps)
+        self.simulation.advance(steps)
         self.session.steer()
 
     def wait(self):
@@ -92,8 +92,10 @@ def window(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
     def opened(source, controller=None, **screen):
-        flight = Recording(source) if isinstance(source, sh.Run) else launch(sh.scenario(source), controller)
-        return User(flight, texts, **screen)
+        simulation = (
+            Recording(source) if isinstance(source, sh.Run) else launch(sh.scenario(source), controller)
+        )
+        return User(simulation, texts, **screen)
 
     return opened
 

@@ -10,14 +10,14 @@ from steadyhold.window.session import Pick
 def test_partitions_learn_what_the_pilot_overrides_and_save_it(window, spinner):
     model = sh.companion(spinner, "partitions")
     user = window(spinner, model)
-    user.fly(100)
+    user.advance(100)
     user.session.pilot.pressed = "y+ strong"
-    user.fly(3)
+    user.advance(3)
     user.session.pilot.pressed = None
-    flown = user.flight.recent.measured[-3:].copy()
-    user.fly(20)
+    flown = user.simulation.recent.measured[-3:].copy()
+    user.advance(20)
     taught = list(spinner.actions).index("y+ strong")
-    assert user.flight.decisions.at(flown).tolist() == [taught] * 3
+    assert user.simulation.decisions.at(flown).tolist() == [taught] * 3
     # One correction may cover the next states too.
     assert re.search("[123] corrections? learnt", user.look()) and "y+ strong" not in model.predict(flown)
     for key in "sp":
@@ -31,19 +31,21 @@ def test_partitions_learn_what_the_pilot_overrides_and_save_it(window, spinner):
 def test_turning_control_off_teaches_nothing(window):
     user = window("spinner", "partitions")
     user.press("c")
-    user.fly(10)
-    assert [event.kind for event in user.flight.interventions] == ["override"]
+    user.advance(10)
+    assert [event.kind for event in user.simulation.interventions] == ["override"]
 
 
 def test_the_map_shows_the_spare_rules_once_the_alarm_has_gone_off(window):
     for source in ("spinner-alarm", sh.simulate("spinner-alarm")):
         user = window(source)
-        user.fly(320)
-        assert "x+" in user.flight.decisions.recognizer.labels and "went off" not in user.look()
-        user.session.view.pick = Pick(user.flight.decisions.precedents[0], 0)
-        user.fly(600)
+        user.advance(320)
+        assert "x+" in user.simulation.decisions.recognizer.labels and "went off" not in user.look()
+        user.session.view.pick = Pick(user.simulation.decisions.precedents[0], 0)
+        user.advance(600)
         user.session.tick(0)
-        assert "x+" not in user.flight.decisions.recognizer.labels and "alarm on tx went off" in user.look()
+        assert (
+            "x+" not in user.simulation.decisions.recognizer.labels and "alarm on tx went off" in user.look()
+        )
         assert user.session.view.pick is None  # It was a precedent of the other rules.
         kept = user.pixels()
         user.screen = Screen(user.session)

@@ -41,7 +41,7 @@ def test_nothing_is_clipped_or_overlaps(window, any_rules, name, size):
     scenario = sh.scenario(name)
     user = window(scenario, any_rules(scenario), size=size)
     for steps in (0, 900):
-        user.fly(steps)
+        user.advance(steps)
         assert_nothing_clipped_or_overlapping(user)
     assert set(scenario.actions) | set(scenario.feature_names) <= {words for words, _ in user.texts}
 
@@ -53,32 +53,32 @@ def test_a_users_plant_is_shown_until_it_diverges_and_its_run_opens_without_it(w
     user.click(user.layout.decision.center)
     assert "picked cell" in user.look()
     assert_nothing_clipped_or_overlapping(user)
-    user.fly(1000)
+    user.advance(1000)
     assert "DIVERGED" in user.look()
     assert_nothing_clipped_or_overlapping(user)
     user.press("s")
     user.wait()
     Path("chain.py").write_text("raise SystemExit")
     replay = window(sh.load_run("chain-flight-1.run"))
-    replay.flight.seek(10**6)
-    assert "DIVERGED" in replay.look() and replay.flight.step == user.flight.step
+    replay.simulation.seek(10**6)
+    assert "DIVERGED" in replay.look() and replay.simulation.step == user.simulation.step
 
 
 def test_a_state_that_is_not_finite_is_drawn(window, spinner_recognizer):
     scenario = sh.scenario("spinner", {"events": [{"time": 1.0, "kind": "kick", "change": 1e140}]})
     user = window(scenario, spinner_recognizer)
-    user.fly(10)
+    user.advance(10)
     assert "DIVERGED" in user.look() and "overflow" in user.look()
 
 
 def test_plumes_show_what_fires_and_not_what_is_commanded(window):
     user = window("spinner", lambda state: "x+ strong")
     assert user.count(craft.PLUME, user.layout.craft) == 0
-    user.fly(2)
+    user.advance(2)
     assert user.count(craft.PLUME, user.layout.craft) > 20
     user.press("f")
     user.click("+tx dies")
-    user.fly(2)
+    user.advance(2)
     assert user.count(craft.PLUME, user.layout.craft) == 0 and "Fault: +tx dies" in user.look()
 
 
@@ -94,10 +94,10 @@ def test_twenty_actions_differ_by_marker_alone(spinner):
 
 def test_the_rule_in_words_is_the_one_that_fired(user, spinner_recognizer):
     for _ in range(8):
-        user.fly(3)
-        why = spinner_recognizer.explain(user.flight.recent.measured[-1])
+        user.advance(3)
+        why = spinner_recognizer.explain(user.simulation.recent.measured[-1])
         shown = user.look()
-        assert why.action == list(user.flight.scenario.actions)[user.flight.action]
+        assert why.action == list(user.simulation.scenario.actions)[user.simulation.action]
         assert f"Rule {why.rule + 1} of {len(spinner_recognizer.rules)} | → | {why.action} |" in shown
         assert all(word[:7] in shown for face in why.faces for word in face.replace("<=", "≤").split())
 
@@ -125,7 +125,7 @@ def test_a_click_on_a_scaled_screen_selects_what_is_under_it(window, spinner_rec
     size = round(1280 * pixels_a_point), round(800 * pixels_a_point)
     user = window("spinner", spinner_recognizer, size=size, pixels_a_point=pixels_a_point)
     room, plot = (spot.rect for spot in user.screen.hotspots if spot.click)
-    names, right = list(user.flight.scenario.actions), 0
+    names, right = list(user.simulation.scenario.actions), 0
     places = [
         plot.inflate(-6, -6).topleft,
         plot.inflate(-6, -6).bottomright,
@@ -144,13 +144,13 @@ def test_a_click_on_a_scaled_screen_selects_what_is_under_it(window, spinner_rec
         )
     assert right >= 0.6 * len(places)  # The rest fall on a marker or a border.
 
-    points = space.Projection(room, user.session)(user.flight.decisions.precedents)
+    points = space.Projection(room, user.session)(user.simulation.decisions.precedents)
     inside = np.flatnonzero([room.inflate(-4, -4).collidepoint(point) for point in points.tolist()])
     outermost = inside[np.abs(points[inside, 0] - room.centerx).argmax()]
     user.click(points[outermost])
     assert f"precedent {outermost + 1} |" in user.look()
     user.click("Help")
-    assert "How to read and fly it" in user.look()
+    assert "How to read and use it" in user.look()
 
 
 def test_the_mouse_orbits_and_zooms(user):
@@ -177,10 +177,10 @@ def test_a_recorded_run_is_scrubbed(window, spinner, spinner_recognizer):
     user = window(run)
     charts = next(spot.rect for spot in user.screen.hotspots if spot.drag and spot.press)
     user.drag(charts.midleft, charts.center)
-    step = user.flight.step
+    step = user.simulation.step
     assert abs(step - 600) <= 2 and user.session.paused
     user.press(",", "k")
-    assert user.flight.recent.features[-1].tolist() == run.features[step - 1].tolist()
+    assert user.simulation.recent.features[-1].tolist() == run.features[step - 1].tolist()
     assert f"{run.metrics['cost']:.4g}" in user.look()
     assert_nothing_clipped_or_overlapping(user)
 
@@ -189,7 +189,7 @@ def test_what_is_kept_between_frames_is_never_stale(user):
     for keys in ("", "k", ["x", pygame.K_DOWN, pygame.K_RETURN], "", "n"):
         user.press(*keys)
         for steps in (0, 150, 1):
-            user.fly(steps)
+            user.advance(steps)
             kept = user.pixels()
             user.screen = Screen(user.session)
             assert (user.pixels() == kept).all(), (keys, steps)
@@ -197,7 +197,7 @@ def test_what_is_kept_between_frames_is_never_stale(user):
 
 def test_the_map_of_signals_shows_what_a_click_finds_on_any_axes(window, spinner, two_lists):
     user = window(spinner, two_lists)
-    user.fly(40)
+    user.advance(40)
     _, plot = (spot.rect for spot in user.screen.hotspots if spot.click)
     for axis in ("wx", "roll"):
         user.press("x")

@@ -1,4 +1,4 @@
-"""The window calls a flight held, or passed, only where the commands would."""
+"""The window calls a run held, or passed, only where the commands would."""
 
 import numpy as np
 import pytest
@@ -17,8 +17,8 @@ def test_held_means_inside_ever_since_the_settle_time(window, spinner_recognizer
     user = window(run) if recorded else window("spinner-kick", spinner_recognizer)
     # It settles by 75 s, is kicked out at 120 s, and is back within 20 s.
     for time, word in ((70, "INSIDE"), (75, "✓ HELD"), (121, "⚠ OUTSIDE"), (150, "INSIDE")):
-        user.fly(4 * time - user.flight.step)
-        assert status(user.flight)[0] == word
+        user.advance(4 * time - user.simulation.step)
+        assert status(user.simulation)[0] == word
 
 
 @pytest.mark.parametrize(("duration", "result"), [(100.0, "FAIL"), (50.0, "NOT JUDGED")])
@@ -34,9 +34,9 @@ def test_a_constraint_is_hatched_and_shown_broken_from_when_it_is(window, record
     run = sh.simulate(scenario, "none")
     first = int((run.features[:, 0] < 10 + 1.4 * run.features[:, 1]).argmax())
     user = window(run) if recorded else window(scenario, "none")
-    user.fly(first - 1)
-    assert status(user.flight)[0] == "⚠ OUTSIDE"
-    user.fly(1)
+    user.advance(first - 1)
+    assert status(user.simulation)[0] == "⚠ OUTSIDE"
+    user.advance(1)
     assert f"✕ NOT HELD | broke a constraint at {first / 10:g} s" in user.look()
     assert "margin" in user.look()
 

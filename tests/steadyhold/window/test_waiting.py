@@ -38,19 +38,19 @@ def test_the_plant_moves_with_no_control_and_then_starts_again_under_its_rules(
     user, let_go = waiting(lambda: launch(spinner, spinner_recognizer))
     user.press("k")
     user.session.tick(0.25)
-    assert user.flight.step > 0 and "No control yet" in user.look() and "Preparing" in user.look()
+    assert user.simulation.step > 0 and "No control yet" in user.look() and "Preparing" in user.look()
     let_go()
-    user.fly(40)
+    user.advance(40)
     assert "No control yet" not in user.look() and "rules from" in user.look()
-    assert np.array_equal(user.flight.recent.state, sh.simulate(spinner, spinner_recognizer).state[:41])
+    assert np.array_equal(user.simulation.recent.state, sh.simulate(spinner, spinner_recognizer).state[:41])
 
 
 def test_a_plant_that_is_lost_meanwhile_takes_its_next_run(waiting, spinner):
     user, _ = waiting(lambda: None, spinner.with_overrides({"region.abort": 0.15}))
-    user.fly(100_000)
-    assert user.flight.has_ended
+    user.advance(100_000)
+    assert user.simulation.has_ended
     user.session.tick(2.0)
-    assert user.flight.index == 1 and not user.flight.has_ended
+    assert user.simulation.index == 1 and not user.simulation.has_ended
 
 
 def test_a_controller_that_cannot_be_made_ends_the_window_with_its_error(waiting, spinner):
@@ -75,4 +75,4 @@ def test_it_plays_in_real_time_where_the_eye_can_follow(window, spinner, dt, set
     for _ in range(10):
         user.session.tick(0.1)
     assert user.session.speed == speed and words in user.look()
-    assert 0 < user.flight.step * dt <= speed
+    assert 0 < user.simulation.step * dt <= speed

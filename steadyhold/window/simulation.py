@@ -1,4 +1,4 @@
-"""What the window shows: a flight in the air, or a recorded one."""
+"""What the window shows: a live run, or a recorded one."""
 
 import time
 from abc import ABC, abstractmethod
@@ -27,18 +27,18 @@ from steadyhold_sim.world import step_at
 _LONGEST_STRIDE = 4096
 
 
-class Flight(ABC):
+class Simulation(ABC):
     ghost: "Track | None" = None
     failure: str | None = None
-    """Why a user's plant or controller stopped the flight."""
+    """Why a user's plant or controller stopped the run."""
     news = ""
     """How the controller has changed since the start."""
 
     def __init__(
-        self, scenario: Scenario, controller: Controller, seed: int, index: int, is_flying: bool
+        self, scenario: Scenario, controller: Controller, seed: int, index: int, is_live: bool
     ) -> None:
         self.scenario, self.controller, self.controller_name = scenario, controller, controller.name
-        self.decisions = decisions_of(scenario, controller, is_flying)
+        self.decisions = decisions_of(scenario, controller, is_live)
         self.seed, self.index = seed, index
         self.log = Log(scenario)
         self.span = int(np.clip(step_at(2 * scenario.region.settle, scenario.dt), 200, 1200))
@@ -71,7 +71,7 @@ class Flight(ABC):
     @property
     @abstractmethod
     def fault(self) -> str | None:
-        """Where the plant's equations stopped holding, if that ended the flight."""
+        """Where the plant's equations stopped holding, if that ended the run."""
 
     @property
     @abstractmethod
@@ -79,7 +79,7 @@ class Flight(ABC):
 
     @abstractmethod
     def advance(self, steps: int, seconds: float = np.inf) -> None:
-        """Go on by `steps`, or by as many as can be flown in about `seconds`."""
+        """Go on by `steps`, or by as many as can be simulated in about `seconds`."""
 
     @property
     def step(self) -> int:
@@ -134,13 +134,11 @@ class Flight(ABC):
             self.decisions = Rules(self.controller.space, rules)
 
 
-class Recording(Flight):
+class Recording(Simulation):
     """A run to scrub through. It never touches `scenario.world`, which would load a user's code."""
 
     def __init__(self, run: Run) -> None:
-        super().__init__(
-            run.scenario, run.controller.bound(run.scenario), run.seed, run.index, is_flying=False
-        )
+        super().__init__(run.scenario, run.controller.bound(run.scenario), run.seed, run.index, is_live=False)
         self.run = run
         self._whole = History.of(
             run.scenario, Trace(*(getattr(run, name) for name in ARRAYS)), self.log.schedule
@@ -192,7 +190,7 @@ class Recording(Flight):
 
 
 def ready_controller(scenario: Scenario, given: Any) -> Controller:
-    """Make a controller and compile all that it flies on: the slow part of starting a flight."""
+    """Make a controller and compile all that it runs on: the slow part of starting a run."""
     controller = controller_for(scenario, given)
     batch = Batch(scenario.world, controller.unflown().policy, 0, [0])
     batch.record(1)
@@ -203,23 +201,25 @@ def ready_controller(scenario: Scenario, given: Any) -> Controller:
 class Track:
     """One controller's run, of which only the last `span` steps are kept."""
 
-    def __init__(self, flight: Flight, controller: Controller) -> None:
-        self.controller, self._scenario, self._span = controller, flight.scenario, flight.span
-        self.batch = Batch(flight.scenario.world, controller.unflown().policy, flight.seed, [flight.index])
-        self._log = flight.log
-        self.history = History.of(flight.scenario, self._record(0), self._log.schedule)
+    def __init__(self, simulation: Simulation, controller: Controller) -> None:
+        self.controller, self._scenario, self._span = controller, simulation.scenario, simulation.span
+        self.batch = Batch(
+            simulation.scenario.world, controller.unflown().policy, simulation.seed, [simulation.index]
+        )
+        self._log = simulation.log
+        self.history = History.of(simulation.scenario, self._record(0), self._log.schedule)
         self.due: deque[tuple[int, Effect]] = deque()
         """Interventions that a ghost has yet to catch up with."""
 
-    def fly_to(self, step: int, deadline: float) -> None:
+    def advance_to(self, step: int, deadline: float) -> None:
         stride = 1  # It doubles, so that neither a slow controller nor a fast one wastes the frame.
         while (now := self.batch.step) < step and self.batch.is_flying:
             while self.due and self.due[0][0] <= now:
                 self.batch.apply(self.due.popleft()[1])
             stop = min(step, now + stride, self.due[0][0] if self.due else step)
             trace = self._record(stop - now)
-            flown = self.history.then(History.of(self._scenario, trace, self._log.schedule, self.history))
-            self.history = flown.between(flown.last - self._span, flown.last)
+            extended = self.history.then(History.of(self._scenario, trace, self._log.schedule, self.history))
+            self.history = extended.between(extended.last - self._span, extended.last)
             stride = min(2 * stride, _LONGEST_STRIDE)
             if time.perf_counter() > deadline:
                 break
@@ -228,11 +228,11 @@ class Track:
         return Trace(*(rows[0] for rows in self.batch.record(steps)))
 
 
-class LiveFlight(Flight):
-    """It flies on past the scenario's duration. All that is done to it is an event, so it can be flown again."""
+class LiveSimulation(Simulation):
+    """It goes on past the scenario's duration. All that is done to it is an event, so it can be simulated again."""
 
     def __init__(self, scenario: Scenario, controller: Controller, seed: int = 0, index: int = 0) -> None:
-        super().__init__(scenario, controller, seed, index, is_flying=True)
+        super().__init__(scenario, controller, seed, index, is_live=True)
         self.track = Track(self, controller)
         self.interventions: list[Event] = []
         self.hand_changes: list[int] = []
@@ -280,30 +280,30 @@ class LiveFlight(Flight):
         if self.failure is not None:
             return
         try:
-            self._fly_teaching(self.step + steps, deadline)
+            self._advance_teaching(self.step + steps, deadline)
             self._follow_controller()
         except (InputError, PlantError) as error:
             self.failure = str(error)
         if self.ghost:
             try:
                 # It has as long again, to keep up or to catch up.
-                self.ghost.fly_to(self.step, time.perf_counter() + seconds)
+                self.ghost.advance_to(self.step, time.perf_counter() + seconds)
             except (InputError, PlantError):
                 self.ghost = None
                 raise
 
-    def _fly_teaching(self, step: int, deadline: float) -> None:
+    def _advance_teaching(self, step: int, deadline: float) -> None:
         """Wherever the pilot commands what a learning controller would not, that is a correction."""
         track, probe, action = self.track, self.decisions, self.override
         if not (isinstance(probe, Probe) and probe.policy.pupil and self.is_by_hand and action):
-            track.fly_to(step, deadline)
+            track.advance_to(step, deadline)
             return
         wanted = list(self.scenario.actions).index(action)
         while track.batch.is_flying and self.step < step:
             probe.policy = track.batch.policy
             if probe.at(track.batch.lanes.measured.T)[0] != wanted:
                 self.intervene(kind="correct", action=action)
-            track.fly_to(self.step + 1, deadline)
+            track.advance_to(self.step + 1, deadline)
             if time.perf_counter() > deadline:
                 break
 
@@ -338,7 +338,7 @@ class LiveFlight(Flight):
             self.intervene(kind="override", action=action)
 
     def set_ghost(self, controller: Controller | None) -> None:
-        """The ghost starts where this flight did, meets the same noise and interventions, and catches up."""
+        """The ghost starts where this run did, meets the same noise and interventions, and catches up."""
         self.ghost = Track(self, controller) if controller else None
         for event in self.interventions:
             self._tell_ghost(event)
