@@ -77,7 +77,7 @@ def run_commands(session: Session) -> list[Command]:
         Command(
             "G", (pygame.K_g,), "Ghost…", "a second controller, same noise", ghost, bool(simulation.ghost)
         ),
-        Command("S", (pygame.K_s,), "Save run", "save the run as a run", save_run),
+        Command("S", (pygame.K_s,), "Save run", "save the run so far", save_run),
         Command("P", (pygame.K_p,), "Save precedents", "save what was done by hand", save_precedents),
     ]
 

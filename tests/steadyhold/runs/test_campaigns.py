@@ -12,6 +12,7 @@ import pytest
 from scipy import stats
 
 import steadyhold as sh
+from steadyhold.runs.workers import Job
 from steadyhold_core.progress import listening
 from steadyhold_sim.loop.batch import LANES, Batch
 
@@ -24,6 +25,15 @@ def short():
 def test_results_by_index_do_not_depend_on_the_workers(short, spinner_recognizer):
     one, three = (sh.campaign(short, spinner_recognizer, runs=2100, workers=workers) for workers in (1, 3))
     np.testing.assert_equal(one.metrics, three.metrics)
+
+
+@pytest.mark.parametrize(("runs", "cores", "batches"), [(1024, 2, 2), (1024, 64, 5), (4, 64, 1)])
+def test_by_default_a_campaign_takes_the_cores_that_it_can_use(monkeypatch, runs, cores, batches):
+    started, start = [], Job.batch
+    monkeypatch.setattr("steadyhold.runs.workers.core_count", lambda: cores)
+    monkeypatch.setattr(Job, "batch", lambda job, *given: started.append(given) or start(job, *given))
+    sh.campaign("spinner", "none", runs)
+    assert len(started) == batches
 
 
 def test_the_pass_rate_has_its_clopper_pearson_bound(short, spinner_recognizer):

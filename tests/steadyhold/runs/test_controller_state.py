@@ -223,10 +223,10 @@ def test_an_edit_to_what_a_controller_reads_never_mixes_two_controllers(brief, t
         sh.campaign(brief, law, runs=6)
 
 
-def test_saved_runs_that_would_now_fly_otherwise_are_not_resumed(brief, monkeypatch):
+def test_saved_runs_that_would_now_differ_are_not_resumed(brief, monkeypatch):
     with pytest.raises(KeyboardInterrupt), halfway(interrupt):
-        sh.campaign(brief, "none", runs=2000, seed=31)
+        sh.campaign(brief, "none", runs=4000, seed=31)
     # This stands for a change that no key tells of, such as a library's.
     monkeypatch.setattr("steadyhold_sim.world.World.idle", list(brief.actions).index("z+"))
-    changed = sh.campaign(sh.scenario("spinner", brief.overrides), "none", runs=2000, seed=31)
+    changed = sh.campaign(sh.scenario("spinner", brief.overrides), "none", runs=4000, seed=31)
     assert changed.resumed == 0 and changed.metrics["impulse"].all()
