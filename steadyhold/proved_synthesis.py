@@ -1,32 +1,42 @@
 """Designing rules for the proof, until every start is proved to arrive."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
 from steadyhold.design import coverage, synthesize
 from steadyhold.design.catalog import name_of
+from steadyhold.design.estimation import designed
 from steadyhold.design.trial import TriedRecognizer, tried
 from steadyhold.proofs import BUDGET, attempt_proof, checked_budget
+from steadyhold_controllers.estimators.joint_family import estimator_at
+from steadyhold_controllers.estimators.kalman import EstimatorDesign
 from steadyhold_controllers.proof.attempt import Method
 from steadyhold_controllers.proof.result import Proof
 from steadyhold_controllers.proof.search.banded_laws import BandedLaws
 from steadyhold_controllers.proof.search.counterexamples import Counterexamples
 from steadyhold_controllers.proof.search.refinement import Found
-from steadyhold_controllers.proof.trusted.assumptions import SIGMAS, bounded
+from steadyhold_controllers.proof.trusted.assumptions import SIGMAS, bounded, why_no_paving, why_unprovable
 from steadyhold_controllers.proof.trusted.intervals import NotOnIntervalsError
 from steadyhold_controllers.synthesis.closed_loop import Verifier
 from steadyhold_controllers.synthesis.visits import Visits
 from steadyhold_controllers.teacher.teachers import Teacher
+from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_core.progress import task
 from steadyhold_recognizer.rules.rule_list import Recognizer
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
+from steadyhold_sim.estimator import Estimator
+from steadyhold_sim.hardware.noise import Noise
+from steadyhold_sim.world import World
 
 _FEATURES_WORTH_PAVING = 3  # With more, a paving that fails takes longer than a better design.
 _REACHES = (0.75, 0.5)
+_DISTURBANCE_FACTORS, _MODEL_ERROR = (2.0, 6.0, 20.0), 0.1
 
 
 def synthesize_proved(
@@ -54,15 +64,20 @@ def designed_for_proof(
     is_few = len(scenario.feature_names) <= _FEATURES_WORTH_PAVING
     designs: dict[str, Callable[[], Recognizer | None]] = {"the usual rules": lambda: usual}
     if scenario.spec.synthesis.table is None and not coverage.uncovered(scenario):
-        for reach in _REACHES:
-            designs[f"bands that keep within {reach:g} half-widths"] = partial(_banded, scenario, seed, reach)
-        designs["rules that learn from the safety game"] = lambda: (
-            _taught(scenario, seed, budget) if failures and best[1].start_share != 1 else None
-        )
+        laws = cache(partial(_banded_laws, scenario))
+        for reach in _REACHES if scenario.spec.synthesis.learn_signals else ():
+            designs[f"bands that keep within {reach:g} half-widths"] = partial(
+                _banded, scenario, laws, seed, reach
+            )
+        if is_few and not why_no_paving(designed(scenario).world):
+            designs["rules that learn from the safety game"] = lambda: (
+                _taught(scenario, seed, budget) if failures and best[1].start_share != 1 else None
+            )
     try:
         for number, (title, design) in enumerate(designs.items(), 1):
             with task(f"Attempt {number} of up to {len(designs)}, with a budget of {budget:,}: {title}"):
                 if (recognizer := design()) is None:
+                    notes.append(f"Attempt {number}, {title}: none were found.")
                     continue
                 method: Method = "auto" if is_few else "polytope"
                 proof, failure = attempt_proof(scenario, recognizer, budget, True, method)
@@ -77,19 +92,49 @@ def designed_for_proof(
     return best
 
 
-def _banded(scenario: Scenario, seed: int | None, reach: float) -> Recognizer | None:
-    stated = scenario.spec.synthesis
-    if scenario.output_names != scenario.feature_names or not stated.learn_signals:
-        return None
-    try:
-        laws = BandedLaws(scenario, bounded(scenario.world, SIGMAS))
-    except (NotOnIntervalsError, np.linalg.LinAlgError):
-        return None
-    if (gains := laws.tuned(reach, stated.seed if seed is None else seed)) is None:
+def _banded(
+    scenario: Scenario, banded: Callable[[], BandedLaws | None], seed: int | None, reach: float
+) -> Recognizer | None:
+    stated, laws = scenario.spec.synthesis, banded()
+    if laws is None or (gains := laws.tuned(reach, stated.seed if seed is None else seed)) is None:
         return None
     recognizer = laws.recognizer(gains, scenario.region.typical(stated.precedents))
-    recognizer.notes["tolerance"] = "none, since the precedents are labelled by the bands themselves"
     return recognizer if len(recognizer.rules) <= (stated.rules or stated.most_rules or np.inf) else None
+
+
+def _banded_laws(scenario: Scenario) -> BandedLaws | None:
+    """On the readings, if those will do; or else on the estimator that leaves the worst case most room."""
+    world, found = bounded(scenario.world, SIGMAS), list[BandedLaws]()
+    for estimator in _estimators(scenario, world):
+        if why_unprovable(seen := replace(world, estimator=estimator)):
+            continue
+        with suppress(NotOnIntervalsError, np.linalg.LinAlgError):
+            found.append(BandedLaws(scenario, seen))
+            if estimator is None and found[0].least_reach <= max(_REACHES):
+                break
+    return min(found, key=lambda laws: laws.least_reach, default=None)
+
+
+def _estimators(scenario: Scenario, world: World) -> Iterator[Estimator | None]:
+    """A Kalman filter trusts the disturbance to average out. The worst case does not, and calls for a quicker one."""
+    stated, names = (
+        scenario.spec.estimator,
+        (scenario.feature_names, scenario.input_names, scenario.output_names),
+    )
+    if not (world.sensors.outputs or stated.enabled):
+        yield None
+    usual = designed(scenario).world.estimator
+    if usual is None or not usual.filters:
+        return
+    yield usual
+    for factor in _DISTURBANCE_FACTORS if stated.model_error is None else ():
+        pushed = replace(
+            scenario.design_world,
+            disturbance=Noise(factor * world.disturbance.uniform, world.disturbance.gaussian),
+        )
+        with suppress(InputError):
+            design = EstimatorDesign(pushed, *names, bool(stated.load))
+            yield estimator_at(design, factor * _MODEL_ERROR, {})
 
 
 def _taught(scenario: Scenario, seed: int | None, budget: int) -> Recognizer:

@@ -6,6 +6,8 @@ loop is a sum over its impulse response, which is quick enough to tune on. Nothi
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
@@ -16,6 +18,7 @@ from numpy.typing import NDArray
 from steadyhold_controllers.action_sets import action_coordinates, action_table
 from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.classical.riccati import regulator
+from steadyhold_controllers.estimator_file import to_document
 from steadyhold_controllers.proof.trusted.affine_loop import period_maps
 from steadyhold_controllers.proof.trusted.memory import memory_of
 from steadyhold_controllers.rule_list_policy import rule_list_policy
@@ -24,6 +27,7 @@ from steadyhold_controllers.scoring import Score, quick_score
 from steadyhold_controllers.synthesis.list_fitting import significant
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.progress import task
+from steadyhold_core.threads import one_blas_thread
 from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_recognizer.rules.input_lists import InputList
 from steadyhold_recognizer.rules.rule_list import Recognizer
@@ -53,8 +57,8 @@ class BandedLaws:
     """
 
     def __init__(self, scenario: ScenarioLike, world: World) -> None:
-        """`world` is the scenario's, with bounded noise."""
-        self._scenario, self._world, self._memory = scenario, world, (memory := memory_of(world))
+        """`world` is the scenario's, with bounded noise and any estimator that the bands are to read."""
+        self._scenario, self._world, memory = scenario, world, memory_of(world)
         centre, commands = memory.at_rest(world.resting_state), world.commands
         with np.errstate(all="ignore"):
             box = centre + np.outer([-_TYPICAL_REACH, _TYPICAL_REACH], memory.scale)
@@ -68,6 +72,12 @@ class BandedLaws:
         ) / memory.scale
         self._b = np.linalg.lstsq(places[on_axes], moves[on_axes] - moves[world.idle])[0].T
         self._a = maps.slopes[world.idle] * memory.scale / memory.scale[:, None]
+        features, half_width = len(world.region.target), world.region.half_width
+        at_once = world.step_under_each(world.resting_state[:, None]).T / half_width  # With no delay or lag.
+        self._prompt_b = np.linalg.lstsq(places[on_axes], at_once[on_axes] - at_once[world.idle])[0].T
+        self._seen = memory.seen.matrix[:features] * memory.scale / half_width[:, None]
+        self._misread = np.abs(memory.seen.pushes[:features]).sum(axis=1) / half_width
+        self._misread += 0.0 if world.estimator else np.abs(world.sensors.bias) / half_width
         self._axes = []
         for axis, rest in enumerate(np.linalg.lstsq(self._b, -moves[world.idle])[0]):
             own = on_axes[~np.delete(places[on_axes], axis, axis=1).any(axis=1)]
@@ -80,13 +90,24 @@ class BandedLaws:
         )
         self._bulge = maps.bulge.max(axis=0) / world.region.half_width
 
+    @property
+    def least_reach(self) -> float:
+        """Among the regulators that a tuning starts from."""
+        return self.reach(self._drawn[0]) if self._drawn else np.inf
+
+    @cached_property
+    def _drawn(self) -> list[Floats]:
+        with one_blas_thread():
+            return sorted(self._regulators(np.random.default_rng(0)), key=self.reach)
+
     def tuned(self, reach: float, seed: int) -> Floats | None:
         """Gains that hold the design runs at least cost, and whose worst case is within `reach` half-widths."""
-        random, world = np.random.default_rng(seed), self._scenario.design_world
+        world = replace(self._scenario.design_world, estimator=self._world.estimator)
+        names = world.estimator.names if world.estimator else self._scenario.feature_names
 
         def scored(gains: Floats) -> Score:
             recognizer = self.recognizer(gains, self._world.resting_state[None])
-            policy = rule_list_policy(recognizer, self._scenario.feature_names, world.action_names)
+            policy = rule_list_policy(recognizer, names, world.action_names)
             return quick_score(world, policy, seed, _RUNS)
 
         def objective(gains: Floats) -> float:
@@ -95,10 +116,10 @@ class BandedLaws:
                 return float(1e3 + excess)
             return float(_PRICE_OF_REACH * excess + scored(gains).objective)
 
-        with task("Tuning rules for the proof") as report:
-            if not (drawn := sorted(self._regulators(random), key=self.reach)):
+        with task("Tuning rules for the proof") as report, one_blas_thread():
+            if not self._drawn:
                 return None
-            first = min(drawn[: _DRAWS // 8], key=objective)
+            first = min(self._drawn[: _DRAWS // 8], key=objective)
             free, best = first != 0, (objective(first), first)
             # The optimizer needs two variables, so the last scales all the gains.
             search = CMA(np.zeros(free.sum() + 1), 0.25, seed=seed % 2**32, population_size=_POPULATION)
@@ -116,7 +137,7 @@ class BandedLaws:
     def reach(self, gains: Floats) -> float:
         """About how many half-widths from the target the worst noise and rounding can take the loop."""
         region, features, axes = self._world.region, gains.shape[1], len(gains)
-        demand = gains @ self._memory.seen.matrix
+        demand = gains @ self._seen
         power, response = self._a + self._b @ demand, np.hstack([self._b, self._pushes])
         if (radius := np.abs(np.linalg.eigvals(power)).max()) >= 1 - 2.0**-_DOUBLINGS:
             return float(1e3 * radius)
@@ -125,9 +146,7 @@ class BandedLaws:
             power, response = power @ power, np.hstack([response, power @ response])
         watched = np.vstack([np.eye(len(power))[:features], demand, demand @ self._a - demand])
         sums = np.abs(watched @ response).reshape(len(watched), -1, kinds).sum(axis=1)
-        noise = np.abs(gains) @ (
-            (self._world.sensors.error_bound + abs(self._world.sensors.bias)) / region.half_width
-        )
+        noise = np.abs(gains) @ self._misread
         pushed, kicks = np.abs(demand @ self._pushes).sum(axis=1), np.abs(np.diag(demand @ self._b))
         asked = drift = np.zeros(axes)
         for _ in range(6):  # More is asked for as the set grows, and the rounding may grow with it.
@@ -172,7 +191,11 @@ class BandedLaws:
         blank = Recognizer(scale=world.region.half_width).with_precedents(
             states, labels, feature_names=scenario.feature_names
         )
-        return blank.with_lists(lists, table, signals)
+        recognizer = blank.with_lists(lists, table, signals)
+        recognizer.notes["tolerance"] = "none, since the precedents are labelled by the bands themselves"
+        if world.estimator:
+            recognizer.notes["estimator"] = to_document(world.estimator)
+        return recognizer
 
     def _lists(
         self, features: int, thresholds: list[Floats], is_rising: list[bool]
@@ -216,7 +239,7 @@ class BandedLaws:
 
     def _regulators(self, random: np.random.Generator) -> Iterator[Floats]:
         features, axes = len(self._world.region.target), len(self._axes)
-        a, b = self._a[:features, :features], self._b[:features]
+        a, b = self._a[:features, :features], self._prompt_b
         for _ in range(_DRAWS):
             q, r = (
                 10 ** random.normal(0, 0.7, features),

@@ -18,6 +18,7 @@ from steadyhold_controllers.proof.trusted.paving import LEAF, Paving, Refinement
 from steadyhold_controllers.proof.trusted.polytope_images import Stepper, bounds_of, box_of
 from steadyhold_core.arrays import Floats
 from steadyhold_core.progress import task
+from steadyhold_core.threads import one_blas_thread
 from steadyhold_sim.world import World
 
 WORK_A_CELL = 1000
@@ -112,16 +113,17 @@ def find_polytope(world: World, rules: DecisionList, budget: int) -> KeptPolytop
     """The least about the target; then it takes in as large a box as it can, and is then scaled up."""
     region = world.region
     allowed = unwrapped(world, np.minimum(region.limit, _FREE_SCALES * region.half_width))
-    with task("Proving that it stays in a polytope") as report:
+    work = 2 * WORK_A_CELL * budget  # A search that will fail seldom needs much, since it leaves the region.
+    with task("Proving that it stays in a polytope") as report, one_blas_thread():
         try:
-            growth, best = least_polytope(world, rules, allowed, WORK_A_CELL * budget)
+            growth, best = least_polytope(world, rules, allowed, work)
         except NoEnclosureError as error:
             return Shortfall(str(error))
         if isinstance(best, Shortfall):
             return best
         share, step = 0.0, 0.5
         for _ in range(_WIDENINGS):
-            report(growth.stepper.work / (WORK_A_CELL * budget))
+            report(growth.stepper.work / work)
             if isinstance(
                 wider := growth.closed(np.maximum(best.bounds, growth.about_rest(share + step))), KeptPolytope
             ):
@@ -154,7 +156,7 @@ def find_arrival(
     goal = goal._replace(normals=np.vstack([goal.normals, more]), arrival_block=block_for(world, wide))
     cells, left = Refinement(start), WORK_A_CELL * budget
     latest = _LATEST_IN_SETTLES * max(world.step_at(region.settle), 20)
-    with task("Proving that it gets there") as report:
+    with task("Proving that it gets there") as report, one_blas_thread():
         while True:
             for node, box in zip(*cells.open, strict=True):
                 if left <= 0:
