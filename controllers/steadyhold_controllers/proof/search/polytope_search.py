@@ -158,7 +158,8 @@ def find_arrival(
     latest = _LATEST_IN_SETTLES * max(world.step_at(region.settle), 20)
     with task("Proving that it gets there") as report, one_blas_thread():
         while True:
-            for node, box in zip(*cells.open, strict=True):
+            blame = np.ones(cells.open.boxes[:, 0].shape)
+            for place, (node, box) in enumerate(zip(*cells.open, strict=True)):
                 if left <= 0:
                     break
                 watch = _Watch(world, goal.normals, farthest, left)
@@ -166,13 +167,16 @@ def find_arrival(
                     cells.rank[node] = periods + bool(
                         periods
                     )  # One to spare, for another machine's rounding.
-                left -= watch.work
+                left, blame[place] = left - watch.work, watch.widths(len(far)) / np.ptp(goal.box, axis=0)[: len(far)]
                 report(1 - left / (WORK_A_CELL * budget))
-            cells.open = cells.open.chosen(cells.rank[cells.open.nodes] < 0)
+            is_open = cells.rank[cells.open.nodes] < 0
+            cells.open = cells.open.chosen(is_open)
             if left <= 0 or not 0 < 2 * len(cells.open.nodes) <= _MOST_PARTS:
                 return goal, cells.finished(), cells.open.boxes
             widths = np.ptp(cells.open.boxes, axis=1) / far
-            cells.split(np.where(widths.max(axis=1) > 1e-3, widths.argmax(axis=1), LEAF).astype(np.int8))
+            # Where the plant has several axes, only one that did not come home needs to be cut.
+            axes = (widths * blame[is_open]).argmax(axis=1)
+            cells.split(np.where(widths.max(axis=1) > 1e-3, axes, LEAF).astype(np.int8))
 
 
 class _Watch:
@@ -183,6 +187,10 @@ class _Watch:
         self._within = world.region.target + np.outer([-1, 1], farthest)
         self._size, self._most_work = normals.shape[1], most_work
         self._last, self._idle, self.work = np.full(len(normals), np.inf), 0, 0
+
+    def widths(self, features: int) -> Floats:
+        """Of the last box that it saw move."""
+        return np.nan_to_num(self._last[:features] + self._last[self._size :][:features], posinf=1.0)
 
     def __call__(self, bounds: Floats, work: int) -> bool:
         outermost = bounds.max(axis=0)
