@@ -2,7 +2,8 @@
 
     uv run python -m benchmarks.proof [PLANT ...]
 
-The rules are those of `synth --prove`, made with an empty cache. Times are of the processor.
+The rules are those of `synth --prove`, each made in a new process with an empty cache. The time runs from the start
+of that process until the saved certificate has been checked again, and includes compiling the plant.
 """
 
 import os
@@ -11,7 +12,9 @@ import sys
 import tempfile
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +24,20 @@ from benchmarks.pushing import late_starts, steps_outside
 from steadyhold_core.confidence import percent_at_least
 
 FOLDER = Path(__file__).with_name("plants")
-PLANTS = [
-    *("boost", "balance", "engine", "swingup", "cruise", "heater", "maglev", "cartpole", "tora", "docking"),
-    *("hover", "birotor", "spinner", "pointing", "attitude", "engine-surge", "cartpole-estimated"),
+OUTSIDE = [
+    "boost",
+    "balance",
+    "engine",
+    "swingup",
+    "cruise",
+    "heater",
+    "maglev",
+    "cartpole",
+    "tora",
+    "docking",
 ]
+OUTSIDE += ["hover", "birotor"]
+PLANTS = [*OUTSIDE, "spinner", "pointing", "attitude", "engine-surge", "cartpole-estimated"]
 VARIANTS = {
     "engine-surge": {"constraints": [{"avoid": {"flow": [0.497, 0.503], "pressure": [0.650, 0.656]}}]},
     "cartpole-estimated": {"sensors.measures": ["x", "angle"], "sensors.uniform": 1e-4},
@@ -40,7 +53,7 @@ COLUMNS = (
     "Within, s",
     "Settle, s",
 )
-COLUMNS += "Pushed out", "Late", "Time, s"
+COLUMNS += "Pushed out", "Late", "Time, s", "Peak MB"
 _RUNS = 10
 
 
@@ -71,45 +84,39 @@ def entry_time(proof, recognizer):
     )
 
 
-def measured(name, folder):
-    path, began = FOLDER / f"{name.partition('-')[0]}.toml", time.process_time()
+def measured(name, folder, began):
+    warnings.simplefilter("ignore", RuntimeWarning)
+    path = FOLDER / f"{name.partition('-')[0]}.toml"
     scenario = sh.scenario(path if path.exists() else path.stem, VARIANTS.get(name, {}))
     recognizer, proof = sh.synthesize_proved(scenario)
-    seconds = f"{time.process_time() - began:.0f}"
+    if proof.holds:
+        proof.save(file := Path(folder) / "certificate")
+        assert sh.check_certificate(scenario, recognizer, file).verdict == proof.verdict
+    effort = round(time.time() - began), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     if not proof.holds:
-        return [name, "", len(recognizer.rules), "none", *[""] * 7, seconds]
-    proof.save(file := Path(folder) / "certificate")
-    assert sh.check_certificate(scenario, recognizer, file).verdict == proof.verdict
+        return [name, "", len(recognizer.rules), "none", *[""] * 7, *effort]
     attempt = next(note for note in recognizer.notes["attempts"] if proof.verdict in note).split()[1][:-1]
     steps, outside = steps_outside(proof, recognizer)
     arrives = proof.reach_time is not None
-    return [
-        *(
-            name,
-            attempt,
-            len(recognizer.rules),
-            proof.method,
-            proof.size,
-            f"{entry_time(proof, recognizer):.3g}",
-        ),
-        "all" if proof.start_share == 1 else percent_at_least(proof.start_share),
-        *(
-            f"{proof.reach_time:.4g}" if arrives else "",
-            f"{scenario.region.settle:g}",
-            f"{outside} of {steps:,}",
-        ),
-        *(late_starts(proof, recognizer) if arrives else "", seconds),
-    ]
+    kept = proof.method, proof.size, f"{entry_time(proof, recognizer):.3g}"
+    share = "all" if proof.start_share == 1 else percent_at_least(proof.start_share)
+    times = f"{proof.reach_time:.4g}" if arrives else "", f"{scenario.region.settle:g}"
+    pushed = f"{outside} of {steps:,}", late_starts(proof, recognizer) if arrives else ""
+    return [name, attempt, len(recognizer.rules), *kept, share, *times, *pushed, *effort]
 
 
 def main():
-    warnings.simplefilter("ignore", RuntimeWarning)
     print(f"| {' | '.join(COLUMNS)} |\n|{'---|' * len(COLUMNS)}")
+    seconds = []
     for name in sys.argv[1:] or PLANTS:
         with tempfile.TemporaryDirectory() as folder:
-            os.environ["STEADYHOLD_CACHE"] = folder
-            print(f"| {' | '.join(map(str, measured(name, folder)))} |", flush=True)
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB")
+            os.environ["STEADYHOLD_CACHE"], began = folder, time.time()
+            with ProcessPoolExecutor(1, get_context("spawn")) as process:
+                row = process.submit(measured, name, folder, began).result()
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+        seconds += [row[-2]] if name in OUTSIDE else []
+    if seconds:
+        print(f"Median of {len(seconds)} outside plants: {np.median(seconds):g} s")
 
 
 if __name__ == "__main__":

@@ -73,7 +73,9 @@ class BandedLaws:
         self._b = np.linalg.lstsq(places[on_axes], moves[on_axes] - moves[world.idle])[0].T
         self._a = maps.slopes[world.idle] * memory.scale / memory.scale[:, None]
         features, half_width = len(world.region.target), world.region.half_width
-        at_once = scenario.world.step_under_each(world.resting_state[:, None]).T / half_width  # No delay or lag.
+        at_once = (
+            scenario.world.step_under_each(world.resting_state[:, None]).T / half_width
+        )  # No delay or lag.
         self._prompt_b = np.linalg.lstsq(places[on_axes], at_once[on_axes] - at_once[world.idle])[0].T
         self._seen = memory.seen.matrix[:features] * memory.scale / half_width[:, None]
         self._misread = np.abs(memory.seen.pushes[:features]).sum(axis=1) / half_width

@@ -167,7 +167,10 @@ def find_arrival(
                     cells.rank[node] = periods + bool(
                         periods
                     )  # One to spare, for another machine's rounding.
-                left, blame[place] = left - watch.work, watch.widths(len(far)) / np.ptp(goal.box, axis=0)[: len(far)]
+                left, blame[place] = (
+                    left - watch.work,
+                    watch.widths(len(far)) / np.ptp(goal.box, axis=0)[: len(far)],
+                )
                 report(1 - left / (WORK_A_CELL * budget))
             is_open = cells.rank[cells.open.nodes] < 0
             cells.open = cells.open.chosen(is_open)
@@ -190,7 +193,8 @@ class _Watch:
 
     def widths(self, features: int) -> Floats:
         """Of the last box that it saw move."""
-        return np.nan_to_num(self._last[:features] + self._last[self._size :][:features], posinf=1.0)
+        widths: Floats = self._last[:features] + self._last[self._size :][:features]
+        return np.nan_to_num(widths, posinf=1.0)
 
     def __call__(self, bounds: Floats, work: int) -> bool:
         outermost = bounds.max(axis=0)

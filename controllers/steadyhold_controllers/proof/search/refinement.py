@@ -41,6 +41,7 @@ _MOST_CELLS_TO_WIDEN = 100_000
 _SHARE_KEPT_FOR_CYCLES = 0.25
 _STAGES = (0.3, 0.55, 0.8)
 _NEARLY_SLOWEST = 0.7
+_TRIES_AT_NEW_CYCLES = 6
 _MOST_SUSPECTS = 20_000
 
 
@@ -138,13 +139,17 @@ class Search:
 
     def _ranked(self, start: Floats, wanted_rank: int) -> Paving:
         """Rank the open cells. If that covers the start, halve those on the slowest paths while it helps."""
-        paving, greatest = self._cells.finished(), [NEVER] * len(start[0])
+        best, greatest, tries = self._cells.finished(), [NEVER] * len(start[0]), _TRIES_AT_NEW_CYCLES
         while (graph := self._link()) is not None:
-            rank, _ = longest_paths(graph, shares_of(start, self._boxes) > 0)
+            rank, cyclic = longest_paths(graph, shares_of(start, self._boxes) > 0)
             ranked, nodes = (rank > 0) & (rank != NEVER), self._cells.open.nodes
             self._cells.rank[nodes[ranked]] = rank[ranked]
             paving = self._cells.finished()
             self._cells.rank[nodes] = UNPROVED
+            best = max(paving, best, key=lambda each: (each.share_of(start), -each.rank.max()))
+            # A half's boxes may be joined at another step than the whole's were, and then reach a little farther.
+            if cyclic.any() and (tries := tries - 1) >= 0 and self._halve(cyclic):
+                continue
             greatest.append(int(rank.max(initial=0)))
             if (
                 not wanted_rank < greatest[-1] < 0.9 * greatest[-1 - len(start[0])]
@@ -156,7 +161,7 @@ class Search:
             slow = length > max(wanted_rank, _NEARLY_SLOWEST * greatest[-1])
             if not self._halve(slow, np.ones(len(slow))):  # Equal lengths, so the largest go first.
                 break
-        return paving
+        return best
 
     @property
     def _boxes(self) -> Floats:
