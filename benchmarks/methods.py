@@ -14,7 +14,7 @@ from steadyhold.design.catalog import controller_for
 from steadyhold_controllers.classical.switching_law import SwitchingLaw
 
 SEED = 1
-LANES = 256  # Four batches of states come from one flight.
+LANES = 256  # Four batches of states come from one run.
 
 
 def row(*cells):
@@ -34,8 +34,8 @@ def seconds(work, repeats=5):
 def compare(runs=300):
     spinner = sh.scenario("spinner")
     sample, fresh = sh.precedents(spinner), sh.precedents(spinner, seed=SEED)
-    flight = sh.simulate(spinner, "teacher", SEED).measured[: 4 * LANES]
-    batches = [np.ascontiguousarray(part.T) for part in np.split(flight, 4)]
+    run = sh.simulate(spinner, "teacher", SEED).measured[: 4 * LANES]
+    batches = [np.ascontiguousarray(part.T) for part in np.split(run, 4)]
     columns = "Controller", "Not the teacher's best", "Accuracy", "Size", "ns a decision", "Held", "Cost"
     table(f"On the spinner: 1000 precedents, 1000 fresh states, {runs} paired runs.", *columns)
     for name in ("avo", "partitions", "potential", "template"):
@@ -51,7 +51,7 @@ def compare(runs=300):
             (model.predict(sample.states) != sample.actions).sum(),
             f"{(model.predict(fresh.states) == fresh.actions).mean():.1%}",
             f"{len(model.rules)} rules, {model.face_count} faces" if name == "avo" else model.size,
-            f"{1e9 * taken / len(flight):.0f}",
+            f"{1e9 * taken / len(run):.0f}",
             metrics["held"].sum(),
             f"{metrics['cost'].mean():.2f}",
         )

@@ -1,8 +1,16 @@
 """The rule list beside scikit-learn's tree and dtControl: size, accuracy, radius, speed and memory.
 
-    uv run python benchmarks/tables.py FOLDER [--dtcontrol PYTHON] [--only NAME ...]
+    uv run python benchmarks/tables.py [FOLDER] [--dtcontrol PYTHON] [--only NAME ...] [--scale N]
 
 FOLDER holds tables (*.csv, *.csv.gz). Spinner precedents and generated tables are always added.
+A NAME is that of a table, or one of these parts:
+
+    sizes      each table beside the tree; `spinner` and `laws` give the accuracy tables
+    predict    a million states on one core, at 3 and at 20 features, by processor time
+    fit        large tables through the library, the estimator and the command, each in a new process
+    fit:LAW:ROWSxFEATURES[:DOOR]    one of those, such as fit:network:20000x50:command
+
+--scale multiplies the rows of `fit`, to show how time and memory grow.
 dtControl needs an environment of its own:
 
     uv venv dt && uv pip install --python dt dtcontrol psutil "pandas<2.2" "numpy<2"
@@ -11,6 +19,7 @@ dtControl needs an environment of its own:
 import argparse
 import json
 import multiprocessing
+import os
 import resource
 import subprocess
 import sys
@@ -66,6 +75,112 @@ LAWS = {
 """Each is hidden among 50 columns of 2,000 rows."""
 
 
+def log_of(law, rows, features, seed=0):
+    """Columns in different units, partly correlated, a third of them skewed; and an action for each row."""
+    fixed, random = np.random.default_rng(features), np.random.default_rng(seed)
+    z = 0.9 * random.normal(size=(rows, features)) + 0.44 * random.normal(size=(rows, 1))
+    a, b, c = z[:, 0], z[:, features // 2], z[:, -1]
+    if law.startswith("spiral"):  # Three columns matter.
+        actions = (np.arctan2(a, b) + np.hypot(a, b) + 0.5 * c) // (np.pi / 2) % 4
+    elif law.startswith("network"):  # All do.
+        hidden = np.tanh(z @ fixed.normal(size=(features, 8)) * 1.5 / features**0.5)
+        actions = (hidden @ fixed.normal(size=(8, 4))).argmax(axis=1)
+    elif law.startswith("band"):  # A learnt signal will do.
+        actions = np.digitize(a - 0.7 * b + 0.4 * z[:, 1], [-0.5, 0.6])
+    else:
+        actions = random.integers(4, size=rows)
+    if law.endswith("noisy"):
+        actions = np.where(random.random(rows) < 0.03, random.integers(4, size=rows), actions)
+    if not law.startswith("band"):
+        z[:, 2::3] = np.exp(0.5 * z[:, 2::3])
+    return z * 10.0 ** fixed.integers(-2, 3, features), actions.astype(np.int64)
+
+
+FITS = [
+    *product(["spiral", "spiral_noisy", "network", "network_noisy", "random"], ["20000x50", "2000x500"]),
+    *product(["spiral", "network", "band", "spiral_noisy", "random"], ["5000000x3"]),
+]
+DOORS = "library", "estimator", "command"
+PREDICTS = [*product(["band", "spiral", "network", "spiral_noisy", "random"], [3, 20])]
+NAMES = np.array(["heat", "idle", "cool", "vent fully"])
+
+
+def peak_megabytes(who):
+    return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024) // 10**6
+
+
+def fit_through(door, law, rows, features):
+    """Run in a new process. The command's time is from its start, with reading the CSV and saving."""
+    states, actions = log_of(law, rows, features)
+    for few, width in (400, 3), (1600, 12):  # Load the compiled code.
+        warm = sh.Recognizer().fit(*log_of("network", few, width))
+        warm.errors(*log_of("network", few, width))
+    with tempfile.TemporaryDirectory() as folder:
+        table, out = Path(folder, "table.csv"), Path(folder, "rules.json")
+        if door == "command":
+            with table.open("w") as file:
+                print(*(f"c{column}" for column in range(features)), "action", sep=",", file=file)
+                for part in np.array_split(np.column_stack([states, actions]), 1 + rows // 10_000):
+                    file.write(("%.9g," * features + "%d\n") * len(part) % tuple(part.ravel().tolist()))
+        start, used = time.perf_counter(), sum(os.times()[:4])
+        try:
+            if door == "command":
+                command = [sys.executable, "-m", "steadyhold", "fit", table, "--out", out, "--json"]
+                done = subprocess.run(command, capture_output=True, text=True)
+                if done.returncode and "limit" not in done.stderr:
+                    raise RuntimeError(done.stderr)
+                rules = "refused" if done.returncode else json.loads(done.stdout)["rules"]
+            elif door == "estimator":
+                rules = len(sh.RuleListClassifier().fit(states, actions).recognizer_.rules)
+            else:
+                rules = len(sh.Recognizer().fit(states, actions).rules)
+        except sh.InputError:
+            rules = "refused"
+    return {
+        "Law": law,
+        "Table": f"{rows:,} × {features}",
+        "Through": door,
+        "Rules": rules,
+        "s": f"{time.perf_counter() - start:.1f}",
+        "CPU s": f"{sum(os.times()[:4]) - used:.1f}",
+        "Peak MB": peak_megabytes(resource.RUSAGE_CHILDREN if door == "command" else resource.RUSAGE_SELF),
+    }
+
+
+def fit_rows(names, scale):
+    wanted = [("fit", *job) for job in FITS] if "fit" in names else []
+    for _, law, shape, *doors in wanted + [name.split(":") for name in names if name.startswith("fit:")]:
+        rows, features = map(int, shape.split("x"))
+        for door in doors or DOORS:
+            yield in_a_new_process(fit_through, door, law, round(rows * scale), features)
+
+
+def predict_row(law, features):
+    """Run in a new process, which is held to one core where the system allows."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    (states, actions), batch = log_of(law, 5000, features), log_of(law, BATCH, features, seed=1)[0]
+    row = {"Law": law, "Features": features}
+    for kind, labels in ("numbers", actions), ("names", NAMES[actions]):
+        rec, tree = (
+            sh.Recognizer().fit(states, labels),
+            DecisionTreeClassifier(random_state=0).fit(states, labels),
+        )
+        ours, theirs = (
+            seconds(partial(it.predict, batch), repeat=3, clock=time.process_time) for it in (rec, tree)
+        )
+        row |= {"Rules": len(rec.rules), "Signals": len(rec.signals), "Tree leaves": tree.get_n_leaves()}
+        row |= {f"ns, {kind}": f"{ours / BATCH * 1e9:.1f}", f"x tree, {kind}": f"{theirs / ours:.1f}"}
+    return row
+
+
+def in_a_new_process(work, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
 def hidden_law_rows(names):
     from sklearn.tree import DecisionTreeClassifier
 
@@ -105,8 +220,7 @@ def fit(source):
     start = time.perf_counter()
     rec = sh.Recognizer().fit(states, actions)
     elapsed = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return rec, elapsed, peak
+    return rec, elapsed, peak_megabytes(resource.RUSAGE_SELF)
 
 
 def one_row_a_state(rec):
@@ -164,8 +278,7 @@ def dtcontrol(python, known):
 
 
 def compare(name, source, dtcontrol_python):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-        rec, fit_seconds, peak = pool.submit(fit, source).result()
+    rec, fit_seconds, peak = in_a_new_process(fit, source)
     states, actions = one_row_a_state(rec)
     tree = smallest_tree(states, actions)
     peer = dtcontrol(dtcontrol_python, rec.precedents) if dtcontrol_python else None
@@ -191,7 +304,7 @@ def compare(name, source, dtcontrol_python):
         "Fit s": f"{fit_seconds:.2f}",
         "Tree fit s": f"{seconds(partial(type(tree)().fit, states, actions), repeat=2):.3f}",
         "dtControl fit s": f"{peer['seconds']:.2f}" if peer else "",
-        "Peak MB": peak // 10**6,
+        "Peak MB": peak,
         "predict ns": f"{ours / BATCH * 1e9:.1f}",
         "x tree": f"{theirs / ours:.1f}",
         "x tree, by CPU time": f"{by_processor_time:.1f}",
@@ -231,21 +344,32 @@ def print_rows(rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--dtcontrol", type=Path, metavar="PYTHON", help="run dtControl on FOLDER's tables")
-    parser.add_argument("--only", nargs="+", metavar="NAME", help="the tables to run")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="the parts or tables to run")
+    parser.add_argument("--scale", type=float, default=1, metavar="N")
     options = parser.parse_args()
-    paths = sorted([*options.folder.glob("*.csv"), *options.folder.glob("*.csv.gz")])
+    paths = (
+        sorted([*options.folder.glob("*.csv"), *options.folder.glob("*.csv.gz")]) if options.folder else []
+    )
     jobs = [(path.name.partition(".")[0], partial(from_file, path), options.dtcontrol) for path in paths] + [
         ("spinner", partial(spinner, 0), options.dtcontrol),
         ("sectors_5000", partial(sectors, 5000), None),
         ("sectors_100000", partial(sectors, 100_000), None),
         ("permissive_grid", permissive_grid, None),
     ]
-    if not options.only or "spinner" in options.only:
+    names = options.only or ["spinner", "laws", "sizes", "predict", "fit"]
+    known = {"laws", "sizes", "predict", "fit", *LAWS, *(job[0] for job in jobs)}
+    if unknown := [name for name in names if name.partition(":")[0] not in known]:
+        parser.error(f"{unknown[0]} is none of {', '.join(sorted(known))}")
+    if "spinner" in names:
         print_rows(spinner_rows())
-    print_rows(hidden_law_rows([name for name in LAWS if not options.only or name in options.only]))
-    print_rows(compare(*job) for job in jobs if not options.only or job[0] in options.only)
+    if laws := [name for name in LAWS if {name, "laws"} & set(names)]:
+        print_rows(hidden_law_rows(laws))
+    print_rows(compare(*job) for job in jobs if {job[0], "sizes"} & set(names))
+    if "predict" in names:
+        print_rows(in_a_new_process(predict_row, *job) for job in PREDICTS)
+    print_rows(fit_rows(names, options.scale))
 
 
 if __name__ == "__main__":

@@ -113,7 +113,7 @@ class Precedents:
 
     @cached_property
     def range(self) -> tuple[Floats, Floats]:
-        return self.states.min(axis=0), self.states.max(axis=0)
+        return _extremes(self.states)
 
     @cached_property
     def extended(self) -> Floats:
@@ -123,7 +123,7 @@ class Precedents:
     @cached_property
     def extended_range(self) -> tuple[Floats, Floats]:
         """Faces lie from the first of these to below the second."""
-        return self.extended.min(axis=0), self.extended.max(axis=0)
+        return _extremes(self.extended)
 
     @cached_property
     def cell(self) -> Floats | None:
@@ -246,17 +246,28 @@ def gather(states: Floats, codes: Integers, training: int, scale: Floats | None,
     sets, set_of = distinct_sets(packed, labels)
     distinct = states[first_rows] + 0.0  # One zero, not two.
     with np.errstate(over="ignore"):
-        span = np.minimum(np.ptp(distinct, axis=0), LARGEST)
         if scale is None:
             scale = _ranges(distinct)
-        elif (span / scale > 1e150).any():
+        elif ((span := np.minimum(np.ptp(distinct, axis=0), LARGEST)) / scale > 1e150).any():
             raise InputError(f"scale = {scale.tolist()} is too small for features that span {span.tolist()}.")
     return Precedents(distinct, sets, set_of, int((first_rows < training).sum()), scale, margin, overruled)
 
 
+def _extremes(states: Floats) -> tuple[Floats, Floats]:
+    """NumPy is slow down the columns of a narrow table, so many rows are taken as one."""
+    count, features = states.shape
+    whole, rest = np.split(states, [count - count % 64])
+    folded = whole.reshape(-1, 64 * features)
+    least, most = folded.min(axis=0, initial=np.inf), folded.max(axis=0, initial=-np.inf)
+    return np.vstack([least.reshape(64, -1), rest]).min(axis=0), np.vstack([most.reshape(64, -1), rest]).max(
+        axis=0
+    )
+
+
 def _ranges(states: Floats) -> Floats:
+    least, most = _extremes(states)
     with np.errstate(over="ignore"):
-        span = np.minimum(np.ptp(states, axis=0), LARGEST)
+        span = np.minimum(most - least, LARGEST)
     return np.where(span > 0, span, 1.0)
 
 

@@ -32,6 +32,11 @@ class Boxes(NamedTuple):
             self.lower.take(columns, axis=1), self.upper.take(columns, axis=1), self.actions
         ), columns
 
+    def meeting(self, low: Floats, high: Floats) -> "Boxes":
+        """Give those that may meet some of these closed boxes."""
+        near = ((self.lower < high.max(axis=0)) & (self.upper >= low.min(axis=0))).all(axis=1)
+        return Boxes(self.lower[near], self.upper[near], self.actions[near])
+
     def spread(self, columns: ArrayLike, width: int) -> "Boxes":
         """Give the same boxes over `width` columns, of which their own are `columns`."""
         lower, upper = (np.full((len(self.actions), width), side) for side in (-np.inf, np.inf))

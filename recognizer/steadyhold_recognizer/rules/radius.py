@@ -14,7 +14,7 @@ from steadyhold_core.jit.kernels import each_lane, kernel
 from steadyhold_recognizer.precedents import LARGEST, Precedents
 from steadyhold_recognizer.rules.boxes import Boxes
 
-_GROUP = 512
+_GROUP, _GROUPS_AT_ONCE = 512, 32
 _FEW_RULES = 100
 _REACHES = [2.0**power for power in range(-7, 1)]
 
@@ -32,8 +32,8 @@ class RadiusSearch(NamedTuple):
 def nearest_wrong(boxes: Boxes, search: RadiusSearch, scale: Floats) -> tuple[Floats, Floats]:
     """Give each origin's distance to its nearest wrong state (infinite if there is none), and that state."""
     low, high = np.maximum(search.low, -LARGEST), np.minimum(search.high, LARGEST)
-    near = ((boxes.lower < high.max(axis=0)) & (boxes.upper >= low.min(axis=0))).all(axis=1)
-    first, last = np.nextafter(boxes.lower[near], np.inf), np.minimum(boxes.upper[near], LARGEST)
+    boxes = boxes.meeting(low, high)
+    first, last = np.nextafter(boxes.lower, np.inf), np.minimum(boxes.upper, LARGEST)
     distances, states = np.full(len(low), np.inf), np.empty_like(low)
     # A piece loses each box at most once, and leaves at most two pieces a feature on the stack when it does.
     pieces = np.empty((2 * low.shape[1] * len(first) + 2, 2, low.shape[1]))
@@ -41,7 +41,7 @@ def nearest_wrong(boxes: Boxes, search: RadiusSearch, scale: Floats) -> tuple[Fl
         _search(
             first,
             last,
-            boxes.actions[near],
+            boxes.actions,
             np.array(search.origins, order="C"),
             low,
             high,
@@ -86,10 +86,14 @@ class PrecedentRadii:
         self._states = precedents.extended.take(columns, axis=1)
 
     def of(self, rows: Integers, reach: float) -> Floats:
-        """They are exact up to `reach`."""
-        known = self._known
-        return _within(
-            self._boxes, self._states[rows], known.set_of[rows], known.sets, self._scale, 1.001 * reach
+        """They are exact up to `reach`. The rows should be in their tree's order."""
+        states, set_of, reach = self._states[rows], self._known.set_of[rows], 1.001 * reach
+        with np.errstate(over="ignore"):
+            low, high = states - reach * self._scale, states + reach * self._scale
+        near = self._boxes.meeting(np.maximum(low, -LARGEST), high)
+        parts = neighbourhoods(np.arange(len(rows)))
+        return np.concatenate(
+            [_within(near, states[it], set_of[it], self._known.sets, self._scale, reach) for it in parts]
         )
 
     def least(self) -> tuple[float, int]:
@@ -101,7 +105,7 @@ class PrecedentRadii:
             found = self.of(sample, reach)
             if (nearest := (float(found.min()), int(sample[found.argmin()])))[0] < reach:
                 break
-        for rows in neighbourhoods(order):
+        for rows in neighbourhoods(order, _GROUP * _GROUPS_AT_ONCE):
             found = self.of(rows, nearest[0])
             nearest = min(nearest, (float(found.min()), int(rows[found.argmin()])))
         return nearest
@@ -115,9 +119,9 @@ def _within(
     return nearest_wrong(boxes, search, scale)[0]
 
 
-def neighbourhoods(order: Integers) -> Iterator[Integers]:
+def neighbourhoods(order: Integers, size: int = _GROUP) -> Iterator[Integers]:
     """Group precedents that are in their tree's order, so that few rules concern each group."""
-    return (order[start : start + _GROUP] for start in range(0, len(order), _GROUP))
+    return (order[start : start + size] for start in range(0, len(order), size))
 
 
 @partial(kernel, allocates=False)

@@ -27,7 +27,7 @@ from steadyhold_recognizer.rules.field import (
 from steadyhold_recognizer.rules.growth import draw_weights, grow
 
 _STEPS = 22_000_000
-_STEPS_A_CUBE = 60
+_STEPS_A_CUBE, _MOST_CUBES_PAID = 60, 1_000_000
 _STEPS_A_BOX = 12_000
 _IDLE_ROUNDS_A_BOX = 25
 _ROUNDS_BETWEEN_SPLITS = 3
@@ -53,7 +53,11 @@ def shorten(
     field: CubeField, start: BoxCover, random: np.random.Generator, report: Callable[[float], None]
 ) -> list[BoxCover]:
     """Give the shortest lists found before the budget of steps is spent or the list long stops shrinking."""
-    budget = _STEPS + _STEPS_A_CUBE * int(field.everything[1]) + _STEPS_A_BOX * len(start.boxes)
+    budget = (
+        _STEPS
+        + _STEPS_A_CUBE * min(int(field.everything[1]), _MOST_CUBES_PAID)
+        + _STEPS_A_BOX * len(start.boxes)
+    )
     owner, following = np.empty((2, len(field.everything)), np.int32)
     best = current = start
     equals = [start]

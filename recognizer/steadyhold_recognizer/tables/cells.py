@@ -29,6 +29,7 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_ANY_NUMBER = re.compile("|".join(pattern.pattern for pattern in _NUMBER.values()))
 _TO_PYTHON = {
     ".": str.maketrans("−", "-", ",\u00a0\u202f"),
     ",": str.maketrans("−,", "-.", ".\u00a0\u202f"),
@@ -38,7 +39,7 @@ _EITHER_MARK = re.compile(r"[+−-]?[1-9]\d{0,2}[.,]\d{3}")
 
 def is_number(cell: str) -> bool:
     """Tell whether `cell` is a number with either decimal mark."""
-    return any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
+    return _ANY_NUMBER.fullmatch(cell.strip()) is not None
 
 
 def is_value(cell: str) -> bool:

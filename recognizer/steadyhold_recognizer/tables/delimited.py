@@ -29,7 +29,7 @@ _SWAP_MARKS = str.maketrans(",.", ".,")
 
 
 class RowReader:
-    """NumPy reads the clean batches. Any other goes cell by cell, which mends it or finds the fault."""
+    """NumPy reads the clean batches. Any other goes cell by cell, which repairs it or finds the fault."""
 
     def __init__(self, lines: list[str], layout: FileLayout, columns: Columns, decimal: str | None) -> None:
         self._lines, self._layout, self._features = lines, layout, columns.features

@@ -116,7 +116,11 @@ def _sample(lines: list[str], start: int, delimiter: str, width: int, last_value
     firsts = (start + (last - start) * step // _STRETCHES for step in range(_STRETCHES + 1))
     chosen = sorted({line for first in firsts for line in range(first, first + _LINES_A_STRETCH)})
     rows = (row for _, row in split((lines[line] for line in chosen if line < len(lines)), delimiter))
-    return [row + [""] * (width - len(row)) for row in rows if len(row) > last_value and _valued(row)]
+    return [
+        row + [""] * (width - len(row))
+        for row in rows
+        if len(row) > last_value and not is_filler(row) and any(map(is_value, row))
+    ]
 
 
 def _find_delimiter(lines: list[str]) -> str:

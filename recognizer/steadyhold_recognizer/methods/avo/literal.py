@@ -1,4 +1,4 @@
-"""The dissertation's own algorithm, compiled into look-up tables so that it can fly."""
+"""The dissertation's own algorithm, compiled into look-up tables for the closed loop."""
 
 import math
 from fractions import Fraction

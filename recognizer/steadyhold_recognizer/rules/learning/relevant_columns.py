@@ -7,6 +7,7 @@ import numpy as np
 
 from steadyhold_core.arrays import Integers
 from steadyhold_recognizer.grid import are_neighbours
+from steadyhold_recognizer.kdtree import MOST_COLUMNS
 from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_recognizer.rules.fitting import MOST_SHORTENED, fit_boxes, is_wide, rough_boxes
@@ -17,6 +18,7 @@ from steadyhold_recognizer.signals import Signal, extend
 
 _SAMPLE, _LARGE_SAMPLE = 3000, 100_000
 _FEWEST_PRECEDENTS = 40
+_MOST_PEELED_AT_SCALE = 60
 _CLEARLY = 0.7
 _FEW_SPLITS = 16
 
@@ -72,14 +74,8 @@ def learnt_list(known: Precedents, names: Sequence[str], seed: int) -> Fitted:
     if not _may_win(tried, rough):
         return Fitted(fit_boxes(known, seed))
     if len(known) > 2 * _LARGE_SAMPLE:  # Too large to fit both ways.
-        sample = extended.among(sample_of(known, seed, _LARGE_SAMPLE))
-        tried, rough = (
-            on_columns(sample, columns, seed, is_rough=True),
-            Fitted(rough_boxes(sample.but(signals=()), seed)),
-        )
-        return (
-            on_columns(extended, columns, seed) if _may_win(tried, rough) else Fitted(fit_boxes(known, seed))
-        )
+        wins = _wins_at_scale(extended.among(sample_of(known, seed, _LARGE_SAMPLE)), columns, seed)
+        return on_columns(extended, columns, seed) if wins else Fitted(fit_boxes(known, seed))
     short = on_columns(extended, columns, seed)
     if MOST_SHORTENED * short.rules <= rough.rules:
         return short
@@ -89,6 +85,14 @@ def learnt_list(known: Precedents, names: Sequence[str], seed: int) -> Fitted:
 
 def _may_win(tried: Fitted, rough: Fitted) -> bool:
     return MOST_SHORTENED * tried.rules <= rough.rules or tried.is_clearly_shorter(rough)
+
+
+def _wins_at_scale(sample: Precedents, columns: list[int], seed: int) -> bool:
+    plain, tried = sample.but(signals=()), on_columns(sample, columns, seed, is_rough=True)
+    # Each peeled rule costs a pass over the table, so signals that only follow a curve are not worth it.
+    if len(columns) > MOST_COLUMNS and not is_wide(plain) and tried.rules > _MOST_PEELED_AT_SCALE:
+        return False
+    return _may_win(tried, Fitted(rough_boxes(plain, seed)))
 
 
 def _predicts_better(sample: Precedents, columns: list[int], seed: int) -> bool:

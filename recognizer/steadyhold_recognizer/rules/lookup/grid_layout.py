@@ -25,7 +25,7 @@ from steadyhold_recognizer.rules.lookup.axes import (
     rows_of_buckets,
 )
 
-MOST_CELLS, MOST_GRID_RULES = 2**21, 2**16
+MOST_CELLS, MOST_GRID_RULES = 2**22, 2**16
 AXES_A_PASS = 3
 """The axes come in groups of so many, filled up with axes that have one row."""
 _GRID_BUCKETS = 16384
