@@ -102,7 +102,7 @@ def with_other_bytes(data, random):
     return data
 
 
-def fly_a_little(scenario, controller):
+def run_a_little(scenario, controller):
     short = scenario.with_overrides({"duration": min(4 * scenario.dt, scenario.duration)})
     assert run_text(sh.simulate(short, controller))
 
@@ -118,7 +118,7 @@ def test_a_scenarios_bytes(tmp_path, random):
     name = random.choice(["spinner", "spinner-rough", "spinner-stuck"])
     (tmp_path / "a.toml").write_bytes(with_other_bytes(locate(name).read_bytes(), random))
     with suppress(*CLEAR_ERRORS):
-        fly_a_little(sh.scenario(tmp_path / "a.toml"), "none")
+        run_a_little(sh.scenario(tmp_path / "a.toml"), "none")
 
 
 @fuzz
@@ -126,11 +126,52 @@ def test_a_scenarios_bytes(tmp_path, random):
 def test_a_scenarios_values(tmp_path, random):
     document = with_other_values(sh.scenario("spinner-rough", SHORT).document, random)
     with suppress(*CLEAR_ERRORS):
-        fly_a_little(sh.Scenario(document, "a.toml", tmp_path), "none")
+        run_a_little(sh.Scenario(document, "a.toml", tmp_path), "none")
+
+
+NEWER_KEYS = {
+    "duration": 2.0,
+    "inputs": {"force": {"min": -1.0, "max": 1.0}},
+    "sensors": {
+        "measures": ["x + 0.1 * v"],
+        "uniform": 0.002,
+        "delay": 0.25,
+        "period": 0.2,
+        "quantum": 0.001,
+    },
+    "actuators": {"delay": 0.15, "lag": 0.1, "dwell": 0.3, "gain": 0.9},
+    "disturbance": {"constant": 0.2},
+    "cost": {"switch": 0.1, "rest": 0.0},
+    "estimator": {"enabled": True, "load": True, "model_error": 0.3},
+    "signals": {"energy": "v**2 / 2 + abs(x)"},
+    "constraints": [{"name": "wall", "holds": "x < 3 - v"}, {"avoid": {"x": [2.0, 2.5], "v": [1.0, 2.0]}}],
+    "events": [{"time": 0.2, "kind": "target", "target": [1.0, 0.0]}],
+    "synthesis": {"rules": 5, "admitted": 0.3, "learn_signals": False},
+    "region.start_centre": [0.1, 0.0],
+    "tolerance": 1e-8,
+}
+
+
+@pytest.fixture(scope="module")
+def modern(cart):
+    scenario = cart(NEWER_KEYS)
+    run_a_little(scenario, "none")
+    return scenario
+
+
+def test_a_target_may_move_though_no_run_could_settle(modern):
+    run_a_little(modern.with_overrides({"region.settle": 1e149}), "none")
+
+
+@settings(fuzz, max_examples=fuzz.max_examples // 3)  # Many a change needs other compiled code.
+@given(random=RANDOM)
+def test_a_scenario_with_matrices_expressions_and_an_estimator(tmp_path, modern, random):
+    with suppress(*CLEAR_ERRORS):
+        run_a_little(sh.Scenario(with_other_values(modern.document, random), "a.toml", tmp_path), "none")
 
 
 @pytest.mark.parametrize("key", ["synthesis.duration", "region.settle"])
-def test_design_flights_beyond_any_memory_are_refused(key):
+def test_design_runs_beyond_any_memory_are_refused(key):
     with pytest.raises(sh.InputError, match=key):
         sh.synthesize(sh.scenario("spinner", {key: 1e9}))
 
@@ -181,13 +222,24 @@ CLASSIFIERS = [
 BITS = np.random.default_rng(0).integers(0, 2, (40, 3)).astype(float)
 
 
-@pytest.fixture(scope="module", params=[*CLASSIFIERS, "deadband", "schmitt", "lqr-pwpf", "alarm"])
-def saved(request, spinner):
-    """A controller's document, and a scenario that it flies."""
+def unchecked(model):
+    return {key: value for key, value in model.to_dict().items() if key != "checksum"}
+
+
+@pytest.fixture(
+    scope="module", params=[*CLASSIFIERS, "deadband", "schmitt", "lqr-pwpf", "alarm", "lists", "estimator"]
+)
+def saved(request, spinner, cart, on_estimate):
+    """A controller's document, and a scenario that it controls."""
+    if request.param == "lists":
+        return unchecked(request.getfixturevalue("two_lists")), spinner
+    if request.param == "estimator":
+        scenario = cart({key: NEWER_KEYS[key] for key in ("actuators", "disturbance", "events")})
+        return unchecked(on_estimate(scenario)), scenario
     if request.param in CLASSIFIERS:
         actions = np.where(BITS.sum(axis=1) > 1, "x+", "x-")
         model = getattr(sh, request.param)().fit(BITS, actions, feature_names=spinner.feature_names)
-        return {key: value for key, value in model.to_dict().items() if key != "checksum"}, spinner
+        return unchecked(model), spinner
     if request.param != "alarm":
         untuned = next(law_family(request.param, spinner).guesses())
         return SwitchingLaw(request.param, untuned).to_dict(), spinner
@@ -207,8 +259,10 @@ def test_a_controllers_values_and_bytes(tmp_path, saved, random):
         model = sh.load(path)
         assert str(model).encode(errors="replace")
         if hasattr(model, "predict"):
-            assert set(model.predict(BITS).tolist()) <= set(model.labels)
-        fly_a_little(scenario, model)
+            assert set(model.predict(np.resize(BITS, (40, len(model.feature_names)))).tolist()) <= set(
+                model.labels
+            )
+        run_a_little(scenario, model)
 
 
 def with_other_members(members, random):
@@ -233,12 +287,21 @@ def members_of(record, path):
         return dict(archive)
 
 
-@pytest.fixture(scope="module", params=["run", "campaign"])
-def recorded(request, tmp_path_factory):
-    scenario = sh.scenario("spinner-rough", SHORT)
-    rules = sh.Recognizer().fit(BITS, np.where(BITS[:, 0], "x-", "x+"), feature_names=scenario.feature_names)
-    flown = sh.simulate(scenario, rules) if request.param == "run" else sh.campaign(scenario, rules, runs=5)
-    return members_of(flown, tmp_path_factory.mktemp("fuzz") / "a.npz")
+@pytest.fixture(
+    scope="module", params=["run", "campaign", "run with an estimator", "campaign with an estimator"]
+)
+def recorded(request, tmp_path_factory, cart, on_estimate):
+    if request.param.endswith("estimator"):
+        scenario = cart({key: NEWER_KEYS[key] for key in ("duration", "actuators", "constraints", "events")})
+        rules = on_estimate(scenario)
+    else:
+        scenario = sh.scenario("spinner-rough", SHORT)
+        rules = sh.Recognizer().fit(
+            BITS, np.where(BITS[:, 0], "x-", "x+"), feature_names=scenario.feature_names
+        )
+    is_run = request.param.startswith("run")
+    record = sh.simulate(scenario, rules) if is_run else sh.campaign(scenario, rules, runs=5)
+    return members_of(record, tmp_path_factory.mktemp("fuzz") / "a.npz")
 
 
 @fuzz
@@ -254,9 +317,15 @@ def test_a_runs_or_a_campaigns_members(tmp_path, recorded, random):
             assert campaign_text(opened, campaign_data(opened))
 
 
-@pytest.fixture(scope="module")
-def certified(pendulum_proof, tmp_path_factory):
-    scenario, rules, proof = pendulum_proof
+@pytest.fixture(scope="module", params=["paving", "polytope"])
+def certified(request, cart, banded, tmp_path_factory):
+    if request.param == "paving":
+        scenario, rules, proof = request.getfixturevalue("pendulum_proof")
+    else:
+        scenario = cart({"sensors": {}})
+        rules = banded(scenario, {"s": "x + v"}, {"force": ([-0.05, 0.05], list(scenario.actions)[::-1])})
+        proof = sh.prove(scenario, rules, method="polytope")
+        assert proof.polytope is not None
     return scenario, rules, members_of(proof, tmp_path_factory.mktemp("fuzz") / "a.npz")
 
 

@@ -25,8 +25,8 @@ _MOST_DRAWS = 1000
 
 
 def step_at(time: float, dt: float) -> int:
-    """The first step at or after `time`."""
-    return math.ceil(round(time / dt, 6))
+    """The first step at or after `time`. One that no run reaches still fits a machine's integer."""
+    return math.ceil(round(min(time / dt, 2.0**61), 6))
 
 
 @dataclass(frozen=True, eq=False)
