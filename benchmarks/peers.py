@@ -201,8 +201,7 @@ class Bench:
 
         own = sh.ScenarioVectorEnv(scenario, copies)
         peer = in_numpy.SpinnerVectorEnv(copies, scenario.region.abort[0])
-        own.reset(seed=SEED)
-        own.step(actions[0])
+        play(own)
         (ours, expected), (theirs, found) = self.race(partial(play, own), partial(play, peer))
         return Row(work, "NumPy", ours, theirs, alike_on_average(expected, found, tolerance))
 
