@@ -38,6 +38,14 @@ def test_peeled_rules_are_right_on_whole_guard_cubes_and_fewer_than_a_trees_leav
     assert rec.least_radius >= rec.precedents.guard.min()
 
 
+def test_a_grid_with_a_choice_of_actions_gets_a_shorter_list_than_peeling_gives():
+    random = np.random.default_rng(0)
+    states = np.stack(np.meshgrid(*[np.linspace(-1, 1, 3)] * 7), axis=-1).reshape(-1, 7)
+    best = np.sin(2 * states @ random.normal(size=(7, 8))).argsort(axis=1)[:, 3:]
+    rec = sh.Recognizer().fit(states.repeat(5, axis=0), best.ravel())
+    assert is_correct(rec) and len(rec.rules) < len(fitting.rough_boxes(rec.precedents, 0).actions)
+
+
 def test_noise_does_not_bring_unrelated_columns_into_the_rules():
     random = np.random.default_rng(0)
     states = random.uniform(-1, 1, (1000, 25))

@@ -72,11 +72,14 @@ def _refuse_if_hopeless(precedents: Precedents, seed: int) -> None:
 
 
 def _peeled_or_grown(precedents: Precedents, seed: int, report: Report) -> Boxes:
-    """Peeling makes the shorter list, unless a few rules will do: then the local search may find fewer yet."""
+    """Peeling makes the shorter list, but the local search may beat it on few rules, a grid, or a choice of actions."""
     random = np.random.default_rng(seed)
     peeled = peeled_boxes(precedents, random, report)
     rules, columns = peeled.lower.shape
-    if not 2 < rules <= _MOST_RULES_REGROWN or columns > _MOST_GROWN_COLUMNS:
+    may_be_beaten = (
+        rules <= _MOST_RULES_REGROWN or precedents.cell is not None or precedents.choices.max() > 1
+    )
+    if rules <= 2 or not may_be_beaten or columns > _MOST_GROWN_COLUMNS:
         return peeled
     field = lay_out(precedents)
     if not (_box_each(precedents, field) or is_covered_by(field, int(MOST_SHORTENED * rules), random)):
