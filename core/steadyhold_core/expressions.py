@@ -107,10 +107,6 @@ class Expression:
             return np.full(states.shape[:-1], self.evaluate(np.moveaxis(states, -1, 0)), float)
 
     @property
-    def is_condition(self) -> bool:
-        return self.steps[-1].operation in _CONDITIONS
-
-    @property
     def columns(self) -> list[int]:
         """The places of the features that it uses."""
         return sorted(int(step.value) for step in self.steps if step.operation == "feature")
