@@ -115,7 +115,7 @@ def test_the_self_test_notices_a_face_that_has_moved(rules, number, tmp_path):
     build = ["cc", "-DROLL_MAIN", "-include", header, source, test, "-o", tmp_path / "check"]
     for text, outcome in (
         (source.read_text(), 0),
-        (source.read_text().replace("< bound)", "- 4 < bound)"), 1),
+        (source.read_text().replace("< bound ?", "- 4 < bound ?"), 1),
     ):
         source.write_text(text)
         subprocess.run(build, check=True)
