@@ -138,7 +138,7 @@ class NoControl(Controller):
         return no_control(self.scenario.world)
 
     def decision_list(self) -> DecisionList:
-        upper = np.full((1, len(self.scenario.feature_names)), np.inf)
+        upper = np.full((1, len(self.seen_names)), np.inf)
         return DecisionList(-upper, upper, np.array([self.scenario.world.idle], np.int64))
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steadyhold.export.number_formats import FLOAT_ROUNDING, FLOAT_UNDERFLOW, FORMATS
-from steadyhold_controllers.proof.trusted.intervals import Interval, as_interval, between
+from steadyhold_controllers.proof.trusted.intervals import Interval, Truth, as_interval, between
 from steadyhold_core.arrays import Floats
 from steadyhold_core.expressions import NUMPY, Expression
 
@@ -47,6 +47,8 @@ def expression_rounding(expression: Expression, box: Floats) -> float:
                 between(edges[at, column], edges[at + 1, column]), 0.0, FLOAT_ROUNDING
             )
         result = _as_rounded(expression.evaluate(features, {name: partial(_step, name) for name in NUMPY}))
+        if isinstance(result.hull, Truth):  # A condition is read as 1 or 0, and may jump.
+            result = _step("where", result, 1.0, 0.0)
         is_known = (result.most < FORMATS["float"].largest) & np.isfinite(result.error)
     return float(np.max(result.error)) if is_known.all() else np.inf
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from steadyhold_controllers.proof.search.claims import region_box, start_box
 from steadyhold_controllers.proof.trusted.certificate import Certificate, KeptPolytope
-from steadyhold_controllers.proof.trusted.keeping_out import avoided_boxes, outside_of
+from steadyhold_controllers.proof.trusted.keeping_out import allowed_share, avoided_boxes, outside_of
 from steadyhold_controllers.proof.trusted.memory import Affine, memory_of
 from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_core import notebook
@@ -99,9 +99,9 @@ class Proof:
 
     @cached_property
     def start_share(self) -> float | None:
-        """The share of the start box that must reach the proved set; None if that was not tried."""
+        """The share of the start box, less any `avoid` boxes, that must reach the set; None if that was not tried."""
         approach = self.certificate and self.certificate.approach
-        return approach.share_of(start_box(self.scenario.world)) if approach else None
+        return allowed_share(self.world, approach, start_box(self.world)) if approach else None
 
     @property
     def reach_time(self) -> float | None:
@@ -113,7 +113,12 @@ class Proof:
     @property
     def arrives_in_time(self) -> bool:
         """Every start is proved to be in the set by `region.settle`."""
-        return self.start_share == 1 and round(self.reach_time or 0.0, 9) <= self.scenario.world.region.settle
+        return self.start_share == 1 and not self._is_late
+
+    @property
+    def _is_late(self) -> bool:
+        """Three periods of 0.1 s meet 0.3 s, though their product rounds to more."""
+        return (self.reach_time or 0.0) > self.scenario.world.region.settle * (1 + 1e-12)
 
     @property
     def progress(self) -> float:
@@ -170,10 +175,9 @@ class Proof:
         starts = start_box(world)[None]
         is_cut = not np.array_equal(outside_of(avoided_boxes(world), starts).boxes, starts)
         aside = ", outside what it must avoid," if is_cut else ""
-        is_late = round(self.reach_time, 9) > world.region.settle
         return (
             f"{stays} {share} of the start box{aside} reaches it within {round_up(self.reach_time, 6):g} s, which "
-            f"{'does not prove' if is_late else 'meets'} region.settle ({world.region.settle:g} s)."
+            f"{'does not prove' if self._is_late else 'meets'} region.settle ({world.region.settle:g} s)."
         )
 
     @property

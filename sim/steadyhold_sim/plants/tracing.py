@@ -6,7 +6,8 @@ a symbol it is called again for each way, and `where` chooses among the results.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from functools import reduce
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -42,17 +43,17 @@ _CONDITIONS = {
 }
 _WHERE = "where({}, {}, {})"
 _ALSO_IN_MATH = (
-    *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "sinh", "cosh", "tanh", "hypot"),
-    *("exp", "log", "log10", "sqrt"),
+    *("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "sinh", "cosh", "tanh"),
+    *("exp", "log10", "sqrt"),
 )
-_FUNCTIONS = (*_ALSO_IN_MATH, "absolute", "sign", "floor", "maximum", "minimum")
+_FUNCTIONS = (*_ALSO_IN_MATH, "log", "hypot", "absolute", "sign", "floor", "maximum", "minimum")
 _NAMES = {name: getattr(np, name) for name in (*_FUNCTIONS, "logical_and", "logical_or", "logical_not")}
 _NAMES |= {"where": where, "inf": np.inf, "nan": np.nan}
 _FORMS = _OPERATORS | _CONDITIONS
 
 
 class _Fork(BaseException):
-    """Raised with a condition that is not yet assumed either way. A user's `except Exception` lets it pass."""
+    """Raised with a condition that is not yet assumed either way."""
 
 
 class _Trace:
@@ -62,11 +63,17 @@ class _Trace:
         self.steps: dict[tuple[str, ...], Symbol] = {}
         self.assumed: dict[str, bool] = {}
         self.operations, self.branches = 0, False
+        self.raised: BaseException | None = None
+        """By a symbol. A function that catches this goes on another way than it does on numbers."""
+
+    def stop(self, error: BaseException) -> NoReturn:
+        self.raised = self.raised or error
+        raise error
 
     def step(self, form: str, *operands: Any) -> Any:
         self.operations += 1
         if len(self.steps) > _MOST_STEPS or self.operations > _MOST_OPERATIONS:
-            raise TypeError("it is too long to write out")
+            self.stop(TypeError("it is too long to write out"))
         # The zeros and ones of a constant matrix cost nothing.
         for one, other in (operands, operands[::-1]) if form in ("{} * {}", "{} + {}") else ():
             if not isinstance(one, Symbol) and (one == 0 or (one == 1 and "*" in form)):
@@ -75,11 +82,12 @@ class _Trace:
         return self.steps.setdefault((form, *map(_text, operands)), new)
 
     def results(self, call: Callable[[], Any], assumed: dict[str, bool]) -> list[Any]:
-        self.assumed = assumed
+        self.assumed, self.raised = assumed, None
         try:
-            return [
-                each if isinstance(each, Symbol) else float(each) for each in np.array(call(), object).flat
-            ]
+            found = np.array(call(), object)
+            if self.raised:
+                raise self.raised
+            return [each if isinstance(each, Symbol) else float(each) for each in found.flat]
         except _Fork as fork:
             (condition,), self.branches = fork.args, True
         if len(assumed) == _MOST_FORKS:
@@ -107,8 +115,11 @@ class Symbol(NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         condition = self if self.form in _CONDITIONS.values() else self.trace.step("{} != {}", self, 0)
         if condition.name not in self.trace.assumed:
-            raise _Fork(condition)
+            self.trace.stop(_Fork(condition))
         return self.trace.assumed[condition.name]
+
+    def __float__(self) -> NoReturn:
+        self.trace.stop(TypeError("it needs a plain number"))
 
     def __getattr__(self, name: str) -> Any:
         """On an array of objects, `np.sin` calls the `sin` of each."""
@@ -119,7 +130,7 @@ class Symbol(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         name, (out,) = ufunc.__name__, options.pop("out", [None])
         if method != "__call__" or options or not (name in _FORMS or name in _FUNCTIONS):
-            return NotImplemented
+            self.trace.stop(TypeError(f"it uses numpy.{name}"))
         result = self._each(_FORMS.get(name, f"{name}({', '.join(['{}'] * len(operands))})"), operands)
         if not isinstance(out, np.ndarray):  # `x += y` makes a new x, as for a float.
             return result
@@ -129,7 +140,9 @@ class Symbol(NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, _types: Any, operands: Any, _options: Any) -> Any:
         if function is np.clip and len(operands) == 3:
             return np.minimum(np.maximum(operands[0], operands[1]), operands[2])
-        return self._each(_WHERE, operands) if function is np.where else NotImplemented
+        if function is not np.where:
+            self.trace.stop(TypeError(f"it uses numpy.{function.__name__}"))
+        return self._each(_WHERE, operands)
 
     def _each(self, form: str, operands: Sequence[Any]) -> Any:
         if all(isinstance(operand, Symbol | float | int) for operand in operands):
@@ -149,6 +162,9 @@ _STAND_INS: dict[int, Any] = {
     **{id(make): _of_objects(make) for make in (np.array, np.asarray, np.zeros, np.empty, np.ones)},
     **{id(getattr(math, name.replace("arc", "a"))): getattr(np, name) for name in _ALSO_IN_MATH},
     id(math.fabs): np.absolute,
+    # NumPy would take a further argument for the place of the result.
+    id(math.log): lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base),
+    id(math.hypot): lambda x, y=0.0, *more: reduce(np.hypot, more, np.hypot(x, y)),
 }
 """By the id of what takes only numbers, something like it that takes symbols."""
 

@@ -84,7 +84,7 @@ def guarded(x):
 @pytest.mark.parametrize("rate", [guarded, lambda x: x + 1e-6 * np.random.default_rng().normal()])
 def test_a_plant_that_is_another_on_intervals_is_refused(spinner, rate):
     plant = Plant("two-faced", "", lambda x, u, p: (rate(x[0]), u[1], 0.0), ("x", "y", "z"))
-    with pytest.raises(NotOnIntervalsError, match="other results"):
+    with pytest.raises(NotOnIntervalsError, match=r"plain number|other results"):
         enclose_flows(
             replace(spinner.world, plant=plant), np.ones((1, 3)), np.full((1, 3), 1.1), np.zeros((1, 3))
         )

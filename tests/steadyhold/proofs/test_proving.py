@@ -181,7 +181,7 @@ def test_a_plant_that_branches_is_proved_on_both_ways_but_not_if_it_loops(pendul
 @pytest.mark.filterwarnings("ignore:.*runs as plain Python")
 def test_a_plant_that_is_another_on_intervals_only_outside_the_region_is_not_proved(pendulum_proof, pendulum):
     plant = Path("pendulum_plant.py")
-    stop = "import math\ndef stop(x):\n try: return math.sqrt(x - 0.1)\n except (ValueError, TypeError): return 0.0\n"
+    stop = "def stop(x):\n return max(x - 0.1, 0.0) ** 0.5 if isinstance(x, float) else 0.0\n"
     plant.write_text(stop + plant.read_text().replace("sin(angle)", "sin(angle) - stop(angle)"))
     proof = sh.prove(sh.scenario(pendulum, {"duration": 100.0}), pendulum_proof[1], budget=5000)
     assert not proof.holds

@@ -10,7 +10,7 @@ from steadyhold_controllers.proof.search.claims import start_box
 from steadyhold_controllers.proof.search.normals import WHOLE, Likeness, block_for, likeness, normals_for
 from steadyhold_controllers.proof.trusted.affine_loop import NoEnclosureError
 from steadyhold_controllers.proof.trusted.certificate import KeptPolytope
-from steadyhold_controllers.proof.trusted.checker import periods_to_arrive
+from steadyhold_controllers.proof.trusted.checker import latest_arrival, periods_to_arrive
 from steadyhold_controllers.proof.trusted.images import unwrapped
 from steadyhold_controllers.proof.trusted.keeping_out import may_break
 from steadyhold_controllers.proof.trusted.memory import memory_of
@@ -31,7 +31,7 @@ _FREE_SCALES = 30
 _WIDENINGS = 4
 _IDLE_PERIODS = 50
 _MOST_PARTS = 256
-_LATEST_IN_SETTLES, _FARTHEST_IN_STARTS = 5, 5
+_FARTHEST_IN_STARTS = 5
 
 
 class Shortfall(NamedTuple):
@@ -155,7 +155,7 @@ def find_arrival(
     farthest = _FARTHEST_IN_STARTS * (far / region.half_width).max() * region.half_width
     goal = goal._replace(normals=np.vstack([goal.normals, more]), arrival_block=block_for(world, wide))
     cells, left = Refinement(start), WORK_A_CELL * budget
-    latest = _LATEST_IN_SETTLES * max(world.step_at(region.settle), 20)
+    latest = latest_arrival(world)
     with task("Proving that it gets there") as report, one_blas_thread():
         while True:
             blame = np.ones(cells.open.boxes[:, 0].shape)

@@ -15,6 +15,7 @@ from steadyhold_controllers.proof.trusted.flow import (
     enclosure_steps,
     plant_rates,
     rows_of,
+    samples_of,
 )
 from steadyhold_controllers.proof.trusted.intervals import (
     ROUNDING,
@@ -148,7 +149,7 @@ def _disjoint(rules: DecisionList, whole: Floats) -> tuple[Floats, Integers]:
 def period_maps(world: World, memory: Memory, boxes: Floats, commands: Floats) -> Maps:
     """The disturbance is enclosed as a state that holds still, so that it pushes all features as one."""
     features, moving, lanes = len(world.region.target), memory.moving, len(boxes)
-    compare_with_numbers(world, boxes[:8, :, :features].mean(axis=1), commands[:8])
+    compare_with_numbers(world, *samples_of(boxes[:, 0, :features], boxes[:, 1, :features], commands))
     pushed, plant = np.flatnonzero(world.disturbance.uniform), plant_rates(world)
     # The entries that the motion depends on: those that move, and commands that arrive late.
     carried = np.union1d(range(moving), np.flatnonzero(memory.arriving[:, : memory.size].any(axis=0))).astype(

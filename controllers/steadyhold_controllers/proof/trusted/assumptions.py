@@ -122,7 +122,7 @@ def assumptions(scenario: ScenarioLike, spreads: Mapping[str, Any], sigmas: floa
     listed = [
         f"The plant is {world.plant.name}" + (f", with {parameters}." if parameters else "."),
         f"An action is chosen every {world.dt:g} s, and is held until the next. Nothing fails.",
-        f"The disturbance in each period is anything within {pushes}.",
+        f"The disturbance is steady through each period, at anything within {pushes}.",
         f"The sensor error is anything within {each(features, sensors.bias, sensors.error_bound)}.",
     ]
     if chance := chance_beyond(scenario.world, sigmas):
@@ -140,6 +140,8 @@ def assumptions(scenario: ScenarioLike, spreads: Mapping[str, Any], sigmas: floa
         listed.append(f"An input that has changed is held for at least {numbers(actuators.dwell)} s.")
     if actuators.delay:
         listed.append(f"Commands take effect {actuators.delay:g} s late. Before a run they are the idle one.")
+    if any(round(delay / world.dt, 9) % 1 for delay in (sensors.delay, actuators.delay)):
+        listed.append("A delay that ends within a period gives a weighted mean of the values on either side.")
     if actuators.lag.any():
         listed.append(f"The actuators lag by {numbers(actuators.lag)} s, and are at rest when a run starts.")
     if (actuators.gain != 1).any() or actuators.thrust_error.any():

@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadyhold_controllers.bound_rules import DecisionList
+from steadyhold_controllers.proof.trusted.modes import MOST_MODES
 from steadyhold_controllers.proof.trusted.paving import LEAF, MOST_DEPTH, UNPROVED, Paving
 from steadyhold_controllers.proof.trusted.polytope_images import MOST_ENTRIES, box_of, with_box
 from steadyhold_core.archives import ArchiveFormat, open_archive
 from steadyhold_core.arrays import Floats
 from steadyhold_core.files import PathLike
 from steadyhold_sim.plants.plant import flattened
+from steadyhold_sim.plants.user import probe
 from steadyhold_sim.world import World
 
 _FORMAT = ArchiveFormat("certificate", 1, "prove", is_compressed=True)
@@ -100,13 +102,15 @@ def polytope_arrays(polytope: KeptPolytope) -> dict[str, NDArray[Any]]:
 def polytope_from(arrays: Mapping[str, NDArray[Any]]) -> KeptPolytope:
     """Raises ValueError unless the arrays fit one another."""
     normals, bounds, domain, *blocks = (
-        np.array(arrays[f"polytope.{part}"], float, order="C") for part in KeptPolytope._fields
+        np.ascontiguousarray(arrays[f"polytope.{part}"]) for part in KeptPolytope._fields
     )
+    if any(part.dtype != np.float64 for part in (normals, bounds, domain, *blocks)):
+        raise ValueError("the polytope has arrays of the wrong kind")
     count, size = normals.shape
     if not (
         size <= MOST_ENTRIES
         and bounds.ndim == 2
-        and len(bounds)
+        and 0 < len(bounds) <= MOST_MODES
         and 2 * size <= bounds.shape[1] <= count <= _MOST_NORMALS
     ):
         raise ValueError("the polytope has arrays of the wrong size")
@@ -169,8 +173,10 @@ def formulas(rules: DecisionList) -> tuple[str, ...]:
 def scenario_digest(world: World) -> str:
     """Of the numbers that a proof rests on. The plant enters by what it computes, so its file may be reworded."""
     region, sensors, actuators = world.region, world.sensors, world.actuators
-    probe = region.target + region.half_width * np.linspace(0.3, 0.7, len(region.target))
-    slopes = [world.plant.slope(probe.copy(), command.copy(), world.parameters) for command in world.commands]
+    state = region.target + region.half_width * np.linspace(0.3, 0.7, len(region.target))
+    slopes = probe(
+        world.plant, np.tile(state, (len(world.commands), 1)), world.commands, world.parameters
+    ).rates
     numbers = (
         (world.dt, flattened(world.parameters), world.dispersion, world.commands, world.disturbance.uniform),
         (region.target, region.half_width, actuators.gain, actuators.thrust_error),

@@ -27,6 +27,8 @@ from steadyhold_core.arrays import Flags, Floats, Indices
 from steadyhold_core.progress import task
 from steadyhold_sim.world import World
 
+_LATEST_IN_SETTLES, _PERIODS_ALWAYS_CHECKED = 5, 10_000
+
 
 def fault_in(certificate: Certificate, world: World, rules: DecisionList) -> str | None:
     """Why the certificate does not prove its claims for this plant under these rules; None if it does.
@@ -73,10 +75,20 @@ def polytope_fault(polytope: KeptPolytope, world: World, rules: DecisionList) ->
 def arrival_fault(starts: Paving, goal: KeptPolytope, world: World, rules: DecisionList) -> str | None:
     if starts.box.shape[1] != len(world.region.target):
         return "its starts have another number of features than the plant"
-    for node, box in zip(*starts.leaves(), strict=True):
-        if periods_to_arrive(world, rules, goal, box, starts.rank[node]) is None:
-            return f"the loop may not arrive in time from {_cell_about(box)}"
+    if starts.rank.max() > (most := max(latest_arrival(world) + 1, _PERIODS_ALWAYS_CHECKED)):
+        return f"its starts take {starts.rank.max():,} periods to arrive, and up to {most:,} are checked"
+    cells = starts.leaves()
+    with task("Checking the certificate") as report:
+        for done, (node, box) in enumerate(zip(*cells, strict=True)):
+            report(done / len(cells.nodes))
+            if periods_to_arrive(world, rules, goal, box, starts.rank[node]) is None:
+                return f"the loop may not arrive in time from {_cell_about(box)}"
     return None
+
+
+def latest_arrival(world: World) -> int:
+    """The most periods for which a start is followed."""
+    return _LATEST_IN_SETTLES * max(world.step_at(world.region.settle), 20)
 
 
 def periods_to_arrive(

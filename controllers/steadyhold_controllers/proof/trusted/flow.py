@@ -25,12 +25,13 @@ from steadyhold_controllers.proof.trusted.intervals import (
 )
 from steadyhold_core.arrays import Floats
 from steadyhold_sim.plants.plant import Vector, named
+from steadyhold_sim.plants.user import probe
 from steadyhold_sim.world import World
 
 _TUBE_TRIES = 12
 _TUBE_ROOM = 0.1
 _LANES_AT_ONCE = 4096
-_STATES_COMPARED = 32
+_STATES_COMPARED = 64
 _LONGEST_STEP_IN_TIME_CONSTANTS = 0.6
 
 Rates = Callable[[Sequence[Interval]], list[Interval]]
@@ -54,8 +55,8 @@ class Flows(NamedTuple):
 
 def enclose_flows(world: World, lower: Floats, upper: Floats, commands: Floats) -> Flows:
     """Enclose a period from each box under its command (all in rows), for every disturbance and dispersion."""
-    parts, substeps, few = [], enclosure_steps(world), slice(None, None, 1 + len(lower) // _STATES_COMPARED)
-    compare_with_numbers(world, (lower[few] + upper[few]) / 2, commands[few])
+    parts, substeps = [], enclosure_steps(world)
+    compare_with_numbers(world, *samples_of(lower, upper, commands))
     for first in range(0, len(lower), _LANES_AT_ONCE):
         lanes = slice(first, first + _LANES_AT_ONCE)
         with np.errstate(all="ignore"):
@@ -92,28 +93,37 @@ def _fastest_rate(world: World, state: Floats, command: Floats) -> float:
         return 0.0
 
 
+def samples_of(lower: Floats, upper: Floats, commands: Floats) -> tuple[Floats, Floats]:
+    """States all over these boxes, many of them on a face, and the command of each."""
+    random = np.random.default_rng(0)
+    rows = random.integers(len(lower), size=_STATES_COMPARED)
+    shares = random.uniform(-0.25, 1.25, lower[rows].shape).clip(0, 1)
+    return lower[rows] + shares * (upper[rows] - lower[rows]), commands[rows]
+
+
 def compare_with_numbers(world: World, states: Floats, commands: Floats) -> None:
-    """Refuse a function that is another one on intervals, as `except:`, `isinstance` or randomness can make it."""
+    """Refuse a function that is another one on intervals, as `isinstance` or randomness can make it."""
     with np.errstate(all="ignore"):
         state, inputs = ([exactly(row) for row in table.T] for table in (states, commands))
         rates = _rates(world, inputs, named(world.parameters), state)
-    pairs = zip(states.copy(), commands.copy(), strict=True)
-    numbers = np.array([world.plant.slope(*pair, world.parameters) for pair in pairs])
+    numbers = probe(world.plant, states, commands, world.parameters).rates
     lower, upper = (rows_of(rates, part, numbers.T.shape).T for part in ("lower", "upper"))
-    if ((numbers < lower) | (numbers > upper)).any():
+    agrees = ((lower <= numbers) & (numbers <= upper)).all(axis=1)
+    if not (agrees | np.isnan(lower + upper).any(axis=1)).all():  # Where it is undefined, nothing is proved.
         raise NotOnIntervalsError("it gives other results there than on numbers, or draws random ones")
 
 
 def _rates(world: World, inputs: Sequence[Interval], p: Vector, state: Sequence[Interval]) -> list[Interval]:
+    refusal, failure = NotOnIntervalsError.latest, None
     for function in world.plant.forms:
+        refusal.set(None)
         try:
             found = function(np.array(state, dtype=object), np.array(inputs, dtype=object), p)
-            return [as_interval(rate) for rate in found]
+            if refusal.get() is None:
+                return [as_interval(rate) for rate in found]
         except Exception as error:  # A user's function can raise anything.
             failure = error
-    cause = failure.__cause__ if isinstance(failure.__cause__, NotOnIntervalsError) else failure
-    reason = str(cause) if isinstance(cause, NotOnIntervalsError) else f"it raises {failure!r}"
-    raise NotOnIntervalsError(reason) from failure
+    raise NotOnIntervalsError(refusal.get() or f"it raises {failure!r}") from failure
 
 
 def _rates_under(world: World, commands: Floats) -> Rates:

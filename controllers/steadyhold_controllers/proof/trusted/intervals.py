@@ -5,6 +5,7 @@ a linear function of the state. The second is what keeps an enclosure from growi
 """
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import reduce
 from typing import Any, NoReturn
 
@@ -24,6 +25,13 @@ UNDERFLOW = 1e-300
 
 class NotOnIntervalsError(TypeError):
     """The function did something that has no meaning for an interval."""
+
+    latest = ContextVar[str | None]("latest", default=None)
+    """Its reason stays here, since the function may catch it and go on another way than it does on numbers."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.latest.set(reason)
 
 
 class Interval(NDArrayOperatorsMixin):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from steadyhold_controllers.proof.trusted.intervals import ROUNDING, as_interval, middle_and_radius, variables
+from steadyhold_controllers.proof.trusted.paving import Paving
 from steadyhold_controllers.proof.trusted.pieces import Owned, one_each
 from steadyhold_core.arrays import Flags, Floats
 from steadyhold_sim.angles import whole_turns
@@ -46,6 +47,17 @@ def outside_of(avoided: Floats, cells: Floats) -> Owned:
         starts = np.append(0, np.bincount(owners, minlength=len(cells)).cumsum())
         states = Owned(starts.astype(np.int32), boxes[owners.argsort(kind="stable")])
     return states
+
+
+def allowed_share(world: World, paving: Paving, starts: Floats) -> float:
+    """Of the part of a box that is outside what must be avoided, the share in proved cells. Only all gives 1."""
+    parts = outside_of(avoided_boxes(world), starts[None]).boxes
+    shares = np.array([paving.share_of(part) for part in parts])
+    if (shares == 1).all():
+        return 1.0
+    is_wide = starts[0] < starts[1]
+    volumes = (np.ptp(parts, axis=1)[:, is_wide] / np.ptp(starts, axis=0)[is_wide]).prod(axis=1)
+    return min(float(shares @ volumes / (volumes.sum() or 1.0)), 1 - 2.0**-53)
 
 
 def _are_apart(boxes: Floats, avoided: Avoid) -> Flags:

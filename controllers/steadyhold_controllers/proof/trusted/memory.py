@@ -51,7 +51,9 @@ class Affine(NamedTuple):
 
     def pushed(self, bounds: Floats) -> "Affine":
         """With each row off by up to its bound."""
-        return self.plus(np.eye(len(bounds)), Affine.of(0 * self.matrix, 0.0, np.diag(bounds)[:, bounds > 0]))
+        return self.plus(
+            np.eye(len(bounds)), Affine.of(0 * self.matrix, 0.0, np.diag(bounds)[:, bounds != 0])
+        )
 
     def after(self, first: "Affine") -> "Affine":
         constant = Affine.of(np.zeros((len(self.matrix), first.matrix.shape[1])), self.offset, self.pushes)
@@ -235,7 +237,9 @@ def memory_of(
         same if is_waiting else correction,
         seen,
         started,
-        Affine.of(lift + right, start.offset - right @ (origin + estimator.start[: len(features)])),
+        Affine.of(
+            lift + right, start.offset - right @ (origin + estimator.start[: len(features)]), start.pushes
+        ),
         scale + np.where(own > 0, own, 1.0) @ filtered,
         handled,
     )
