@@ -9,16 +9,16 @@ import numpy as np
 
 from steadyhold.design import coverage, synthesize
 from steadyhold.design.catalog import name_of
-from steadyhold.design.estimation import designed
+from steadyhold.design.estimation import designed, seen_names
 from steadyhold.design.trial import TriedRecognizer, tried
 from steadyhold.proofs import BUDGET, attempt_proof, checked_budget
+from steadyhold_controllers.action_sets import has_a_choice
 from steadyhold_controllers.estimators.joint_family import estimator_at
 from steadyhold_controllers.estimators.kalman import EstimatorDesign
 from steadyhold_controllers.proof.attempt import Method
 from steadyhold_controllers.proof.result import Proof
 from steadyhold_controllers.proof.search.banded_laws import BandedLaws
 from steadyhold_controllers.proof.search.counterexamples import Counterexamples
-from steadyhold_controllers.proof.search.refinement import Found
 from steadyhold_controllers.proof.trusted.assumptions import SIGMAS, bounded, why_no_paving, why_unprovable
 from steadyhold_controllers.proof.trusted.intervals import NotOnIntervalsError
 from steadyhold_controllers.synthesis.closed_loop import Verifier
@@ -60,7 +60,7 @@ def designed_for_proof(
     """
     usual = synthesize.synthesize(scenario, seed)
     best, notes = (usual, Proof(scenario, name_of(usual), reason="it was stopped")), []
-    failures: list[Found] = []
+    has_counterexamples = False
     is_few = len(scenario.feature_names) <= _FEATURES_WORTH_PAVING
     designs: dict[str, Callable[[], Recognizer | None]] = {"the usual rules": lambda: usual}
     if scenario.spec.synthesis.table is None and not coverage.uncovered(scenario):
@@ -71,7 +71,7 @@ def designed_for_proof(
             )
         if is_few and not why_no_paving(designed(scenario).world):
             designs["rules that learn from the safety game"] = lambda: (
-                _taught(scenario, seed, budget) if failures and best[1].start_share != 1 else None
+                _taught(scenario, seed, budget) if has_counterexamples and best[1].start_share != 1 else None
             )
     try:
         for number, (title, design) in enumerate(designs.items(), 1):
@@ -81,7 +81,8 @@ def designed_for_proof(
                     continue
                 method: Method = "auto" if is_few else "polytope"
                 proof, failure = attempt_proof(scenario, recognizer, budget, True, method)
-            failures += [failure] if failure and number == 1 else []
+            if number == 1:
+                has_counterexamples = failure is not None
             notes.append(f"Attempt {number}, {title}: {proof.verdict}")
             best = (recognizer, proof) if number == 1 or proof.progress > best[1].progress else best
             if best[1].progress == 1 or (number > 1 and best[1].holds and best[1].start_share == 1):
@@ -96,7 +97,7 @@ def _banded(
     scenario: Scenario, banded: Callable[[], BandedLaws | None], seed: int | None, reach: float
 ) -> Recognizer | None:
     stated, laws = scenario.spec.synthesis, banded()
-    if laws is None or (gains := laws.tuned(reach, stated.seed if seed is None else seed)) is None:
+    if laws is None or (gains := laws.tuned(reach, synthesize.seed_for(scenario, seed))) is None:
         return None
     recognizer = laws.recognizer(gains, scenario.region.typical(stated.precedents))
     return recognizer if len(recognizer.rules) <= (stated.rules or stated.most_rules or np.inf) else None
@@ -105,6 +106,8 @@ def _banded(
 def _banded_laws(scenario: Scenario) -> BandedLaws | None:
     """On the readings, if those will do; or else on the estimator that leaves the worst case most room."""
     world, found = bounded(scenario.world, SIGMAS), list[BandedLaws]()
+    if not has_a_choice(world.commands):
+        return None
     for estimator in _estimators(scenario, world):
         if why_unprovable(seen := replace(world, estimator=estimator)):
             continue
@@ -117,10 +120,8 @@ def _banded_laws(scenario: Scenario) -> BandedLaws | None:
 
 def _estimators(scenario: Scenario, world: World) -> Iterator[Estimator | None]:
     """A Kalman filter trusts the disturbance to average out. The worst case does not, and calls for a quicker one."""
-    stated, names = (
-        scenario.spec.estimator,
-        (scenario.feature_names, scenario.input_names, scenario.output_names),
-    )
+    stated = scenario.spec.estimator
+    names = (scenario.feature_names, scenario.input_names, scenario.output_names)
     if not (world.sensors.outputs or stated.enabled):
         yield None
     usual = designed(scenario).world.estimator
@@ -150,4 +151,4 @@ def _taught(scenario: Scenario, seed: int | None, budget: int) -> Recognizer:
 
         return verify
 
-    return synthesize.in_closed_loop(scenario, seed, np.empty((0, len(scenario.feature_names))), verifier)
+    return synthesize.in_closed_loop(scenario, seed, np.empty((0, len(seen_names(scenario)))), verifier)

@@ -16,6 +16,10 @@ def full_scale(commands: Floats) -> Floats:
     return np.where(largest > 0, largest, 1.0)
 
 
+def has_a_choice(commands: Floats) -> bool:
+    return bool(np.ptp(commands, axis=0).any())
+
+
 def action_table(commands: Floats) -> tuple[list[int], Integers]:
     """The inputs that get a list each, and the action for each combination of their rising levels.
 

@@ -123,10 +123,8 @@ class _Pickler(pickle.Pickler):
         if is_resource or isinstance(recipe, str):
             return self._share(value)
         if len(recipe) == 5 and isinstance(recipe[2], dict) and not hasattr(kind, "__setstate__"):
-            return (
-                *recipe,
-                _update_vars,
-            )  # pickle would ask the empty instance, and trip a proxy's __getattr__.
+            # pickle would ask the empty instance, and trip a proxy's __getattr__.
+            return *recipe, _update_vars
         return recipe
 
     def _share(self, value: Any) -> Any:
@@ -170,14 +168,8 @@ def _class(kind: type) -> Any:
             continue  # Making the class makes these.
         is_method = isinstance(value, FunctionType | staticmethod | classmethod | property)
         (records if name.startswith("__") and not is_method else attributes)[name] = value
-    return (
-        type(kind),
-        (kind.__name__, kind.__bases__, _Shared(records)),
-        attributes,
-        None,
-        None,
-        _set_attributes,
-    )
+    arguments = kind.__name__, kind.__bases__, _Shared(records)
+    return type(kind), arguments, attributes, None, None, _set_attributes
 
 
 def _is_users(names: Names) -> bool:

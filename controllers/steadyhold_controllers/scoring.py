@@ -38,7 +38,8 @@ class Score:
 
     @property
     def cost(self) -> float:
-        return ranking_cost(self.metrics["cost"])
+        """The mean, in which diverged runs rank by their number, above any finite cost."""
+        return float(np.minimum(self.metrics["cost"], 1e30).mean())
 
     @property
     def strain(self) -> float:
@@ -106,8 +107,3 @@ def _with_lasting_targets(batch: Batch) -> Floats:
         with np.errstate(invalid="ignore"):
             settled += batch.metrics()["cost"] - early
     return np.asarray(batch.metrics()["cost"] + _LONGER_STAYS * settled)
-
-
-def ranking_cost(costs: Floats) -> float:
-    """The mean of `costs`, in which diverged runs rank by their number, above any finite cost."""
-    return float(np.minimum(costs, 1e30).mean())

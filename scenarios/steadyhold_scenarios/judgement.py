@@ -96,13 +96,10 @@ def never_reached(scenario: Scenario) -> list[str]:
         (event.time, f"the event at {event.time:g} s ({describe(event)})")
         for event in events[-_MOST_EVENTS_NAMED:]
     ]
-    missed += [
-        (time + settle, f"the target of {time:g} s has had region.settle = {settle:g} s")
-        for time in (
-            step * scenario.dt for step, _ in scenario.schedule.changes[-1:] if step < scenario.steps
-        )
-        if not reaches(scenario, time + settle)
-    ]
+    for step, _ in scenario.schedule.changes[-1:]:
+        time = step * scenario.dt
+        if step < scenario.steps and not reaches(scenario, time + settle):
+            missed.append((time + settle, f"the target of {time:g} s has had region.settle = {settle:g} s"))
     if not missed:
         return []
     times, names = zip(*missed, strict=True)

@@ -138,7 +138,8 @@ def _make_way(document: Document, new_keys: Collection[str]) -> None:
         document.pop("actions", None)
     elif "actions" in new_keys and isinstance(inputs := document.pop("inputs", None), dict):
         plant, actuators = document.get("plant"), document.get("actuators", {})
-        is_users = isinstance(plant, dict) and plant.get("model") not in ("spinner", "attitude", "pointing")
+        # Of the plants that go by a bare name, all but "linear" have their own names for their inputs.
+        is_users = isinstance(plant, dict) and not re.fullmatch(r"(?!linear)\w+", str(plant.get("model", "")))
         if is_users and isinstance(actuators, dict):
             document["actuators"] = {"names": list(inputs)} | actuators
 

@@ -47,9 +47,8 @@ def _flat(function: Equation, own: dict[str, Any]) -> Equation:
 
 def _interconnected(system: Any) -> tuple[Equation, Equation]:
     updates, outputs = zip(*map(equations_of, system.syslist), strict=True)
-    state_ends, input_ends = np.cumsum([(part.nstates, part.ninputs) for part in system.syslist], axis=0)[
-        :-1
-    ].T
+    sizes = [(part.nstates, part.ninputs) for part in system.syslist]
+    state_ends, input_ends = np.cumsum(sizes, axis=0)[:-1].T
     feedback, entry, exit_, own = system.connect_map, system.input_map, system.output_map, dict(system.params)
 
     def of_parts(equations: Any, time: float, state: Any, inputs: Any, params: Any) -> Any:

@@ -189,7 +189,7 @@ def load_user_plant(
         _try_out(plant, code, parameters, region.target, commands[0])
         return user_plant(plant, code.function, parameters, used, region, commands)
     imports = Imports(code.path)
-    name, function = code.load_named(("derivative", "step"), imports)
+    name, function = code.load(("derivative", "step"), imports)
     is_map = given[1] if (given := given_function(spec.plant.model)) else name == "step"
     plant = Plant(code.label, code.label, imports.serving(function), tuple(features), is_map=is_map)
     with imports.watching():

@@ -139,9 +139,8 @@ class Scenario:
         """The default one loads the plant to find its resting input."""
         if self._stated_cost:
             return self._stated_cost
-        return default_cost(self.region, _commands(self.actions), self._outline.rest)._replace(
-            switch=self._switch
-        )
+        usual = default_cost(self.region, _commands(self.actions), self._outline.rest)
+        return usual._replace(switch=self._switch)
 
     @cached_property
     def idle(self) -> int:

@@ -117,13 +117,14 @@ def actuators(
     is_thruster = np.ones(len(inputs), bool)
     named_wheels = [index_of("actuators.wheels", wheel, inputs) for wheel in stated.wheels or ()]
     is_thruster[list(usual_wheels) if stated.wheels is None else named_wheels] = False
+    per_impulse = 1 / _STANDARD_GRAVITY / stated.arm / stated.specific_impulse
     return Actuators(
         is_thruster,
         gain=_each(stated, "actuators", "gain", inputs),
         thrust_error=_each(stated, "actuators", "thrust_error", inputs),
         lag=_each(stated, "actuators", "lag", inputs),
         minimum_impulse=_each(stated, "actuators", "minimum_impulse", inputs) * is_thruster,
-        propellant_per_impulse=has_thrusters / _STANDARD_GRAVITY / stated.arm / stated.specific_impulse,
+        propellant_per_impulse=per_impulse if has_thrusters else 0.0,
         delay=stated.delay,
         dwell=_each(stated, "actuators", "dwell", inputs),
     )

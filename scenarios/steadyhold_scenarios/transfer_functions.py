@@ -31,7 +31,7 @@ def realized(transfer: Any, outputs: Sequence[str]) -> Realization:
         raise BadValueError("plant.model is a gain, with no states. Give one with dynamics.")
     if d.shape == (1, 1):
         a, b, _ = entries[0][0]
-        a, b, c, orders = a, b[:, None], np.eye(1, len(a)), [len(a)]
+        b, c, orders = b[:, None], np.eye(1, len(a)), [len(a)]
     else:
         a, b, c, orders = _minimal(*_side_by_side(entries))
     names = outputs or [f"y{row}" if len(d) > 1 else "y" for row in range(len(d))]
@@ -70,9 +70,8 @@ def _side_by_side(entries: list[list[tuple[Floats, Floats, float]]]) -> tuple[Fl
         a, markov, _ = entries[row][column]
         if markov.any():
             balanced, (scale, _) = matrix_balance(a, permute=False, separate=True)
-            size = np.sqrt(
-                np.linalg.norm(markov / scale) * scale[0]
-            )  # So that B and C share an entry's gain.
+            # So that B and C share an entry's gain.
+            size = np.sqrt(np.linalg.norm(markov / scale) * scale[0])
             blocks.append(balanced)
             drives.append(np.outer(markov / scale * scale[0] / size, np.eye(len(entries[0]))[column]))
             shown.append(np.outer(np.eye(len(entries))[row], np.eye(len(a))[0] * size))

@@ -76,10 +76,7 @@ class UserCode:
         # Git may rewrite line ends on another machine, and that changes no code.
         return hashlib.sha256(self.source.replace(b"\r\n", b"\n")).hexdigest()
 
-    def load(self, usual_name: str, imports: Imports) -> Callable[..., Any]:
-        return self.load_named((usual_name,), imports)[1]
-
-    def load_named(self, usual_names: Sequence[str], imports: Imports) -> tuple[str, Callable[..., Any]]:
+    def load(self, usual_names: Sequence[str], imports: Imports) -> tuple[str, Callable[..., Any]]:
         """Run the file afresh and find the function: the named one, else the first usual one, else the only one."""
         module = ModuleType(_MODULE)
         module.__file__ = str(self.path.resolve())

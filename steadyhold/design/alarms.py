@@ -43,9 +43,8 @@ def fault_alarm(scenario: Scenario | PathLike) -> FaultAlarm:
     scenario = load_scenario(scenario)
     if scenario.sensors.outputs:
         raise InputError(f"{scenario.source}: {NEEDS_EVERY_FEATURE}")
-    if (
-        designed(scenario).world.estimator is not None
-    ):  # A filter would smooth over the fault that it looks for.
+    # A filter would smooth over the fault that it looks for.
+    if designed(scenario).world.estimator is not None:
         scenario = scenario.with_overrides({"estimator.enabled": False})
     stated = scenario.spec.alarm
     actuator = stated.actuator or scenario.input_names[0]

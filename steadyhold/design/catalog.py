@@ -52,7 +52,7 @@ class PythonFileController(Controller):
 
     def new_policy(self) -> Policy:
         imports = Imports(self.model.path)
-        function = self.model.load("decide", imports)
+        _, function = self.model.load(("decide",), imports)
         with imports:
             function = function() if isinstance(function, type) else function
             policy = callable_policy(function, self.name, self.scenario.actions)

@@ -5,7 +5,7 @@ from typing import Any
 from steadyhold.design.cache import design_key, kept_document
 from steadyhold.design.estimation import designed, seen_names
 from steadyhold.design.logs import table_digest
-from steadyhold.design.synthesize import checked_seed, precedents
+from steadyhold.design.synthesize import precedents, seed_for
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.companion_policies import companion_policy
 from steadyhold_controllers.scoring import score
@@ -30,7 +30,7 @@ def companion(scenario: Scenario | PathLike, kind: str, seed: int | None = None)
     scenario = load_scenario(scenario)
     synthesis = scenario.spec.synthesis
     settings = dict(getattr(scenario.spec, one_of("kind", kind, COMPANIONS)))
-    chosen = synthesis.seed if seed is None else checked_seed(seed)
+    chosen = seed_for(scenario, seed)
 
     def fit() -> dict[str, Any]:
         table = precedents(scenario, chosen)
@@ -49,7 +49,7 @@ def companion(scenario: Scenario | PathLike, kind: str, seed: int | None = None)
 
 
 def _templates(scenario: Scenario, settings: dict[str, Any]) -> list[Classifier]:
-    """One of each length: a term that mends a few precedents can lose the craft, which only a flight shows."""
+    """One of each length: a term that repairs a few precedents can lose the plant, which only a run shows."""
     most = settings["terms"]
     lengths = {*range(1, min(most, _LENGTHS_TRIED)), most} if settings["allowance"] is None else {most}
     return [

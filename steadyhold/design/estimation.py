@@ -105,9 +105,7 @@ def _search(design: EstimatorDesign, model_error: float | None, unfiltered: Worl
         rival, runs = LookAheadFamily(LOOK_AHEAD, unfiltered, *names), Budget.of(world).runs(_RUNS_COMPARED)
         rivals_values = tuned_parameters(rival, *LOOK_AHEAD_EFFORT)
         lost, objective = quick_score(world, joint.policy(values), 0, runs).rank
-        if quick_score(unfiltered, rival.policy(rivals_values), 0, runs).rank <= (
-            lost,
-            objective + _WORTH_A_FILTER,
-        ):
+        rivals_rank = quick_score(unfiltered, rival.policy(rivals_values), 0, runs).rank
+        if rivals_rank <= (lost, objective + _WORTH_A_FILTER):
             return found(None, rivals_values)
     return found(estimator_at(design, model_error, values), law_part(values))

@@ -78,9 +78,9 @@ def viper_trees(scenario: Scenario) -> Iterator[tuple[int, Policy]]:
         learner = tree(max_leaf_nodes=leaves, random_state=0)
         learner.fit(errors(states), regret.argmin(axis=1), sample_weight=regret.max(axis=1))
         actions = learner.classes_[learner.tree_.value[:, 0].argmax(axis=1)]
-        return learner.get_n_leaves(), batch_policy(
-            lambda states: actions[learner.tree_.apply(errors(states).astype(np.float32, order="C"))]
-        )
+        leaf_of = learner.tree_.apply
+        policy = batch_policy(lambda states: actions[leaf_of(errors(states).astype(np.float32, order="C"))])
+        return learner.get_n_leaves(), policy
 
     for leaves in sorted(first * 2**power for first in (2, 3) for power in range(9))[:-1]:
         for _ in range(_VIPER_ROUNDS):

@@ -20,10 +20,7 @@ from steadyhold_controllers.synthesis.drafting import PrecedentStates
 from steadyhold_controllers.synthesis.sampling import draw_precedents
 from steadyhold_controllers.synthesis.synthesis_settings import SynthesisSettings
 from steadyhold_controllers.synthesis.warming import compiling_aside
-from steadyhold_controllers.teacher.choice import (
-    TRIAL_RUNS,
-    TeacherChoice,
-)
+from steadyhold_controllers.teacher.choice import TRIAL_RUNS, TeacherChoice
 from steadyhold_controllers.teacher.obstacles import obstacles
 from steadyhold_controllers.teacher.teachers import Teacher
 from steadyhold_core.arrays import Floats
@@ -56,7 +53,7 @@ def precedents(scenario: Scenario | PathLike, seed: int | None = None) -> Table:
     settings = scenario.spec.synthesis
     if settings.table is not None:
         return logged_precedents(scenario)
-    states, actions = draw_precedents(teacher(scenario), settings.precedents, _seed(scenario, seed))
+    states, actions = draw_precedents(teacher(scenario), settings.precedents, seed_for(scenario, seed))
     return Table(states, np.array(list(scenario.actions))[actions], seen_names(scenario))
 
 
@@ -68,8 +65,8 @@ def synthesize(
     `control_states` join the control sample, labelled by the teacher.
     """
     scenario = load_scenario(scenario)
-    stated, seed, features = scenario.spec.synthesis, _seed(scenario, seed), scenario.feature_names
-    features = seen_names(scenario) if stated.table is None else features
+    stated, seed = scenario.spec.synthesis, seed_for(scenario, seed)
+    features = seen_names(scenario) if stated.table is None else scenario.feature_names
     control = np.empty((0, len(features))) if control_states is None else as_states(control_states, features)
 
     def make() -> Recognizer:
@@ -111,18 +108,14 @@ def in_closed_loop(
 ) -> Recognizer:
     with compiling_aside():
         choice = teacher_choice(scenario)
-    stated, taught, seed = scenario.spec.synthesis, teacher(scenario), _seed(scenario, seed)
-    states, words, world = (
-        draw_precedents(taught, stated.precedents, seed)[0],
-        vocabulary(scenario),
-        taught.world,
-    )
+    stated, taught, seed = scenario.spec.synthesis, teacher(scenario), seed_for(scenario, seed)
+    states = draw_precedents(taught, stated.precedents, seed)[0]
+    words = vocabulary(scenario)
+    world = taught.world
     runs = Budget.of(world).runs(TRIAL_RUNS)
-    reasons = (
-        obstacles(world, taught.policy(), runs, scenario.feature_names, words.inputs)
-        if choice.held < 1
-        else []
-    )
+    reasons = []
+    if choice.held < 1:
+        reasons = obstacles(world, taught.policy(), runs, scenario.feature_names, words.inputs)
     settings = SynthesisSettings(
         seed,
         stated.margin,
@@ -169,5 +162,5 @@ def _invariance(scenario: Scenario) -> Callable[[Teacher], Verifier | None] | No
     return invariance_verifier
 
 
-def _seed(scenario: Scenario, seed: int | None) -> int:
+def seed_for(scenario: Scenario, seed: int | None) -> int:
     return scenario.spec.synthesis.seed if seed is None else checked_seed(seed)

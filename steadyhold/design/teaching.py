@@ -11,12 +11,7 @@ from steadyhold_controllers.classical.lqr_look_ahead import LookAheadFamily, Qua
 from steadyhold_controllers.classical.optimizing import tuned_parameters
 from steadyhold_controllers.classical.switching_law import LOOK_AHEAD, SwitchingLaw, law_family
 from steadyhold_controllers.controller import no_control
-from steadyhold_controllers.teacher.choice import (
-    Laws,
-    TeacherChoice,
-    TeacherSettings,
-    choose_teacher,
-)
+from steadyhold_controllers.teacher.choice import Laws, TeacherChoice, TeacherSettings, choose_teacher
 from steadyhold_controllers.teacher.grid_value import MOST_GRID_FEATURES, GridValue
 from steadyhold_controllers.teacher.obstacles import obstacles
 from steadyhold_controllers.teacher.teachers import Teacher

@@ -172,10 +172,8 @@ def _left_by(scenario: Scenario, controller: Controller, lost: Integers) -> dict
     batch.advance(world.step_at(region.settle))
     outside = np.zeros((len(lost), len(scenario.feature_names)), bool)
     while True:
-        first, features = (
-            batch.step,
-            batch.record(min(_STEPS_RECORDED_AT_ONCE, world.steps - batch.step)).features,
-        )
+        first = batch.step
+        features = batch.record(min(_STEPS_RECORDED_AT_ONCE, world.steps - batch.step)).features
         steps = np.arange(first, batch.step + 1)
         errors = region.judged_errors(features - scenario.schedule.shifts(steps))
         outside |= ~(np.abs(errors[:, scenario.schedule.is_judged(steps)]) <= 1).all(axis=1)

@@ -4,6 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
+from steadyhold_controllers.classical.riccati import regulator
+from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.world import World
@@ -28,6 +32,9 @@ class Family(ABC):
     def guesses(self) -> Iterator[Values]:
         """Where tuning may start."""
 
+    def starting_parameters(self) -> Values:
+        return next(self.guesses())
+
     def switching_less(self, values: Values) -> list[Values]:
         """Where switching has a price, `values` with ever more hysteresis, or ever longer cycles.
 
@@ -42,10 +49,25 @@ class Family(ABC):
 
     def checked_policy(self, values: Values) -> Policy:
         """`policy`, for parameters that may have been made for another scenario."""
-        wanted = next(self.guesses())
+        wanted = self.starting_parameters()
         if set(values) != set(wanted):
             raise InputError(
                 f"This {self.kind} law was made for another scenario. It sets {', '.join(values)}, "
                 f"where this one needs {', '.join(wanted)}."
             )
         return self.policy(values)
+
+    def _by_input(self, values: Values, role: str) -> Floats:
+        return np.array([values.get(f"{name}.{role}", 1.0) for name in self.input_names])
+
+    def _by_feature(self, values: Values, role: str, default: float = 1.0) -> Floats:
+        return np.array([values.get(f"{name}.{role}", default) for name in self.feature_names])
+
+    def _regulator(self, a: Floats, b: Floats, values: Values) -> tuple[Floats, Floats]:
+        """P and K, with the weights `Q` and `R` of `values`."""
+        try:
+            return regulator(a, b, self._by_feature(values, "Q"), self._by_input(values, "R"))
+        except (np.linalg.LinAlgError, ValueError) as error:
+            raise InputError(
+                f"No {self.kind} law for {self.world.plant.name}: near the target, its inputs cannot steady it."
+            ) from error

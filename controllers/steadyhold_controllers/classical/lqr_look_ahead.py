@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyhold_controllers.action_sets import action_table, full_scale, mirrored_actions
-from steadyhold_controllers.classical.family import Family
-from steadyhold_controllers.classical.riccati import regulator, scaled
+from steadyhold_controllers.classical.family import Family, Values
+from steadyhold_controllers.classical.riccati import scaled
 from steadyhold_core.arrays import Floats, Indices
 from steadyhold_core.errors import InputError
 from steadyhold_core.jit.arithmetic import greater, lesser, multiply_add
@@ -70,10 +70,7 @@ class LookAheadFamily(Family):
     where the law sees the last commands.
     """
 
-    def starting_parameters(self) -> dict[str, float]:
-        return next(self.guesses())
-
-    def guesses(self) -> Iterator[dict[str, float]]:
+    def guesses(self) -> Iterator[Values]:
         """Bryson's rule on the region and on the start box, with inputs from cheap to dear."""
         region = self.world.region
         reach = np.maximum(
@@ -82,11 +79,14 @@ class LookAheadFamily(Family):
         authority = np.abs(self._model[1]).max(axis=1)
         is_indirect = authority < authority.max() / 2  # As a position is, beside its rate.
         for effort, weights, price, limit in product(
-            (1.0, 1e-2, 30.0, 1e3, 3e4, 1e6), (reach**0, (reach.min() / reach) ** 2), (0.1, 3.0), (2.0, 0.2)
+            (1.0, 1e-2, 30.0, 1e3, 3e4, 1e6),
+            (np.ones_like(reach), (reach.min() / reach) ** 2),
+            (0.1, 3.0),
+            (2.0, 0.2),
         ):
             weights = np.where(region.is_free, 1e-4, weights)
             limits = np.where(is_indirect, limit * reach, 2 * reach.max())
-            features = {"Q": weights, "limit": limits, "aim": reach**0}
+            features = {"Q": weights, "limit": limits, "aim": np.ones_like(reach)}
             yield {
                 **{
                     f"{name}.{role}": float(values[row])
@@ -118,39 +118,34 @@ class LookAheadFamily(Family):
             return bool(self.value(self.starting_parameters()))
         return False
 
-    def policy(self, values: dict[str, float]) -> Policy:
+    def policy(self, values: Values) -> Policy:
         return self.value(values).policy()
 
-    def value(self, values: dict[str, float]) -> QuadraticValue:
-        def each(role: str, names: tuple[str, ...] = self.feature_names, default: float = 1.0) -> Floats:
-            return np.array([values.get(f"{name}.{role}", default) for name in names])
-
-        world, half_width, (a, b, moves, inputs) = self.world, self.world.region.half_width, self._model
-        try:
-            matrix, _ = regulator(a, b, each("Q"), each("R", self.input_names))
-        except (np.linalg.LinAlgError, ValueError) as error:
-            raise InputError(
-                f"No {self.kind} law for {world.plant.name}: near the target, its inputs cannot steady it."
-            ) from error
-        offsets = ((moves @ matrix) * moves).sum(axis=1) + inputs**2 @ each("R", self.input_names)
+    def value(self, values: Values) -> QuadraticValue:
+        world, half_width = self.world, self.world.region.half_width
+        a, b, moves, inputs = self._model
+        matrix, _ = self._regulator(a, b, values)
+        offsets = ((moves @ matrix) * moves).sum(axis=1) + inputs**2 @ self._by_input(values, "R")
         costs = world.cost.of_commands(world.commands)
         offsets += values["price"] * costs * np.median(offsets) / (np.median(costs) or 1.0)
         offsets *= [values.get(name, 1.0) for name in self._thresholds]
         # A resting level that has moved is one more error: it acts as the opposite change of that input.
         rests = [] if world.estimator is None else world.estimator.rest_inputs.tolist()
-        onward, input_weights = np.hstack([a, -b[:, rests]]), each("R", self.input_names)[rests]
+        onward, input_weights = np.hstack([a, -b[:, rests]]), self._by_input(values, "R")[rests]
         slopes = 2 * moves @ matrix @ onward
         slopes[:, len(a) :] -= 2 * inputs[:, rests] * input_weights
         units = np.append(half_width, full_scale(world.commands - world.rest)[rests])
+        aim = world.resting_state + half_width * np.log(self._by_feature(values, "aim")) / 10
+        limits = half_width * self._by_feature(values, "limit", np.inf)
         scores = _Scores(
-            np.append(world.resting_state + half_width * np.log(each("aim")) / 10, world.rest[rests]),
-            np.append(half_width * each("limit", default=np.inf), np.full(len(rests), np.inf)),
+            np.append(aim, world.rest[rests]),
+            np.append(limits, np.full(len(rests), np.inf)),
             np.ascontiguousarray(slopes / units),
             offsets,
             np.ascontiguousarray(world.commands[:, self._last_inputs]),
-            each("hysteresis", self.input_names)[self._last_inputs] * np.median(offsets),
+            self._by_input(values, "hysteresis")[self._last_inputs] * np.median(offsets),
         )
-        shared = onward.T @ matrix @ onward + np.diag(np.append(each("Q"), input_weights))
+        shared = onward.T @ matrix @ onward + np.diag(np.append(self._by_feature(values, "Q"), input_weights))
         return QuadraticValue(scores, shared / np.outer(units, units))
 
     @property

@@ -18,9 +18,7 @@ from steadyhold_sim.loop.policy import Policy, first_rows
 class _PidMemory(NamedTuple):
     error: int  # This and the next two have a row for each input.
     integral: int
-    pulses: (
-        int  # Over the present cycle: the steps on, plus a cycle's steps for each rung of the lower level.
-    )
+    pulses: int  # In this cycle: the steps on, plus a cycle's steps for each rung of the lower level.
     step: int = 1
     new_error: int = 1
     demand: int = 1
@@ -49,47 +47,39 @@ class PidFamily(SwitchingFamily):
     `Kp` is in full scale a half-width. `Ti`, `Td` and the modulator's `cycle` are in steps.
     """
 
-    def starting_parameters(self) -> Values:
-        return next(self.guesses())
-
     def guesses(self) -> Iterator[Values]:
         shared = {
             name: value
-            for name, value in super().starting_parameters().items()
+            for name, value in self._usual_parameters().items()
             if ".weight." in name or name.endswith((".priority", ".feedforward"))
         }
-        settle, dwell = (
-            self.world.step_at(self.world.region.settle),
-            self.world.actuators.dwell_steps(self.world.dt),
-        )
+        settle = self.world.step_at(self.world.region.settle)
+        dwell = self.world.actuators.dwell_steps(self.world.dt)
         for gain, reset, cycle in product((1.0, 0.3, 3.0, 10.0, 0.1, 30.0), (1.0, 30.0), (1.0, 3.0, 8.0)):
             terms = {"Kp": gain, "Ti": reset * settle, "Td": 0.1}
             each = {f"{name}.{role}": value for name in self.input_names for role, value in terms.items()}
             yield shared | each | {"cycle": cycle * max(int(dwell.max()), 1)}
 
     def policy(self, values: Values) -> Policy:
-        def each(role: str) -> Floats:
-            return np.array([values.get(f"{name}.{role}", 1.0) for name in self.input_names])
-
         inputs, region = len(self.input_names), self.world.seen_region
         weights = (
             self._weights * self._by_input_and_feature(values, "weight", 1.0) / self.world.region.half_width
         )
-        ladders = [[*-self._levels(row, "-")[::-1], 0.0, *self._levels(row, "+")] for row in range(inputs)]
-        rungs = max(map(len, ladders))
-        strides, _, distances = self._combinations
+        proportional = self._by_input(values, "Kp")[:, None] * weights
+        rungs = max(map(len, self._all_levels))
+        strides, _, _ = self._combinations
         memory = _PidMemory(inputs, inputs, inputs)
         tables = _PidTables(
             first_rows(memory),
             self._aim,
-            np.pad(each("Kp")[:, None] * weights, ((0, 0), (0, len(region.target) - weights.shape[1]))),
+            np.pad(proportional, ((0, 0), (0, len(region.target) - weights.shape[1]))),
             self._feedforward(values),
-            1 / each("Ti"),
-            each("Td"),
+            1 / self._by_input(values, "Ti"),
+            self._by_input(values, "Td"),
             float(max(round(values["cycle"]), 1)),
-            np.array([ladder + ladder[-1:] * (rungs - len(ladder)) for ladder in ladders]),
+            np.array([ladder + ladder[-1:] * (rungs - len(ladder)) for ladder in self._all_levels]),
             strides,
-            (distances * each("priority")).sum(axis=-1).argmin(axis=1).astype(np.int32),
+            self._nearest_actions(values),
         )
         return Policy(_decide_by_pid, tables, memory._asdict())
 
@@ -114,20 +104,16 @@ def _decide_by_pid(law: _PidTables, memory: Floats, measured: Floats, action: In
 
 @inline
 def _demand(law: _PidTables, row: int, memory: Floats, measured: Floats) -> None:
-    error, demand, is_first = (
-        memory[law.rows.new_error],
-        memory[law.rows.demand],
-        memory[law.rows.step, 0] == 0,
-    )
+    error = memory[law.rows.new_error]
+    demand = memory[law.rows.demand]
+    is_first = memory[law.rows.step, 0] == 0
     last_error, integral = memory[law.rows.error + row], memory[law.rows.integral + row]
     for lane in each_lane(len(error)):
         error[lane] = demand[lane] = 0.0
     for column in range(len(law.target)):
-        weight, forward, target = (
-            law.proportional[row, column],
-            law.feedforward[row, column],
-            law.target[column],
-        )
+        weight = law.proportional[row, column]
+        forward = law.feedforward[row, column]
+        target = law.target[column]
         for lane in each_lane(len(error) if weight != 0.0 or forward != 0.0 else 0):
             error[lane] += weight * (measured[column, lane] - target)
             demand[lane] += forward * (measured[column, lane] - target)

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyhold_controllers.action_sets import full_scale
-from steadyhold_controllers.classical.family import Family
-from steadyhold_controllers.classical.riccati import regulator, scaled
+from steadyhold_controllers.classical.family import Family, Values
+from steadyhold_controllers.classical.riccati import scaled
 from steadyhold_core.arrays import Floats, Indices, Integers
 from steadyhold_core.errors import InputError
 from steadyhold_core.jit.kernels import kernel
@@ -56,8 +56,8 @@ class SwitchingFamily(Family):
 
     wiring: Floats | None
 
-    def starting_parameters(self) -> dict[str, float]:
-        values: dict[str, float] = {}
+    def _usual_parameters(self) -> Values:
+        values: Values = {}
         for row, name in enumerate(self.input_names):
             for side, levels in self._ladders[row].items():
                 values |= {f"{name}.on{side}{rung + 1}": 0.3 if rung else 0.2 for rung in range(len(levels))}
@@ -75,21 +75,19 @@ class SwitchingFamily(Family):
                 if self.kind == "schmitt":
                     values[f"{name}.curve.{self.feature_names[column]}"] = 0.05
         if self.kind == "lqr-pwpf":
-            values |= {f"{name}.Q": 1.0 for name in self.feature_names[1:]} | {
-                "filter_steps": 2.0,
-                "feedback": 0.3,
-            }
+            values |= {f"{name}.Q": 1.0 for name in self.feature_names[1:]}
+            values |= {"filter_steps": 2.0, "feedback": 0.3}
         if self.kind != "deadband":
             values["hysteresis"] = 0.2
         return values
 
-    def guesses(self) -> Iterator[dict[str, float]]:
-        """The starting parameters, with thresholds from narrow to wide."""
-        start = self.starting_parameters()
+    def guesses(self) -> Iterator[Values]:
+        """The usual parameters, with thresholds from narrow to wide."""
+        start = self._usual_parameters()
         for factor in (1.0, 0.3, 0.1, 0.03, 3.0):
             yield {name: value * (factor if ".on" in name else 1.0) for name, value in start.items()}
 
-    def policy(self, values: dict[str, float]) -> Policy:
+    def policy(self, values: Values) -> Policy:
         half_width, inputs = self.world.region.half_width, self.input_names
         signed_square, retention, feedback = np.zeros_like(self._weights), 0.0, 0.0
         if self.kind == "lqr-pwpf":
@@ -100,8 +98,7 @@ class SwitchingFamily(Family):
             linear = self._weights * self._by_input_and_feature(values, "weight", 1.0)
             signed_square = self._weights * self._by_input_and_feature(values, "curve", 0.0)
         more = (0, 0), (0, len(self._aim) - len(half_width))
-        priority = np.array([values.get(f"{name}.priority", 1.0) for name in inputs])
-        strides, no_level, distances = self._combinations
+        strides, no_level, _ = self._combinations
         memory = _SwitchingMemory(signal=len(inputs), level=len(inputs))
         tables = _SwitchingTables(
             first_rows(memory),
@@ -117,7 +114,7 @@ class SwitchingFamily(Family):
             1 / (1 + values.get("hysteresis", 0.0)),
             strides,
             no_level,
-            (distances * priority).sum(axis=-1).argmin(axis=1).astype(np.int32),
+            self._nearest_actions(values),
         )
         return Policy(_decide, tables, memory._asdict())
 
@@ -129,12 +126,11 @@ class SwitchingFamily(Family):
             aim[estimator.rest_columns] = self.world.cost.rest[estimator.rest_inputs]
         return aim
 
-    def _feedforward(self, values: dict[str, float]) -> Floats:
+    def _feedforward(self, values: Values) -> Floats:
         """Each input's weights on all that is seen, of which only its resting level has any."""
         weights, estimator = np.zeros((len(self.input_names), len(self._aim))), self.world.estimator
-        for column, row in enumerate(
-            () if estimator is None else estimator.rest_inputs, len(self.feature_names)
-        ):
+        rest_inputs = () if estimator is None else estimator.rest_inputs
+        for column, row in enumerate(rest_inputs, len(self.feature_names)):
             share = values.get(f"{self.input_names[row]}.feedforward", 0.0)
             weights[row, column] = share / full_scale(self._from_rest)[row]
         return weights
@@ -167,19 +163,12 @@ class SwitchingFamily(Family):
         weights = self._regulator_weights({})
         return np.where(np.abs(weights) > 1e-3, weights, 0.0)
 
-    def _regulator_weights(self, values: dict[str, float]) -> Floats:
+    def _regulator_weights(self, values: Values) -> Floats:
         """The LQR's gains, each row scaled to a largest weight of one."""
-        error_weights = np.array([values.get(f"{name}.Q", 1.0) for name in self.feature_names])
-        input_weights = np.array([values.get(f"{name}.R", 1.0) for name in self.input_names])
-        try:
-            _, gain = regulator(*self._model, error_weights, input_weights)
-        except (np.linalg.LinAlgError, ValueError) as error:
-            raise InputError(
-                f"No {self.kind} law for {self.world.plant.name}: near the target, its inputs cannot steady it."
-            ) from error
+        _, gain = self._regulator(*self._model, values)
         return -gain / full_scale(gain.T)[:, None]
 
-    def _by_input_and_feature(self, values: dict[str, float], role: str, default: float) -> Floats:
+    def _by_input_and_feature(self, values: Values, role: str, default: float) -> Floats:
         names = product(self.input_names, self.feature_names)
         factors = [values.get(f"{name}.{role}.{feature}", default) for name, feature in names]
         return np.reshape(factors, self._weights.shape)
@@ -197,7 +186,7 @@ class SwitchingFamily(Family):
     def _levels(self, row: int, side: str) -> Floats:
         return self._ladders[row].get("", self._ladders[row].get(side, np.empty(0)))
 
-    def _thresholds(self, values: dict[str, float], side: str) -> Floats:
+    def _thresholds(self, values: Values, side: str) -> Floats:
         """Each parameter is the distance from the threshold before, so any positive values are in order."""
         counts = [len(self._levels(row, side)) for row in range(len(self.input_names))]
         thresholds = np.full((len(counts), max(counts)), np.inf)
@@ -207,11 +196,21 @@ class SwitchingFamily(Family):
             thresholds[row, : len(rungs)] = np.cumsum(rungs)
         return thresholds
 
+    def _nearest_actions(self, values: Values) -> Indices:
+        """For each combination of levels."""
+        _, _, gaps = self._combinations
+        return np.asarray((gaps * self._by_input(values, "priority")).sum(axis=-1).argmin(axis=1), np.int32)
+
+    @cached_property
+    def _all_levels(self) -> list[list[float]]:
+        """Each input's, rising."""
+        rows = range(len(self.input_names))
+        return [[*-self._levels(row, "-")[::-1], 0.0, *self._levels(row, "+")] for row in rows]
+
     @cached_property
     def _combinations(self) -> tuple[Integers, int, Floats]:
         """How levels index their combinations, the index of all off, and each one's squared gaps to each action."""
-        rows = range(len(self.input_names))
-        ladders = [[*-self._levels(row, "-")[::-1], 0.0, *self._levels(row, "+")] for row in rows]
+        rows, ladders = range(len(self.input_names)), self._all_levels
         sizes = [len(ladder) for ladder in ladders]
         if math.prod(sizes) > _MOST_COMBINATIONS // len(sizes):
             raise InputError(
@@ -238,11 +237,9 @@ def _decide(law: _SwitchingTables, memory: Floats, measured: Floats, action: Ind
                 signal[lane] = law.retention * signal[lane] - law.feedback[row, action[lane]]
                 next_level[lane] = 0.0
         for feature in range(features):
-            linear, square, target = (
-                law.linear[row, feature],
-                law.signed_square[row, feature],
-                law.target[feature],
-            )
+            linear = law.linear[row, feature]
+            square = law.signed_square[row, feature]
+            target = law.target[feature]
             if linear != 0.0:
                 values = measured[feature]
                 for lane in range(lanes):

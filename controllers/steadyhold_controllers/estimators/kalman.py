@@ -15,13 +15,10 @@ from steadyhold_sim.world import World
 _LEAST_NOISE = 1e-5  # of an output's usual size
 _DAMPING = 1 - 1e-6  # Makes a state that no output shows, and that does not matter, harmless.
 _LEAST_GAIN = 1e-5  # beside the largest for that state
-_LOAD_LEFT, _LOAD_SETTLES = (
-    0.1,
-    2,
-)  # An error in a load falls to this share within so many times `region.settle`.
+_LOAD_LEFT = 0.1  # An error in a load falls to this share
+_LOAD_SETTLES = 2  # within so many times `region.settle`.
 _MOST_QUICKENINGS = 16
 _LEAST_LOAD = 0.05  # of full scale, where nothing states how large a load may be
-
 _LEAST_SHOWN = 0.02  # of full scale. A resting level that moves less is of no use to a controller.
 
 
@@ -222,9 +219,8 @@ class EstimatorDesign:
         model, world, (a, b, _) = self.model, self.world, self.model.plant
         parts, late, same = model.parts, model.delays[1][1], np.eye(len(a))
         lead = (model.lag.min() + late) * (a - same)
-        pending = model.lag[:, None] * (parts.lagging + parts.load) + late * (
-            parts.earlier_command + parts.load
-        )
+        pending = model.lag[:, None] * (parts.lagging + parts.load)
+        pending += late * (parts.earlier_command + parts.load)
         features = (same + lead) @ parts.features + b @ pending
         by_target = -same - lead - b * (model.lag + late) @ model.rest_by_target
         shifts = np.array([world.region.target, *world.targets]) - world.region.target
@@ -233,4 +229,4 @@ class EstimatorDesign:
         per_gain = 1 / np.where(rows, world.actuators.gain, 1.0)
         readout = np.vstack([features, -(per_gain[:, None] * parts.load)[rows]])[:, : model.size]
         retarget = np.vstack([by_target, (per_gain[:, None] * model.rest_by_target)[rows]])
-        return readout, retarget, rows * reach * np.abs(per_gain)
+        return readout, retarget, np.where(rows, reach * np.abs(per_gain), 0.0)

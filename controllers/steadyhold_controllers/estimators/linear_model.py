@@ -41,9 +41,8 @@ class LinearModel:
         world, width = self.world, self.world.region.half_width
         a, b = world.linearized()
         nudges, outputs_of = 1e-3 * np.diag(width), world.sensors.outputs_of
-        c = (outputs_of(world.resting_state + nudges) - outputs_of(world.resting_state - nudges)).T / (
-            2e-3 * width
-        )
+        rises = outputs_of(world.resting_state + nudges) - outputs_of(world.resting_state - nudges)
+        c = rises.T / (2e-3 * width)
         sources = world.sensors.sources
         c[sources >= 0] = np.eye(len(a))[sources[sources >= 0]]
         return _pruned(a, width, width), _pruned(b, width, self.input_scale), c
@@ -59,10 +58,8 @@ class LinearModel:
     @cached_property
     def delays(self) -> tuple[tuple[int, float], ...]:
         """Of the sensors and of the actuators: the whole steps, and the part of one more."""
-        steps = (
-            round(delay / self.world.dt, 9)
-            for delay in (self.world.sensors.delay, self.world.actuators.delay)
-        )
+        world = self.world
+        steps = (round(delay / world.dt, 9) for delay in (world.sensors.delay, world.actuators.delay))
         return tuple((int(delay), delay % 1) for delay in steps)
 
     @cached_property
@@ -114,9 +111,8 @@ class LinearModel:
     @cached_property
     def observation(self) -> Floats:
         parts, late = self.parts, self.delays[0][1]
-        return np.asarray((1 - late) * self.plant[2] @ parts.features + late * parts.earlier_output)[
-            :, : self.size
-        ]
+        outputs = (1 - late) * self.plant[2] @ parts.features + late * parts.earlier_output
+        return np.asarray(outputs[:, : self.size])
 
     @property
     def lag(self) -> Floats:

@@ -73,13 +73,16 @@ class Attempt:
         world = bounded(self.blank.world, self.sigmas)
         if (unfit := why_no_paving(world)) and method == "paving":
             return replace(self.blank, reason=unfit), None
-        methods = [self._paved, self._enclosed][:: 1 if len(world.region.target) <= _FEW_FEATURES else -1]
+        methods: list[Callable[[World, int, bool], tuple[Proof, Found | None]]]
         if method != "auto" or unfit:
             methods = [self._paved if method == "paving" else self._enclosed]
+        elif len(world.region.target) <= _FEW_FEATURES:
+            methods = [self._paved, self._enclosed]
+        else:
+            methods = [self._enclosed, self._paved]
         if escape := self.escape_from(np.array([[world.region.target] * 2])):
-            proof, found = (self._paved if self._paved in methods else self._enclosed)(
-                world, min(budget, _BUDGET_ONCE_REFUTED), False
-            )
+            locate = self._paved if self._paved in methods else self._enclosed
+            proof, found = locate(world, min(budget, _BUDGET_ONCE_REFUTED), False)
             reason = "a run that starts on the target is not held"
             return replace(self.blank, reason=reason, where=proof.where, escape=escape), found
         proofs, failure = list[Proof](), None
@@ -164,24 +167,16 @@ class Attempt:
         return replace(proof, reason=reason, where=self._places(world, whole["where"])), None
 
     def _key(self, *what: Any) -> list[Any]:
-        estimator = self.blank.estimator
-        return [
-            "proof",
-            controller_digest(self.rules),
-            self.sigmas,
-            estimator and to_document(estimator),
-            *what,
-        ]
+        estimator = self.blank.estimator and to_document(self.blank.estimator)
+        return ["proof", controller_digest(self.rules), self.sigmas, estimator, *what]
 
     def _kept(
         self, what: list[Any], find: Callable[[], Found], fault_of: Callable[[Paving], str | None]
     ) -> Found:
         def make() -> dict[str, Any]:
             found = find()
-            return paving_arrays(found.paving, "paving") | {
-                "way_out": found.way_out,
-                "suspects": found.suspects,
-            }
+            boxes = {"way_out": found.way_out, "suspects": found.suspects}
+            return paving_arrays(found.paving, "paving") | boxes
 
         arrays = self.keep(self._key(*what), make, lambda kept: bool(fault_of(paving_from(kept, "paving"))))
         return Found(paving_from(arrays, "paving"), arrays["way_out"], arrays["suspects"])

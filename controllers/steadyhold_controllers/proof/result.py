@@ -123,7 +123,9 @@ class Proof:
     @property
     def progress(self) -> float:
         """From 0 to 1: a half for a set, most of the rest for the starts that reach it, and the last for time."""
-        return 0.5 + 0.4375 * (self.start_share or 0.0) + 0.0625 * self.arrives_in_time if self.holds else 0.0
+        if not self.holds:
+            return 0.0
+        return 1.0 if self.arrives_in_time else 0.5 + 0.4375 * (self.start_share or 0.0)
 
     @cached_property
     def half_spaces(self) -> tuple[Floats, Floats]:

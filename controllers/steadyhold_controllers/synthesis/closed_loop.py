@@ -84,10 +84,8 @@ def synthesize_rules(
 ) -> Recognizer:
     """The shortest list found that passes; failing that, the one that holds most runs."""
     with task("Fitting rules in closed loop") as report, one_blas_thread():
-        for admitted in (
-            settings.admitted,
-            *(share for share in _WIDER_SHARES if share > settings.admitted > 0),
-        ):
+        wider = [share for share in _WIDER_SHARES if share > settings.admitted > 0]
+        for admitted in (settings.admitted, *wider):
             loop = _Synthesis(teacher, words, sample, goal, replace(settings, admitted=admitted), verifier)
             if (recognizer := loop.best(report)) is not None:
                 return recognizer
@@ -112,10 +110,8 @@ class _Synthesis:
         self._random, self._opposite = np.random.default_rng(settings.seed), mirrored_actions(teacher.world)
         self._count = settings.visits // (1 if self._opposite is None else 2)
         self._drafter = Drafter(teacher, words, sample, settings)
-        self._most_cost, self._is_enough = (
-            goal.factor * self._score(goal.rival, _PAIRED_RUNS).cost,
-            goal.is_enough,
-        )
+        self._most_cost = goal.factor * self._score(goal.rival, _PAIRED_RUNS).cost
+        self._is_enough = goal.is_enough
         self._taught = self._visited(teacher.policy())
         self._recent, self._losses = deque([self._taught], maxlen=3), deque[Visits](maxlen=4)
         self._signal_options = self._drafter.signal_options(self._taught, self._random)
@@ -125,7 +121,8 @@ class _Synthesis:
         self.fewest_rules = 0
 
     def best(self, report: Callable[[float], None]) -> Recognizer | None:
-        settings, drafts, price, step = self._settings, list[Draft](), self._settings.rule_price, _FIRST_STEP
+        settings, drafts = self._settings, list[Draft]()
+        price, step = settings.rule_price, _FIRST_STEP
         for done in range(settings.rounds):
             report(done / settings.rounds)
             # A list that is begun afresh is free of what the earlier rounds' mistakes called for.
@@ -150,9 +147,7 @@ class _Synthesis:
 
     def _is_done(self) -> bool:
         best = min(self._candidates, key=self._rank)
-        is_near_miss = (
-            1.02 < best.cost / (self._most_cost or 1.0) < _FAR_OFF
-        )  # It is worth twice the patience.
+        is_near_miss = 1.02 < best.cost / (self._most_cost or 1.0) < _FAR_OFF
         earlier = self._candidates[: -self._settings.patience * (2 if is_near_miss else 1)]
         is_stale = any(self._rank(each, _WORTH_GOING_ON) <= self._rank(best) for each in earlier)
         return (is_stale and self._is_sound(best)) or not self._proofs_left
@@ -166,9 +161,8 @@ class _Synthesis:
             return list(on_threads(lambda job: work(job[0], visits, price, job[1]), jobs))
 
         fresh = sorted(each(self._drafter.first, self._signal_options), key=rated) if afresh else []
-        if (
-            fresh
-        ):  # Signals that are far behind are not tried again; nor, once lists have flown, more than win.
+        if fresh:
+            # Signals that are far behind are not tried again; nor, after the first round, more than the best has.
             most_signals = len(fresh[0].signals) if drafts else np.inf
             near = (one.signals for one in fresh if rated(one) <= _FAR_BEHIND * rated(fresh[0]))
             self._signal_options = [signals for signals in near if len(signals) <= most_signals]
@@ -184,9 +178,8 @@ class _Synthesis:
         if self._is_best(candidate) and not len(found.lost):
             candidate = replace(candidate, score=self._score(policy, settings.runs))
         if len(candidate.score.lost):
-            candidate = replace(
-                candidate, unexcused=self._held_by_teacher(candidate.score.lost[:_PAIRED_RUNS])
-            )
+            unexcused = self._held_by_teacher(candidate.score.lost[:_PAIRED_RUNS])
+            candidate = replace(candidate, unexcused=unexcused)
         if lost := candidate.unexcused:
             states = lost_among(self._teacher, policy, settings.seed, lost, self._count // 2)
             self._losses.append(states.times(_WEIGHT_OF_LOSSES))
@@ -194,7 +187,8 @@ class _Synthesis:
             proved, refuted = self._verifier(recognizer)
             candidate = replace(candidate, proved=proved)
             self._proofs_left = self._proofs_left - 1 if refuted or proved == 1 else 0
-            self._refuted += [refuted] if refuted else []
+            if refuted:
+                self._refuted.append(refuted)
         elif self._verifier:
             candidate = replace(candidate, proved=0.0)
         self._recent.append(self._visited(policy))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyhold_controllers.action_sets import action_coordinates, action_table
+from steadyhold_controllers.action_sets import action_coordinates, action_table, has_a_choice
 from steadyhold_controllers.synthesis.list_fitting import Draft, ListFitter, significant
 from steadyhold_controllers.synthesis.local_search import MOST_COLUMNS
 from steadyhold_controllers.synthesis.switching_signals import switching_weights
@@ -79,11 +79,11 @@ class Drafter:
         """The user's signals; with one more for each direction of the actions; and with two, for near and for far."""
         given, errors = self._words.signals, self._world.seen_region.errors(taught.states)
         is_far = ~self._world.seen_region.contains(taught.states)
-        if not (self._settings.learn_signals and len(self._names) > 1):
+        if not (self._settings.learn_signals and has_a_choice(self._world.commands)):
             return [given]
         _, places = action_coordinates(self._world.commands)
         options = [given]
-        for parts in ([is_far | True], [~is_far, is_far]):
+        for parts in ([np.ones_like(is_far)], [~is_far, is_far]):
             if all(taught.regret[part].any() for part in parts):
                 rows = [
                     switching_weights(taught.regret[part], errors[part], places, random) for part in parts
@@ -102,10 +102,10 @@ class Drafter:
         fitter, tries, (soft, hard) = self._fitter, self._settings.tries, price * np.array(_PENALTIES_LATER)
         draft = fitter.tilted(draft, visits, price, soft, len(self._words.signals))
         draft = fitter.improved(draft, visits, price, [soft, hard], tries, random)
-        while fitter.wrong(
-            draft := fitter.improved(draft, visits, price, [_PROHIBITIVE], tries // 2, random)
-        ).any():
-            pass  # Each pass puts a rule over some of the wrong cubes.
+        while True:  # Each pass puts a rule over some of the wrong cubes.
+            draft = fitter.improved(draft, visits, price, [_PROHIBITIVE], tries // 2, random)
+            if not fitter.wrong(draft).any():
+                break
         while draft.rule_count > (self._settings.most_rules or np.inf) and price < 1:
             price *= 1.6
             draft = fitter.improved(draft, visits, price, [_PROHIBITIVE], 0, random)
@@ -117,9 +117,8 @@ class Drafter:
     def recognizer(self, draft: Draft) -> Recognizer:
         signals, names = list(draft.signals), self._free_names()
         # Those in use are named first, so that their numbers have no gaps.
-        for place in sorted(
-            range(len(self._words.signals), len(signals)), key=lambda place: place not in draft.used
-        ):
+        learned = range(len(self._words.signals), len(signals))
+        for place in sorted(learned, key=lambda place: place not in draft.used):
             signals[place] = LinearSignal(next(names), draft.learned(place).coefficients, signals[place].unit)
         if not self._listed:
             return self._blank.with_boxes(draft.lists[0], signals)

@@ -1,8 +1,8 @@
 """Fitting signals and lists to rated states, while every guard cube keeps an action that it admits."""
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
-from typing import Any, NamedTuple
+from functools import lru_cache, reduce
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,6 +56,8 @@ class ListFitter:
     def __init__(self, known: Precedents, admissible: Flags, table: Integers, target: Floats) -> None:
         self._known, self._table, self._target = known, table, target
         self._is_barred = ~admissible[:, table]
+        # The cubes' bounds on the same signals are asked for many times.
+        self._with_signals = lru_cache(16)(lambda signals: known.but(signals=signals))
 
     def blank(self, signals: Sequence[Signal], visits: Visits) -> Draft:
         """Always the one action that loses least."""
@@ -82,7 +84,7 @@ class ListFitter:
         random: np.random.Generator,
     ) -> Draft:
         """A pass over the lists for each of `penalties`. A rule must save `price`."""
-        known, columns = self._known.but(signals=draft.signals), extend(visits.states, draft.signals)
+        known, columns = self._with_signals(draft.signals), extend(visits.states, draft.signals)
         edges = self._edges(draft, known, self.wrong(draft) & (len(penalties) == 1))
         states, rows = binned(edges, columns), np.arange(len(columns))[:, None]
         low, high = (np.vstack([binned(edges, corner), states]) for corner in known.extended_cubes)
@@ -127,7 +129,7 @@ class ListFitter:
 
     def _barred_met(self, draft: Draft, but: int | None = None) -> Flags:
         """The combinations of levels that each cube bars, and that the lists, `but` one, may give in it."""
-        low, high = self._known.but(signals=draft.signals).extended_cubes
+        low, high = self._with_signals(draft.signals).extended_cubes
         is_met = self._is_barred
         for axis, boxes in enumerate(draft.lists):
             if axis != but:
@@ -138,14 +140,12 @@ class ListFitter:
     def _barred_levels(self, draft: Draft, own: int) -> Flags:
         """Those of one list, given the others. Where it alone cannot put a cube right, all aim at one action."""
         cubes, shape = len(self._known), self._table.shape
-        barred: Any = (
-            np.moveaxis(self._barred_met(draft, own), own + 1, 1).reshape(cubes, shape[own], -1).any(axis=2)
-        )
+        met = np.moveaxis(self._barred_met(draft, own), own + 1, 1)
+        barred = np.asarray(met.reshape(cubes, shape[own], -1).any(axis=2))
         stuck = np.flatnonzero(barred.all(axis=1))
-        barred[
-            stuck, np.unravel_index(self._is_barred.reshape(cubes, -1)[stuck].argmin(axis=1), shape)[own]
-        ] = False
-        return np.asarray(barred)
+        aims = self._is_barred.reshape(cubes, -1)[stuck].argmin(axis=1)
+        barred[stuck, np.unravel_index(aims, shape)[own]] = False
+        return barred
 
     def _edges(self, draft: Draft, known: Precedents, is_fenced: Flags) -> list[Floats]:
         """Where a face may go: where one is, at round distances from the target, and round the fenced cubes."""
@@ -175,9 +175,8 @@ def significant(value: float) -> float:
 def _near(centre: float, distances: Floats) -> Floats:
     """Places at about these distances from `centre`, with the decimals that give a distance two digits."""
     sizes = np.abs(distances)
-    decimals = 1 - np.floor(
-        np.log10(np.where(sizes > 0, sizes, sizes.max(initial=1.0) * 1e-5)) + 1e-9
-    ).astype(int)
+    sizes = np.where(sizes > 0, sizes, sizes.max(initial=1.0) * 1e-5)
+    decimals = 1 - np.floor(np.log10(sizes) + 1e-9).astype(int)
     return np.array(list(map(round, (centre + distances).tolist(), decimals.tolist())))
 
 

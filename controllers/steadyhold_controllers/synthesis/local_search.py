@@ -120,9 +120,7 @@ class ListSearch:
             if best != (present := rules.actions[rule]):
                 before, rules.actions[rule] = self._regrets(rules).sum(), best
                 _assign(*packed[:2])
-                if (
-                    self._regrets(rules).sum() >= before
-                ):  # It touches a cube that does not admit the new action.
+                if self._regrets(rules).sum() >= before:  # It touches a cube that bars the new action.
                     rules.actions[rule] = present
                     _assign(*packed[:2])
 
@@ -236,12 +234,10 @@ def _climb(items: _Items, rules: _List, stakes: _Stakes, rule: int, action: int,
     for _ in range(8 * features):
         side, feature = face % 2, face // 2
         limit = stakes.box[1 - side, feature] if seed < 0 else items.low[seed, feature]
-        still = (
-            0
-            if _place_face(stakes, count, side, feature, limit, items.top[feature], rules.price[0])
-            else still + 1
-        )
-        has_moved |= still == 0
+        if _place_face(stakes, count, side, feature, limit, items.top[feature], rules.price[0]):
+            still, has_moved = 0, True
+        else:
+            still += 1
         if still == 2 * features:
             break
         face = (face + 1) % (2 * features)
@@ -253,11 +249,9 @@ def _place_face(
     stakes: _Stakes, count: int, side: int, feature: int, limit: int, top: int, price: float
 ) -> bool:
     """Put a face, no further in than `limit`, in the middle of the places that save most. True if it moved."""
-    bit, values, saved = (
-        np.uint64(1) << np.uint64(2 * feature + side),
-        stakes.ends[side, feature],
-        stakes.histogram,
-    )
+    bit = np.uint64(1) << np.uint64(2 * feature + side)
+    values = stakes.ends[side, feature]
+    saved = stakes.histogram
     saved[:] = 0.0
     for row in range(count):
         if stakes.misses[row] & ~bit == 0:

@@ -38,9 +38,8 @@ def _fitted(points: Floats, best: Integers, places: Floats, is_free: Flags) -> F
         chances /= totals
         chances[best, rows] -= 1
         slopes = np.append(places.T @ chances @ points * is_free, chances.sum(axis=1)) / len(rows)
-        return (
-            np.log(totals) - scores[best, rows]
-        ).mean() + _RIDGE * packed @ packed, slopes + 2 * _RIDGE * packed
+        value = (np.log(totals) - scores[best, rows]).mean()
+        return value + _RIDGE * packed @ packed, slopes + 2 * _RIDGE * packed
 
     found = minimize(
         loss, np.zeros(is_free.size + len(places)), jac=True, method="L-BFGS-B", options={"maxiter": 80}

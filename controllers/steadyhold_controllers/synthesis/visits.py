@@ -47,10 +47,8 @@ def rated(teacher: Teacher, states: Floats, steps: Floats | float, locality: flo
     """
     values, region = teacher.action_values(states), teacher.world.seen_region
     starts = region.spread(256, region.start) + (region.start_centre - region.target)
-    usual, own = (
-        teacher.height(teacher.action_values(teacher.world.seeable(starts))).mean(),
-        teacher.height(values)[:, None],
-    )
+    usual = teacher.height(teacher.action_values(teacher.world.seeable(starts))).mean()
+    own = teacher.height(values)[:, None]
     regret = np.fmin(values - values.min(axis=1, keepdims=True), np.maximum(own, usual))
     shares = (1 - locality) * regret / np.maximum(own, usual) + locality * np.minimum(regret / own, 1.0)
     return Visits(states, np.nan_to_num(shares) * np.reshape(steps, (-1, 1)))

@@ -92,9 +92,9 @@ def choose_teacher(world: World, laws: Laws, settings: TeacherSettings) -> Teach
     simplest = tried[-1] if is_held and not settings.nodes else None
     groups = independent_groups(world)
     # A grid of four features is slow and coarse, and is tried only if it must be.
-    if max(len(features) for features, _ in groups) < MOST_GRID_FEATURES + (simplest is None) and not (
-        simplest and world.constraints and len(groups) > 1
-    ):
+    most_features = MOST_GRID_FEATURES - 1 if simplest else MOST_GRID_FEATURES
+    is_split_in_vain = simplest and world.constraints and len(groups) > 1
+    if max(len(features) for features, _ in groups) <= most_features and not is_split_in_vain:
         with task("Solving the teacher") as report, one_blas_thread():
             _try_grids(world, groups, envelope, settings, attempt, 1 if is_held else _MOST_GRIDS, report)
     if not tried:
@@ -112,9 +112,8 @@ def _look_aheads(world: World) -> list[tuple[int, bool]]:
     """Which of the `Laws` to try in turn, and whether behind a shield."""
     if not world.constraints:
         return [(0, False)]
-    if (
-        len(world.region.target) <= 2
-    ):  # A small grid finds a way round an obstacle, which no tuning of a law does.
+    # A small grid finds a way round an obstacle, which no tuning of a law does.
+    if len(world.region.target) <= 2:
         return [(0, False), (0, True)]
     return [(0, False), (0, True), (1, False)]
 

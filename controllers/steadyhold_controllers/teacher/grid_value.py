@@ -53,7 +53,7 @@ class GridProblem:
         errors = world.region.judged_errors(columns.T)
         self._state_cost = world.dt * world.cost.of_errors(errors).sum(axis=1)
         self._action_cost = world.dt * world.cost.of_commands(commands)
-        self._unit = np.ptp(self._action_cost) + edge_step_cost(world)
+        self._unit = np.ptp(self._action_cost) + _edge_step_cost(world)
         # Both set in early, since rules follow the teacher only roughly.
         self._outside = np.clip((np.abs(errors).max(axis=1) - _PENALTY_FROM) / (1 - _PENALTY_FROM), 0, 1)
         # An obstacle must not slip between the nodes.
@@ -103,7 +103,7 @@ def _expected(values: Floats, blurs: list[Floats]) -> Floats:
     return values.reshape([len(blur) for blur in blurs])
 
 
-def edge_step_cost(world: World) -> float:
+def _edge_step_cost(world: World) -> float:
     """What a step on the region's edge costs for one feature: the natural unit of a scenario's cost."""
     return float(world.dt * (world.cost.error + world.cost.edge).mean()) or world.dt
 

@@ -43,9 +43,8 @@ class Teacher(ABC):
         values = self._values(states)
         if not self.is_shielded:
             return values
-        margins = self.world.margin(
-            self.world.step_under_each(states.T)[: len(self.world.region.target)].T
-        ).reshape(values.shape)
+        after = self.world.step_under_each(states.T)[: len(self.world.region.target)]
+        margins = self.world.margin(after.T).reshape(values.shape)
         depth = np.clip(1 - margins / CONSTRAINT_ROOM, 0, 1e3)
         spread = np.nan_to_num(np.ptp(values, axis=1), posinf=0.0)
         return np.asarray(values + depth * (4 * spread[:, None] + depth * self.height(values)[:, None]))

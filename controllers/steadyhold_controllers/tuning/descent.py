@@ -84,11 +84,11 @@ def improve(
                 report((done + len(path) / length) / rounds)
             reached = np.mean(path[len(path) // 2 :], axis=0)
             model = (knobs.allowed or knobs.trial)(reached)
-            result = judged(model)
-            if result[1] > 1:
+            new_standing, new_fuel = judged(model)
+            if new_fuel > 1:
                 weight *= 3
-            if result[0] < standing:
-                best, point, (standing, fuel) = model, reached, result
+            if new_standing < standing:
+                best, point, standing, fuel = model, reached, new_standing, new_fuel
             else:
                 move, perturbation = move / 2, max(perturbation / 2, _PERTURBATION / 2)
     return best
@@ -112,11 +112,10 @@ def _episodes(
 
     @lru_cache(maxsize=1)
     def share_of_limit_per_impulse(n: int) -> float:
-        return (
-            gauge[1] / max(flights(gauge[0], first_seed + n, runs)["impulse"].mean(), 1e-300)
-            if gauge
-            else 0.0
-        )
+        if gauge is None:
+            return 0.0
+        controller, share = gauge
+        return float(share / max(flights(controller, first_seed + n, runs)["impulse"].mean(), 1e-300))
 
     def episode(point: Floats, n: int) -> float:
         metrics = flights(knobs.trial(point), first_seed + n, runs)

@@ -63,7 +63,6 @@ class Counterexamples:
         states = random.uniform(boxes[:, 0] - sensors.error_bound, boxes[:, 1] + sensors.error_bound)
         # The teacher's ratings stop at the envelope.
         readings = np.clip(states + sensors.bias, *taught)
-        regret = rated(self._teacher, readings, 1.0).regret + _PRICE_OF_RISK * game.unsafe_at(
-            readings - sensors.bias
-        )
+        is_unsafe = game.unsafe_at(readings - sensors.bias)
+        regret = rated(self._teacher, readings, 1.0).regret + _PRICE_OF_RISK * is_unsafe
         return Visits(readings, regret).times(0.3 / len(readings))

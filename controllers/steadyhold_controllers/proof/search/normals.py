@@ -44,18 +44,21 @@ class Likeness(NamedTuple):
         """Of its slowest motion, in a period."""
         return float(np.clip(1 - np.abs(np.linalg.eigvals(self.matrix)).max(), 1e-3, 0.2))
 
+    def normalized(self, rows: Floats) -> Floats:
+        """Scaled so that each varies by 1 over those states."""
+        return np.asarray(
+            rows / np.maximum(np.linalg.norm(rows @ self.spread, axis=1, keepdims=True), 1e-100)
+        )
+
 
 def likeness(world: World, rules: DecisionList, box: Floats, kick: float) -> Likeness:
     """From runs of the linearized plant that begin in a box of features, and are jostled by `kick` half-widths."""
     memory, random, region = memory_of(world), np.random.default_rng(0), world.region
     centre = memory.at_rest(world.resting_state)
     near = centre + np.outer([-1, 1], 0.02 * memory.scale)
-    matrix, moves = _linearized(world, rules, memory, near)
-    states, seen, taken = (
-        memory.at_rest(random.uniform(box[0], box[1], (_RUNS, len(region.target)))) - centre,
-        [],
-        [],
-    )
+    matrix, moves = _linearized(world, memory, near)
+    states = memory.at_rest(random.uniform(box[0], box[1], (_RUNS, len(region.target)))) - centre
+    seen, taken = [], []
     most = 3 * np.maximum(np.abs(states).max(axis=0), memory.scale)
     for _ in range(_STEPS):
         readings = memory.seen(states + centre)
@@ -84,14 +87,13 @@ def likeness(world: World, rules: DecisionList, box: Floats, kick: float) -> Lik
     return Likeness(matrix + gains.T @ faces, np.asarray(np.linalg.cholesky(moments), float), faces, added)
 
 
-def _linearized(world: World, rules: DecisionList, memory: Memory, near: Floats) -> tuple[Floats, Floats]:
+def _linearized(world: World, memory: Memory, near: Floats) -> tuple[Floats, Floats]:
     """The matrix of a period, and how far each action moves the middle of the box `near`."""
     with np.errstate(all="ignore"):
         maps = period_maps(world, memory, np.tile(near, (len(world.commands), 1, 1)), world.commands)
     centre = near.mean(axis=0)
-    return maps.slopes.mean(axis=0), maps.centre + np.einsum(
-        "pij,pj->pi", maps.slopes, centre - maps.middle
-    ) - centre
+    moves = maps.centre + np.einsum("pij,pj->pi", maps.slopes, centre - maps.middle) - centre
+    return maps.slopes.mean(axis=0), moves
 
 
 def _unmoved(matrix: Floats, moves: Floats, scale: Floats) -> Floats:
@@ -108,14 +110,8 @@ def _unmoved(matrix: Floats, moves: Floats, scale: Floats) -> Floats:
 
 def normals_for(likenesses: list[Likeness], most: int) -> Floats:
     """Up to `most` pairs beside those of the box, shared among the likenesses."""
-    found = np.vstack(
-        [
-            likenesses[0].faces,
-            likenesses[0].ties,
-            _mixed(likenesses[0]),
-            *(_chained(each, most // len(likenesses)) for each in likenesses),
-        ]
-    )
+    first, chains = likenesses[0], (_chained(each, most // len(likenesses)) for each in likenesses)
+    found = np.vstack([first.faces, first.ties, _mixed(first), *chains])
     return with_box(np.vstack([found, -found]))
 
 
@@ -123,7 +119,7 @@ def _mixed(like: Likeness) -> Floats:
     """Sums of a few faces. Where axes take turns, one may drift only while another comes nearer."""
     if not 1 < len(like.faces) <= _MOST_MIXED:
         return like.faces[:0]
-    faces = like.faces / np.maximum(np.linalg.norm(like.faces @ like.spread, axis=1, keepdims=True), 1e-100)
+    faces = like.normalized(like.faces)
     shares = np.array(list(product((-1, -0.5, -0.2, 0, 0.2, 0.5, 1), repeat=len(faces))))
     is_led_by_one = shares[range(len(shares)), np.abs(shares).argmax(axis=1)] == 1
     return np.asarray(shares[is_led_by_one & (np.count_nonzero(shares, axis=1) > 1)] @ faces)
@@ -132,15 +128,14 @@ def _mixed(like: Likeness) -> Floats:
 def _chained(like: Likeness, most: int) -> Floats:
     size = len(like.matrix)
     rows, chain = np.vstack([np.eye(size), like.faces, like.ties]), list[Floats]()
-    rows = rows / np.maximum(np.linalg.norm(rows @ like.spread, axis=1, keepdims=True), 1e-100)
+    rows = like.normalized(rows)
     first = len(rows)
     while len(rows) and len(chain) < _LONGEST_CHAIN:
         chain.append(rows)
         rows = rows @ like.matrix
         lengths = np.linalg.norm(rows @ like.spread, axis=1)
         rows = rows[(lengths > _FADED) & (lengths < 1e3)]
-    rows = np.vstack(chain)
-    rows /= np.maximum(np.linalg.norm(rows @ like.spread, axis=1, keepdims=True), 1e-100)
+    rows = like.normalized(np.vstack(chain))
     seen, turn = rows @ like.spread, _FINEST_TURN
     while True:
         kept, is_new = list[np.intp](), np.abs(seen @ seen[:first].T).max(axis=1) < np.cos(turn)
@@ -163,9 +158,8 @@ def block_for(world: World, box: Floats) -> Floats:
         boxes = np.stack([middle - radii, middle + radii], axis=1).repeat(len(world.commands), axis=0)
         with np.errstate(all="ignore"):
             error = period_maps(world, memory, boxes, np.tile(world.commands, (len(options), 1))).error
-        rest = np.minimum(error / memory.scale, 1e9).reshape(len(options), -1).sum(axis=1) / len(
-            world.commands
-        )
+        rest = np.minimum(error / memory.scale, 1e9).reshape(len(options), -1).sum(axis=1)
+        rest /= len(world.commands)
         if rest[0] < _SLIGHT_REST or rest[1:].min() > 0.8 * rest[0]:
             break
         slices = options[1 + rest[1:].argmin()]

@@ -7,7 +7,7 @@ from scipy.optimize import linprog
 
 from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.search.claims import start_box
-from steadyhold_controllers.proof.search.normals import WHOLE, Likeness, block_for, likeness, normals_for
+from steadyhold_controllers.proof.search.normals import WHOLE, block_for, likeness, normals_for
 from steadyhold_controllers.proof.trusted.affine_loop import NoEnclosureError
 from steadyhold_controllers.proof.trusted.certificate import KeptPolytope
 from steadyhold_controllers.proof.trusted.checker import latest_arrival, periods_to_arrive
@@ -21,7 +21,7 @@ from steadyhold_core.progress import task
 from steadyhold_core.threads import one_blas_thread
 from steadyhold_sim.world import World
 
-WORK_A_CELL = 1000
+_WORK_A_CELL = 1000
 """So much of a `Stepper`'s work takes about as long as a paving takes for each cell of its budget."""
 
 _PAIRS, _PAIRS_TO_ARRIVE = 120, 90
@@ -40,21 +40,15 @@ class Shortfall(NamedTuple):
     """The features of a state from which the loop may get out."""
 
 
-class Growth:
+class _Growth:
     """Adds to a polytope wherever the loop can take it, until that is nowhere new or out of `allowed`."""
 
     def __init__(self, world: World, rules: DecisionList, block: Floats, allowed: Floats, work: int) -> None:
-        region = world.region
         like = likeness(world, rules, _about_rest(world, 0.3), 0.02)
-        self._world, self._block, self._allowed, self._work, self._decay = (
-            world,
-            block,
-            allowed,
-            work,
-            like.decay,
-        )
+        self._world, self._block, self._allowed, self._work = world, block, allowed, work
+        self._decay = like.decay
         self.stepper = Stepper(world, rules, normals_for([like], _PAIRS), block)
-        self.centre, self.reach = self.about_rest(0.0)[0], np.full_like(region.target, np.inf)
+        self._centre = self.about_rest(0.0)[0]
 
     def about_rest(self, half_widths: float) -> Floats:
         stepper, box = self.stepper, _about_rest(self._world, half_widths)
@@ -62,26 +56,19 @@ class Growth:
 
     def from_centre(self, bounds: Floats) -> Floats:
         """How far out each face is; 0 in a mode with no states."""
-        return np.where(np.isfinite(bounds), np.abs(bounds - self.centre), 0.0)
+        return np.where(np.isfinite(bounds), np.abs(bounds - self._centre), 0.0)
 
     def closed(self, bounds: Floats) -> KeptPolytope | Shortfall:
-        """It leaves in `reach` how many half-widths from the target the last polytope's paths go."""
         stepper, world = self.stepper, self._world
         while stepper.work < self._work:
             try:
                 following, path = stepper.step(bounds)
             except NoEnclosureError as error:
                 return Shortfall(str(error))
-            self.reach = np.abs(path - world.region.target).max(axis=0) / world.region.half_width
             if not lie_in(path, self._allowed):
-                side = np.argmax(
-                    np.ravel(
-                        [path[1] - self._allowed[1], self._allowed[0] - path[0]] / world.region.half_width
-                    )
-                )
-                return Shortfall(
-                    "no polytope was found that stays in the stable region", self._farthest(bounds, side)
-                )
+                excess = [path[1] - self._allowed[1], self._allowed[0] - path[0]] / world.region.half_width
+                state = self._farthest(bounds, excess.argmax())
+                return Shortfall("no polytope was found that stays in the stable region", state)
             if may_break(world, path[None])[0]:
                 return Shortfall("no polytope was found that keeps the constraints")
             # With some room to spare the limit is passed, where it would only be neared; and other machines agree.
@@ -92,19 +79,19 @@ class Growth:
         return Shortfall("the search for a polytope gave up within its budget")
 
     def _farthest(self, bounds: Floats, side: np.intp) -> Floats | None:
-        features, scale = len(self.reach), self.stepper.memory.scale
+        features, scale = len(self._world.region.target), self.stepper.memory.scale
         outward = np.eye(len(scale))[side % features] * (1 if side < features else -1)
         state = linprog(-outward, self.stepper.normals * scale, bounds.max(axis=0), bounds=(None, None)).x
         return None if state is None else (state * scale)[:features]
 
 
-def least_polytope(
+def _least_polytope(
     world: World, rules: DecisionList, allowed: Floats, work: int
-) -> tuple[Growth, KeptPolytope | Shortfall]:
-    growth = Growth(world, rules, WHOLE, allowed, work)
+) -> tuple[_Growth, KeptPolytope | Shortfall]:
+    growth = _Growth(world, rules, WHOLE, allowed, work)
     found = growth.closed(growth.about_rest(_SEED))
     if isinstance(found, Shortfall) and np.isfinite(block := block_for(world, _about_rest(world, 0.8))).any():
-        growth = Growth(world, rules, block, allowed, work)
+        growth = _Growth(world, rules, block, allowed, work)
         found = growth.closed(growth.about_rest(_SEED))
     return growth, found
 
@@ -113,10 +100,10 @@ def find_polytope(world: World, rules: DecisionList, budget: int) -> KeptPolytop
     """The least about the target; then it takes in as large a box as it can, and is then scaled up."""
     region = world.region
     allowed = unwrapped(world, np.minimum(region.limit, _FREE_SCALES * region.half_width))
-    work = 2 * WORK_A_CELL * budget  # A search that will fail seldom needs much, since it leaves the region.
+    work = 2 * _WORK_A_CELL * budget  # A search that will fail seldom needs much, since it leaves the region.
     with task("Proving that it stays in a polytope") as report, one_blas_thread():
         try:
-            growth, best = least_polytope(world, rules, allowed, work)
+            growth, best = _least_polytope(world, rules, allowed, work)
         except NoEnclosureError as error:
             return Shortfall(str(error))
         if isinstance(best, Shortfall):
@@ -124,17 +111,15 @@ def find_polytope(world: World, rules: DecisionList, budget: int) -> KeptPolytop
         share, step = 0.0, 0.5
         for _ in range(_WIDENINGS):
             report(growth.stepper.work / work)
-            if isinstance(
-                wider := growth.closed(np.maximum(best.bounds, growth.about_rest(share + step))), KeptPolytope
-            ):
+            wider = growth.closed(np.maximum(best.bounds, growth.about_rest(share + step)))
+            if isinstance(wider, KeptPolytope):
                 best, share = wider, share + step
             step /= 2
         box = np.abs(best.box[:, : len(region.target)] - region.target).max(axis=0) / region.half_width
-        step = (1 / box[~region.is_free].max() - 1) * 0.7
+        step = 0.0 if region.is_free.all() else (1 / box[~region.is_free].max() - 1) * 0.7
         for _ in range(_WIDENINGS if step > 0.02 else 0):
-            if isinstance(
-                wider := growth.closed(best.bounds + step * growth.from_centre(best.bounds)), KeptPolytope
-            ):
+            wider = growth.closed(best.bounds + step * growth.from_centre(best.bounds))
+            if isinstance(wider, KeptPolytope):
                 best, step = wider, step / 2
             step /= 2
     return best
@@ -147,14 +132,14 @@ def find_arrival(
     region, start = world.region, start_box(world)
     start = start + np.outer([-1, 1], 1e-9 * (region.half_width + np.abs(start).max(axis=0)))
     far = np.maximum(np.abs(start - region.target).max(axis=0), region.half_width)
-    likenesses: list[Likeness] = [
+    likenesses = [
         likeness(world, rules, region.target + share * np.outer([-1, 1], far), 0.02) for share in (0.4, 1.0)
     ]
     more = normals_for(likenesses, _PAIRS_TO_ARRIVE)[2 * goal.normals.shape[1] :]
     wide = region.target + np.outer([-0.7, 0.7], np.maximum(region.envelope, far))
     farthest = _FARTHEST_IN_STARTS * (far / region.half_width).max() * region.half_width
     goal = goal._replace(normals=np.vstack([goal.normals, more]), arrival_block=block_for(world, wide))
-    cells, left = Refinement(start), WORK_A_CELL * budget
+    cells, left = Refinement(start), _WORK_A_CELL * budget
     latest = latest_arrival(world)
     with task("Proving that it gets there") as report, one_blas_thread():
         while True:
@@ -164,14 +149,11 @@ def find_arrival(
                     break
                 watch = _Watch(world, goal.normals, farthest, left)
                 if (periods := periods_to_arrive(world, rules, goal, box, latest, watch)) is not None:
-                    cells.rank[node] = periods + bool(
-                        periods
-                    )  # One to spare, for another machine's rounding.
-                left, blame[place] = (
-                    left - watch.work,
-                    watch.widths(len(far)) / np.ptp(goal.box, axis=0)[: len(far)],
-                )
-                report(1 - left / (WORK_A_CELL * budget))
+                    # One to spare, for another machine's rounding.
+                    cells.rank[node] = periods + 1 if periods else 0
+                left = left - watch.work
+                blame[place] = watch.widths(len(far)) / np.ptp(goal.box, axis=0)[: len(far)]
+                report(1 - left / (_WORK_A_CELL * budget))
             is_open = cells.rank[cells.open.nodes] < 0
             cells.open = cells.open.chosen(is_open)
             if left <= 0 or not 0 < 2 * len(cells.open.nodes) <= _MOST_PARTS:
@@ -198,10 +180,9 @@ class _Watch:
 
     def __call__(self, bounds: Floats, work: int) -> bool:
         outermost = bounds.max(axis=0)
-        is_moving = (np.abs(outermost - self._last) > self._tolerance).any()
-        self._last, self._idle, self.work = (
-            (outermost, 0, work) if is_moving else (self._last, self._idle + 1, work)
-        )
+        self._idle, self.work = self._idle + 1, work
+        if (np.abs(outermost - self._last) > self._tolerance).any():
+            self._last, self._idle = outermost, 0
         is_near = lie_in(box_of(bounds, self._size)[:, : self._within.shape[1]], self._within)
         return self._idle > _IDLE_PERIODS or work >= self._most_work or not is_near
 

@@ -151,10 +151,8 @@ class Search:
             if cyclic.any() and (tries := tries - 1) >= 0 and self._halve(cyclic):
                 continue
             greatest.append(int(rank.max(initial=0)))
-            if (
-                not wanted_rank < greatest[-1] < 0.9 * greatest[-1 - len(start[0])]
-                or paving.share_of(start) < 1
-            ):
+            is_gaining = wanted_rank < greatest[-1] < 0.9 * greatest[-1 - len(start[0])]
+            if not is_gaining or paving.share_of(start) < 1:
                 break
             length = longest_through(graph, rank)
             del graph
