@@ -3,7 +3,8 @@
 A table's *extended* form has the features and then the signals as columns.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -198,3 +199,8 @@ def extend_boxes(low: Floats, high: Floats, signals: Sequence[Signal]) -> tuple[
         return low, high
     least, most = np.transpose([signal.bounds(low, high) for signal in signals], (1, 2, 0))
     return np.hstack([low, np.fmax(least, -np.inf)]), np.hstack([high, np.fmin(most, np.inf)])
+
+
+def free_names(taken: Container[str]) -> Iterator[str]:
+    """For signals that are learned: s1, s2 and so on."""
+    return (name for name in map("s{}".format, itertools.count(1)) if name not in taken)

@@ -75,7 +75,7 @@ def _constraint(key: str, entry: ConstraintTable, features: Sequence[str], regio
 
 def _check_room(constraints: tuple[Constraint, ...], region: Region) -> None:
     """Refuse constraints under which no run could start, or be held."""
-    starts = region.spread(_SAMPLES, region.start) + (region.start_centre - region.target)
+    starts = region.spread_starts(_SAMPLES)
     held = np.vstack([region.target, region.spread(_SAMPLES, region.half_width)])
     boxes = [(starts, LEAST_ALLOWED_STARTS, "start box", "region.start_centre")]
     if not region.is_free.any():

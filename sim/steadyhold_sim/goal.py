@@ -76,9 +76,12 @@ class Region:
         """States all over a box round the target, in rows, and always the same."""
         return self.target + half_widths * np.random.default_rng(0).uniform(-1, 1, (count, len(self.target)))
 
+    def spread_starts(self, count: int) -> Floats:
+        return self.spread(count, self.start) + (self.start_centre - self.target)
+
     def typical(self, count: int) -> Floats:
         """States such as runs meet: most in the stable region, and a quarter in the start box."""
-        starts = self.spread(count // 4, self.start) + (self.start_centre - self.target)
+        starts = self.spread_starts(count // 4)
         return np.vstack([self.spread(count - len(starts), self.half_width), starts])
 
 

@@ -20,7 +20,7 @@ from steadyhold_core.errors import InputError
 from steadyhold_core.settings import whole
 from steadyhold_recognizer.rules.boxes import Boxes, readable_face
 from steadyhold_recognizer.rules.rule_list import Recognizer
-from steadyhold_recognizer.signals import LinearSignal, extend
+from steadyhold_recognizer.signals import LinearSignal, extend, free_names
 
 _STATES_AN_EPISODE = 150  # So that an episode that drags on weighs no more than another.
 _MOST_STATES = 20_000
@@ -119,7 +119,7 @@ class _Teaching:
         taken = [action for action in np.argsort(-counts).tolist() if counts[action]]
         sides = [(one, [other]) for one, other in combinations(taken, 2)]
         sides += [(one, [other for other in taken if other != one]) for one in taken if len(taken) > 2]
-        names = (name for name in map("s{}".format, count(1)) if name not in self._features)
+        names = free_names(self._features)
         signals = []
         for one, others in sides[: MOST_COLUMNS - len(spread)]:
             rows = np.isin(actions, [one, *others])

@@ -139,6 +139,11 @@ def test_only_a_symmetric_plant_is_mirrored(spinner, pendulum_proof):
     assert mirrored_actions(spinner.design_world) is None
 
 
+def test_actions_that_are_all_the_same_need_one_rule(cart):
+    small = {"sensors": {}, "synthesis.duration": 10.0, "synthesis.precedents": 20, "teacher.nodes": 5}
+    assert len(design.synthesize(cart(small | {"actions": {"off": 0.0, "idle": 0.0}})).rules) == 1
+
+
 def test_control_states_join_the_sample(spinner):
     scenario = spinner.with_overrides({"synthesis.closed_loop": False, "synthesis.precedents": 100})
     known = design.synthesize(scenario, control_states=np.array([[0.01, 0.0, 1.01]])).precedents

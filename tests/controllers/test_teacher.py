@@ -59,6 +59,12 @@ def test_the_look_ahead_takes_the_action_whose_next_state_has_the_least_riccati_
     assert (first_actions(family.policy(values), states, 0) == expected).mean() > 0.99
 
 
+def test_a_grid_that_would_not_fit_in_memory_is_refused(spinner):
+    world = spinner.design_world
+    with pytest.raises(sh.InputError, match=r"teacher\.nodes = 2001 makes too large a grid"):
+        GridProblem(world, [0, 1, 2], world.commands, 0.995, 2001)
+
+
 def test_axes_that_hardly_touch_get_a_grid_each():
     groups = [features for features, _ in independent_groups(sh.scenario("attitude").world)]
     assert sorted(groups) == [[0, 3], [1, 4], [2, 5]]

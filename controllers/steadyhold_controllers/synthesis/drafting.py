@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from steadyhold_core.arrays import Flags, Floats
 from steadyhold_core.errors import InputError
 from steadyhold_recognizer.rules.input_lists import InputList
 from steadyhold_recognizer.rules.rule_list import Recognizer
-from steadyhold_recognizer.signals import LinearSignal, Signal
+from steadyhold_recognizer.signals import LinearSignal, Signal, free_names
 
 # What a wrong guard cube costs in successive passes, in rules. It starts low, so that the list takes the shape that
 # the runs call for, and ends where no saving could make up for it.
@@ -139,5 +138,4 @@ class Drafter:
         return signals
 
     def _free_names(self) -> Iterator[str]:
-        taken = {*self._words.features, *(signal.name for signal in self._words.signals)}
-        return (name for name in map("s{}".format, count(1)) if name not in taken)
+        return free_names({*self._words.features, *(signal.name for signal in self._words.signals)})

@@ -45,8 +45,7 @@ def rated(teacher: Teacher, states: Floats, steps: Floats | float, locality: flo
     Regret is a share of the value of a start, which makes it a share of the cost; or with `locality`, of the state's
     own. That is what holding depends on: near the target every value is small, and a mistake is no less a mistake.
     """
-    values, region = teacher.action_values(states), teacher.world.seen_region
-    starts = region.spread(256, region.start) + (region.start_centre - region.target)
+    values, starts = teacher.action_values(states), teacher.world.seen_region.spread_starts(256)
     usual = teacher.height(teacher.action_values(teacher.world.seeable(starts))).mean()
     own = teacher.height(values)[:, None]
     regret = np.fmin(values - values.min(axis=1, keepdims=True), np.maximum(own, usual))

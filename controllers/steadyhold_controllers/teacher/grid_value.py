@@ -9,6 +9,7 @@ import numpy as np
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.teacher.interpolation import Axes, interpolate
 from steadyhold_core.arrays import Floats
+from steadyhold_core.errors import InputError
 from steadyhold_sim.world import World
 
 MOST_GRID_FEATURES = 4
@@ -17,6 +18,7 @@ CONSTRAINT_ROOM = 0.3  # half-widths
 OUTCOMES_AT_ONCE = 2**14
 
 _USUAL_NODES = {1: 201, 2: 101, 3: 41, 4: 19}
+_MOST_OUTCOMES = 3 * 10**7
 _PENALTY_FROM = 0.7  # half-widths
 _PRICE_OF_BREAKING = 3.0  # times the dearest state
 _MOST_ROUNDS = 80
@@ -46,6 +48,9 @@ class GridProblem:
     def __init__(
         self, world: World, features: Sequence[int], commands: Floats, discount: float, count: int | None
     ) -> None:
+        if count and count ** len(features) * len(commands) > _MOST_OUTCOMES:
+            most = int((_MOST_OUTCOMES / len(commands)) ** (1 / len(features)))
+            raise InputError(f"teacher.nodes = {count} makes too large a grid. Here the most is {most}.")
         self._features, self._discount = list(features), discount
         self._nodes = nodes = _nodes(world, self._features, count or _usual_nodes(world, len(features)))
         columns = np.repeat(world.resting_state[:, None], nodes.shape[1] ** len(features), axis=1)

@@ -6,6 +6,7 @@ import pytest
 import steadyhold as sh
 from benchmarks.proof import FOLDER, VARIANTS
 from benchmarks.pushing import late_starts, steps_outside
+from steadyhold.proved_synthesis import _banded_laws
 from steadyhold_controllers.proof.search.banded_laws import BandedLaws
 
 
@@ -41,3 +42,10 @@ def test_bands_on_an_estimate_are_proved(cart):
     rules, proof = sh.synthesize_proved(scenario, budget=200_000)
     assert proof.holds and proof.estimator and "bands" in rules.notes["attempts"][-1]
     assert steps_outside(proof, rules, runs=500, steps=40)[1] == 0
+
+
+@pytest.mark.parametrize("changes", [{"actions": {"off": 0.0}}, {"plant.B": [[0.0], [0.0]]}])
+def test_a_plant_that_no_action_moves_has_no_bands(cart, changes):
+    scenario = cart({"sensors": {}} | changes)
+    laws = _banded_laws(scenario)
+    assert laws is None or laws.tuned(0.75, 0) is None

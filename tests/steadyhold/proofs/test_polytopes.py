@@ -263,3 +263,8 @@ def test_the_window_draws_a_polytopes_edge(proved):
     rim = polytope_rim(*proof.half_spaces, scenario.region, scenario.region.target, [1, 0])
     assert len(rim) > 100
     assert proof.contains(0.999 * rim).all() and not proof.contains(1.001 * rim).any()
+
+
+def test_a_polytope_is_found_where_every_feature_is_free(cart):
+    damped = {"plant.A": [[-1.0, 1.0], [0.0, -1.0]], "sensors": {}, "region.half_width": np.inf}
+    assert sh.prove(cart(damped), "none", method="polytope", reach=False).holds

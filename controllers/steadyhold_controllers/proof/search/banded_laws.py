@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cached_property
-from itertools import count
 
 import numpy as np
 from cmaes import CMA
@@ -22,7 +21,7 @@ from steadyhold_core.threads import one_blas_thread
 from steadyhold_recognizer.rules.boxes import Boxes
 from steadyhold_recognizer.rules.input_lists import InputList
 from steadyhold_recognizer.rules.rule_list import Recognizer
-from steadyhold_recognizer.signals import LinearSignal
+from steadyhold_recognizer.signals import LinearSignal, free_names
 from steadyhold_sim.world import World
 
 _DRAWS, _GENERATIONS, _POPULATION, _RUNS = 300, 25, 12, 32
@@ -97,7 +96,7 @@ class BandedLaws:
     def recognizer(self, gains: Floats, states: Floats) -> Recognizer:
         """Its precedents are `states` and two more for each axis, each with the action that the law gives."""
         scenario, world = self._scenario, self._world
-        names = (name for name in map("s{}".format, count(1)) if name not in scenario.feature_names)
+        names = free_names(scenario.feature_names)
         signals, thresholds, is_rising = [], [], []
         for row, axis in zip(gains, self._axes, strict=True):
             weights = row / world.region.half_width

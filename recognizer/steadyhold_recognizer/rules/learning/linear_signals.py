@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations, count
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_recognizer.names import unit_of
 from steadyhold_recognizer.precedents import Precedents
 from steadyhold_recognizer.rules.learning.polytopes import Effort, Parting, Polytope
-from steadyhold_recognizer.signals import LinearSignal, Signal
+from steadyhold_recognizer.signals import LinearSignal, Signal, free_names
 
 _MOST_ACTIONS = 8
 _MOST_SIGNALS = 16
@@ -63,7 +63,7 @@ def proposed_signals(known: Precedents, sampled: Integers, names: Sequence[str])
 
 def numbered(signals: Sequence[Signal], names: Sequence[str]) -> tuple[Signal, ...]:
     """Name signals s1, s2, ..., passing over the features' `names`."""
-    free = (name for number in count(1) if (name := f"s{number}") not in names)
+    free = free_names(names)
     return tuple(replace(signal, name=next(free)) for signal in signals)
 
 
