@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from steadyhold_controllers.proof.search.claims import region_box, start_box
+from steadyhold_controllers.proof.trusted.affine import Affine
 from steadyhold_controllers.proof.trusted.certificate import Certificate, KeptPolytope
 from steadyhold_controllers.proof.trusted.keeping_out import allowed_share, avoided_boxes, outside_of
-from steadyhold_controllers.proof.trusted.memory import Affine, memory_of
+from steadyhold_controllers.proof.trusted.memory import memory_of
 from steadyhold_controllers.scenario_like import ScenarioLike
 from steadyhold_core import notebook
 from steadyhold_core.arrays import Flags, Floats

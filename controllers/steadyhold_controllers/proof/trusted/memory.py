@@ -5,12 +5,13 @@ commands that late actuators or an estimator need, and the estimator's own state
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from steadyhold_controllers.bound_rules import EstimatorRounding
+from steadyhold_controllers.proof.trusted.affine import Affine
 from steadyhold_controllers.proof.trusted.intervals import (
     ROUNDING,
     UNDERFLOW,
@@ -19,52 +20,8 @@ from steadyhold_controllers.proof.trusted.intervals import (
     variables,
 )
 from steadyhold_core.arrays import Floats, Integers
+from steadyhold_sim.estimator import Estimator
 from steadyhold_sim.world import World
-
-
-class Affine(NamedTuple):
-    """`matrix @ z + offset + pushes @ d`, for any d within ±1. `terms @ |z, 1|` bounds what is summed on the way."""
-
-    matrix: Floats
-    offset: Floats
-    pushes: Floats
-    terms: Floats
-
-    @classmethod
-    def of(cls, matrix: Floats, offset: Floats | float = 0.0, pushes: Floats | None = None) -> "Affine":
-        offset, pushes = offset + np.zeros(len(matrix)), matrix[:, :0] if pushes is None else pushes
-        return cls(
-            matrix, offset, pushes, np.column_stack([abs(matrix), abs(offset) + abs(pushes).sum(axis=1)])
-        )
-
-    def __call__(self, states: Floats) -> Floats:
-        """For states in rows, with no pushes."""
-        return np.asarray(states @ self.matrix.T + self.offset)
-
-    def plus(self, weights: Floats, other: "Affine") -> "Affine":
-        return Affine(
-            self.matrix + weights @ other.matrix,
-            self.offset + weights @ other.offset,
-            np.hstack([self.pushes, weights @ other.pushes]),
-            self.terms + abs(weights) @ other.terms,
-        )
-
-    def pushed(self, bounds: Floats) -> "Affine":
-        """With each row off by up to its bound."""
-        return self.plus(
-            np.eye(len(bounds)), Affine.of(0 * self.matrix, 0.0, np.diag(bounds)[:, bounds != 0])
-        )
-
-    def after(self, first: "Affine") -> "Affine":
-        constant = Affine.of(np.zeros((len(self.matrix), first.matrix.shape[1])), self.offset, self.pushes)
-        both = constant.plus(self.matrix, first)
-        terms = self.terms[:, :-1] @ first.terms
-        terms[:, -1] += self.terms[:, -1]
-        return both._replace(terms=terms)
-
-    def rounding(self, extents: Floats) -> Floats:
-        """Ours and the loop's, for states no larger than these rows."""
-        return np.asarray(ROUNDING * (extents @ self.terms[:, :-1].T + self.terms[:, -1]) + UNDERFLOW)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +104,27 @@ def _readings(world: World, box: Floats) -> Affine:
     return Affine.of(weights, offset, np.diag(error))
 
 
+class _Parts(NamedTuple):
+    """Each matrix picks its part out of the state and then the command. The lists begin with the newest."""
+
+    features: list[Floats]
+    lagged: Floats
+    commands: list[Floats]
+    filtered: Floats
+
+    @classmethod
+    def of(cls, world: World) -> "_Parts":
+        counts = entry_counts(world)
+        rows = np.split(np.eye(sum(counts) + world.inputs), np.cumsum(counts))
+        now, lagged, earlier, commanded, filtered, command = rows
+        features, commands = earlier.reshape(-1, *now.shape), commanded.reshape(-1, *command.shape)
+        return cls([now, *features], lagged, [command, *commands], filtered)
+
+    def of_state(self, part: Floats) -> Floats:
+        """From the state alone."""
+        return part[:, : -len(self.commands[0])]
+
+
 def memory_of(
     world: World,
     rounding: EstimatorRounding | None = None,
@@ -160,86 +138,86 @@ def memory_of(
     An estimator has the `rounding` of exported code, and `is_waiting` in the first periods of a run, while a late
     sensor still shows the start. A measured expression holds for features in the box `sensed`: by default, the region.
     """
-    counts, sensors, actuators, estimator = (
-        entry_counts(world),
-        world.sensors,
-        world.actuators,
-        world.estimator,
-    )
-    size, moving, inputs, lagging = sum(counts), sum(counts[:2]), world.inputs, np.flatnonzero(actuators.lag)
-    # Each picks its part out of the state and the command.
-    *parts, command = np.split(np.eye(size + inputs), np.cumsum(counts))
-    features, outputs, earlier, commanded, filtered = parts
-    history = [features, *earlier.reshape(-1, *features.shape)]
-    commands = [command, *commanded.reshape(-1, *command.shape)]
+    parts, sensors, estimator = _Parts.of(world), world.sensors, world.estimator
     region = world.region.target + np.outer([-1, 1], world.region.half_width)
     measured = _readings(world, region if sensed is None else sensed)
 
     def reading_at(phase: int) -> Affine:
         age = phase % sensors.period if estimator is None or estimator.period == 1 else 0
-        return measured.after(Affine.of(_delayed(history, sensors.delay / world.dt + age)[:, :size]))
+        late = _delayed(parts.features, sensors.delay / world.dt + age)
+        return measured.after(Affine.of(parts.of_state(late)))
 
-    reading = reading_at(phase)
-    arriving = _delayed(commands, actuators.delay / world.dt)
-    shift = np.vstack([command[:0], *history[:-1], *commands[:-1], filtered])
+    plain = _plain(world, parts, reading_at(phase))
+    if estimator is None:
+        return plain
+    memory = _estimating(world, estimator, parts, plain, measured, reading_at(phase + 1))
+    if (phase + 1) % estimator.period:
+        memory = replace(memory, correction=plain.correction)
+    if rounding is not None:
+        memory = _as_exported(memory, rounding, parts.of_state(parts.filtered), plain.seen)
+    return replace(memory, shift=plain.shift, correction=plain.correction) if is_waiting else memory
 
-    lift, output = np.sum(history, axis=0)[:, :size].T, (actuators.gain * world.cost.rest)[lagging]
-    outputs, commanded, filtered = (part[:, :size] for part in (outputs, commanded, filtered))
-    idle = np.tile(world.commands[world.idle], len(commands) - 1)
+
+def _plain(world: World, parts: _Parts, reading: Affine) -> Memory:
+    """The rules see the reading, and any estimator's state stays as it is."""
+    actuators, (features, lagged, commands, filtered) = world.actuators, parts
+    lagging, earlier = np.flatnonzero(actuators.lag), len(commands) - 1
+    lift, outputs = parts.of_state(np.sum(features, axis=0)).T, parts.of_state(lagged)
+    commanded = parts.of_state(np.vstack(commands)[world.inputs :])
+    output, idle = (actuators.gain * world.cost.rest)[lagging], np.tile(world.commands[world.idle], earlier)
     start = Affine.of(
         lift, output @ outputs + idle @ commanded, outputs.T * output * actuators.thrust_error[lagging]
     )
     spans = np.abs(world.commands - world.cost.rest).max(axis=0)
     spans = np.where(spans > 0, spans, 1.0)
-    scale = (
-        lift @ world.region.half_width
-        + spans[lagging] @ outputs
-        + np.tile(spans, len(commands) - 1) @ commanded
-    )
-    same = Affine.of(np.eye(size))
-    if estimator is None:
-        return Memory(lagging, moving, arriving, Affine.of(shift), same, reading, start, start, scale)
-
-    predicted, first = Affine.of(shift), len(shift) - len(filtered)
-    if not is_waiting:
-        shift[first:] = estimator.transition @ parts[-1] + estimator.drive @ commands[estimator.delay]
-        predicted = Affine.of(shift, np.append(np.zeros(first), estimator.drift))
-    innovation = reading_at(phase + 1).plus(
-        -np.eye(len(sensors.bias)), Affine.of(estimator.observation @ filtered, estimator.resting_output)
-    )
-    shown = estimator.readout @ filtered
-    for weights, past in zip(estimator.history, commands[1:], strict=False):
-        shown = shown + weights @ past[:, :size]
-    start = Affine.of(lift, start.offset + estimator.start @ filtered, start.pushes)
-    # The filter's first entries are the features, measured from where the model rests.
-    right, origin = filtered[: len(features)].T, world.resting_state * estimator.transition.any()
-    own = np.abs(estimator.gain) @ abs(measured.matrix) @ world.region.half_width
-    own[: len(features)] = world.region.half_width
-    correction = (
-        same if (phase + 1) % estimator.period else same.plus(filtered.T @ estimator.gain, innovation)
-    )
-    started = same.plus(filtered.T @ estimator.first_gain, innovation).after(start)
-    seen, handled = Affine.of(shown, estimator.offset), None
-    if rounding is not None:
-        correction, started = (
-            correction.pushed(rounding.each_step @ filtered),
-            started.pushed(rounding.first_step @ filtered),
-        )
-        both = zip(
-            reading, Affine.of(filtered, 0.0, np.zeros((len(filtered), len(sensors.bias)))), strict=True
-        )
-        seen, handled = seen.pushed(rounding.seen), (Affine(*map(np.concatenate, both)), rounding.covered)
     return Memory(
-        lagging,
-        moving,
-        arriving,
-        predicted,
-        same if is_waiting else correction,
-        seen,
-        started,
-        Affine.of(
-            lift + right, start.offset - right @ (origin + estimator.start[: len(features)]), start.pushes
-        ),
-        scale + np.where(own > 0, own, 1.0) @ filtered,
-        handled,
+        lagging=lagging,
+        moving=len(features[0]) + len(lagged),
+        arriving=_delayed(commands, actuators.delay / world.dt),
+        shift=Affine.of(np.vstack([*features[:-1], *commands[:-1], filtered])),
+        correction=Affine.of(np.eye(len(lift))),
+        seen=reading,
+        start=start,
+        at_rest=start,
+        scale=lift @ world.region.half_width + spans[lagging] @ outputs + np.tile(spans, earlier) @ commanded,
+    )
+
+
+def _estimating(
+    world: World, estimator: Estimator, parts: _Parts, plain: Memory, measured: Affine, following: Affine
+) -> Memory:
+    """For a period after which the estimator takes in the `following` reading."""
+    filtered, features, same = parts.of_state(parts.filtered), len(world.region.target), plain.correction
+    kept = plain.shift.matrix[: -len(filtered)]
+    predicted = estimator.transition @ parts.filtered + estimator.drive @ parts.commands[estimator.delay]
+    expected = Affine.of(estimator.observation @ filtered, estimator.resting_output)
+    innovation = following.plus(-np.eye(len(expected.offset)), expected)
+    shown = estimator.readout @ filtered
+    for weights, past in zip(estimator.history, parts.commands[1:], strict=False):
+        shown = shown + weights @ parts.of_state(past)
+    lift, offset, pushes, _ = plain.start
+    start = Affine.of(lift, offset + estimator.start @ filtered, pushes)
+    # The filter's first entries are the features, measured from where the model rests.
+    right, origin = filtered[:features].T, world.resting_state * estimator.filters
+    own = np.abs(estimator.gain) @ abs(measured.matrix) @ world.region.half_width
+    own[:features] = world.region.half_width
+    return replace(
+        plain,
+        shift=Affine.of(np.vstack([kept, predicted]), np.append(np.zeros(len(kept)), estimator.drift)),
+        correction=same.plus(filtered.T @ estimator.gain, innovation),
+        seen=Affine.of(shown, estimator.offset),
+        start=same.plus(filtered.T @ estimator.first_gain, innovation).after(start),
+        at_rest=Affine.of(lift + right, start.offset - right @ (origin + estimator.start[:features]), pushes),
+        scale=plain.scale + np.where(own > 0, own, 1.0) @ filtered,
+    )
+
+
+def _as_exported(memory: Memory, rounding: EstimatorRounding, filtered: Floats, reading: Affine) -> Memory:
+    state = Affine.of(filtered, 0.0, np.zeros((len(filtered), reading.pushes.shape[1])))
+    return replace(
+        memory,
+        correction=memory.correction.pushed(rounding.each_step @ filtered),
+        seen=memory.seen.pushed(rounding.seen),
+        start=memory.start.pushed(rounding.first_step @ filtered),
+        handled=(Affine(*map(np.concatenate, zip(reading, state, strict=True))), rounding.covered),
     )

@@ -1,42 +1,28 @@
-"""Where one period of the loop can take a polytope: a bound along each of its normals.
-
-For any weights λ ≥ 0, G z ≤ g gives c·z ≤ λ·g + (c − Gᵀλ)·z, and a box bounds the last term. A solver suggests the
-weights. They are used as they come, so a poor solver can make a bound loose, but never wrong.
-"""
-
-from functools import partial
-from typing import NamedTuple
+"""Where one period of the loop can take a polytope: a bound along each of its normals."""
 
 import numpy as np
 
 from steadyhold_controllers.bound_rules import DecisionList
-from steadyhold_controllers.proof.simplex import Multipliers, Simplex
+from steadyhold_controllers.proof.trusted.affine import Affine
 from steadyhold_controllers.proof.trusted.affine_loop import (
     AffineLoop,
     NoEnclosureError,
     affine_loop,
     period_maps,
 )
-from steadyhold_controllers.proof.trusted.intervals import ROUNDING, UNDERFLOW, middle_and_radius
-from steadyhold_controllers.proof.trusted.memory import Affine, entry_counts, memory_of
+from steadyhold_controllers.proof.trusted.dual_bounds import PiecePrograms
+from steadyhold_controllers.proof.trusted.intervals import ROUNDING, middle_and_radius
+from steadyhold_controllers.proof.trusted.memory import entry_counts, memory_of
 from steadyhold_controllers.proof.trusted.modes import transitions
 from steadyhold_controllers.proof.trusted.paving import lie_in
 from steadyhold_core.arrays import Floats
-from steadyhold_core.jit.kernels import inline, kernel
 from steadyhold_sim.world import World
 
 MOST_ENTRIES = 40
 """Of the loop's state. `ROUNDING` covers sums of as many terms."""
 _MOST_NUMBERS = 40_000_000
 _ROOM, _MOST_ROOM = 1.15, 1.6
-_PRODUCTS_TO_A_COEFFICIENT = 30
-_WORK_TO_STEP, _WORK_TO_ENCLOSE = 20_000, 3_000_000  # Beside that of the programs, in their coefficients.
-
-
-class _Programs(NamedTuple):
-    matrix: Floats
-    objectives: Floats
-    offsets: Floats
+_WORK_TO_ENCLOSE = 3_000_000  # In coefficients of linear programs.
 
 
 def with_box(slanted: Floats) -> Floats:
@@ -90,8 +76,9 @@ class Stepper:
             self._move_to(middle + np.outer([-1, 1], _ROOM * radius + least))
         following, bulge = np.full_like(bounds, -np.inf), np.zeros(len(self._world.region.target))
         for mode in np.flatnonzero(bounds[:, 0] != -np.inf).tolist():
+            own_box = box_of(bounds[[mode]], size)
             for target, pieces in self._pieces_from(mode).items():
-                self.work += pieces.raise_to_image(bounds[mode], following[target])
+                self.work += pieces.raise_to_image(bounds[mode], own_box, following[target])
                 bulge = np.maximum(bulge, pieces.bulge)
         if not np.isfinite(following.max(axis=0)).all():
             raise NoEnclosureError("the set is empty, or has no bound")
@@ -117,9 +104,9 @@ class Stepper:
     def _move_to(self, domain: Floats) -> None:
         self.domain, self._numbers = domain, 0
         self._loops: dict[tuple[int, tuple[int, ...]], AffineLoop] = {}
-        self._pieces: dict[int, dict[int, _Pieces]] = {}
+        self._pieces: dict[int, dict[int, PiecePrograms]] = {}
 
-    def _pieces_from(self, mode: int) -> dict[int, "_Pieces"]:
+    def _pieces_from(self, mode: int) -> dict[int, PiecePrograms]:
         """By the mode that they lead to."""
         if mode not in self._pieces:
             loop, (_, applied, following) = self.loop(mode), self.transitions[mode]
@@ -128,7 +115,9 @@ class Stepper:
                 raise NoEnclosureError("the rules have too many pieces for so many states")
             targets = np.array([following[applied.index(action)] for action in loop.actions])
             self._pieces[mode] = {
-                target: _Pieces(loop.chosen(targets == target), self.normals, self.domain, self.memory.scale)
+                target: PiecePrograms(
+                    loop.chosen(targets == target), self.normals, self.domain, self.memory.scale
+                )
                 for target in np.unique(targets).tolist()
             }
             self.work += 50 * len(loop.actions) * self.normals.size
@@ -152,79 +141,3 @@ class Stepper:
         corners = np.vstack([self.domain, maps.centre - reach, maps.centre + reach])[:, :features]
         corners = np.vstack([corners, earlier])
         return np.array([corners.min(axis=0), corners.max(axis=0)])
-
-
-class _Pieces:
-    """Some pieces of a loop, with a linear program for each normal on each."""
-
-    def __init__(self, loop: AffineLoop, normals: Floats, domain: Floats, scale: Floats) -> None:
-        middle, centre, slopes, pushes, error, bulge = loop.maps
-        objectives, extent = normals @ slopes, np.abs(domain).max(axis=0) + abs(middle)
-        size = abs(centre) + np.einsum("pij,pj->pi", abs(slopes), extent) + abs(pushes).sum(axis=2) + error
-        offsets = centre @ normals.T - np.einsum("pij,pj->pi", objectives, middle)
-        offsets += abs(normals @ pushes).sum(axis=2) + (error + ROUNDING * size + UNDERFLOW) @ abs(normals).T
-        self._programs = _Programs(np.vstack([normals, loop.faces]), objectives, offsets)
-        self._limits, self._box_limits = loop.limits, np.hstack([loop.boxes[:, 1], -loop.boxes[:, 0]])
-        self._solver = Simplex(*self._programs, scale)
-        self.bulge = bulge.max(axis=0)
-
-    def raise_to_image(self, bounds: Floats, following: Floats) -> int:
-        """Make `following` hold where these pieces take the polytope of `bounds`, and give the work that it took."""
-        before = self._solver.products
-        limits, sides = (
-            np.hstack([np.tile(bounds, (len(self._limits), 1)), self._limits]),
-            len(self._box_limits.T),
-        )
-        np.minimum(limits[:, :sides], self._box_limits, out=limits[:, :sides])
-        box, found = box_of(bounds[None], sides // 2), self._solver.multipliers(limits)
-        _raise_to_bounds(self._programs, limits, box, found, 1 / self._solver.norms, following)
-        pivoting = (self._solver.products - before) // _PRODUCTS_TO_A_COEFFICIENT
-        return self._programs.objectives.size + pivoting + _WORK_TO_STEP
-
-
-@partial(kernel, allocates=False)
-def _raise_to_bounds(
-    programs: _Programs, limits: Floats, box: Floats, found: Multipliers, units: Floats, bounds: Floats
-) -> None:
-    pieces, count, _ = programs.objectives.shape
-    for piece in range(pieces):
-        rows, weights, first = found.rows[piece], found.weights[piece], programs.objectives[piece, 0]
-        if _bound(programs.matrix, limits[piece], box, rows[count], weights[count], units, first, 0.0) < 0.0:
-            continue  # At any state of the piece 0 would be less than 0, so it has none.
-        for i in range(count):
-            objective, offset = programs.objectives[piece, i], programs.offsets[piece, i]
-            bound = _bound(programs.matrix, limits[piece], box, rows[i], weights[i], units, objective, 1.0)
-            bound += offset + ROUNDING * (abs(bound) + abs(offset))
-            if not bound <= bounds[i]:
-                bounds[i] = bound if bound < np.inf else np.inf  # NaN too.
-
-
-@inline
-def _bound(
-    matrix: Floats,
-    limits: Floats,
-    box: Floats,
-    rows: Floats,
-    weights: Floats,
-    units: Floats,
-    objective: Floats,
-    times: float,
-) -> float:
-    """No state of `box` with `matrix @ z <= limits` has more of `times * objective @ z`."""
-    total = size = 0.0
-    for term in range(len(rows)):
-        row = np.uint32(rows[term])
-        if row >= len(limits):
-            return np.inf
-        part = max(weights[term] * units[row], 0.0) * limits[row]
-        total, size = total + part, size + abs(part)
-    for k in range(len(objective)):
-        residual = times * objective[k]
-        terms = abs(residual)
-        for term in range(len(rows)):
-            row = np.uint32(rows[term])
-            part = max(weights[term] * units[row], 0.0) * matrix[row, k]
-            residual, terms = residual - part, terms + abs(part)
-        total += max(residual * box[0, k], residual * box[1, k])
-        size += terms * (abs(box[0, k]) + abs(box[1, k]))
-    return total + ROUNDING * size + UNDERFLOW
