@@ -90,8 +90,8 @@ def test_an_estimators_rounding_is_part_of_the_proof(cart, on_estimate, number):
     own = rounding.estimator
     for worse, fault in (
         (own, None),
-        (own._replace(each_step=own.each_step + 0.1), "leave its set"),
-        (own._replace(seen=own.seen + 0.3), "leave its set"),
+        (own._replace(each_step=own.each_step + 0.1), "its set"),
+        (own._replace(seen=own.seen + 0.3), "its set"),
         (own._replace(covered=own.covered / 1000), "pass the range"),
     ):
         found = polytope_fault(

@@ -13,7 +13,7 @@ from steadyhold_controllers.proof.trusted.checker import fault_in
 from steadyhold_controllers.proof.trusted.flow import enclose_flows
 from steadyhold_controllers.proof.trusted.intervals import NotOnIntervalsError
 from steadyhold_controllers.proof.trusted.memory import memory_of
-from steadyhold_controllers.proof.trusted.polytope_images import Stepper, with_box
+from steadyhold_controllers.proof.trusted.polytope_images import Stepper, bounds_of, box_of, with_box
 from steadyhold_core.expressions import Expression
 from steadyhold_sim.plants.tracing import written_out
 
@@ -100,3 +100,28 @@ def test_no_control_is_proved_on_fewer_readings_and_an_endless_arrival_is_reject
     assert "are checked" in fault_in(
         endless, scenario.world, controller_for(scenario, "none").decision_list()
     )
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        {"sensors.delay": 0.13, "sensors.period": 0.3, "actuators.dwell": 0.2, "sensors.bias": 0.03},
+        {"actuators.delay": 0.22, "actuators.gain": 0.8, "sensors.measures": ["2 * x + 0.3 * v + 1"]},
+    ],
+)
+@pytest.mark.long
+def test_the_simulators_run_stays_within_bounds_as_thin_as_its_noise(cart, on_estimate, overrides):
+    noise = {"sensors.gaussian": 0.0, "sensors.uniform": 1e-7, "disturbance.uniform": 1e-7}
+    rules = on_estimate(scenario := cart(overrides | noise | {"duration": 2.0}))
+    controller, run = controller_for(scenario, rules), sh.simulate(scenario, rules)
+    world, start = replace(scenario.world, estimator=controller.estimator), run.features[[0, 0]]
+    memory = memory_of(world, sensed=start)
+    normals = with_box(np.empty((0, memory.size)))
+    waiting, stepper = (
+        Stepper(world, controller.decision_list(), normals, np.empty(0), None, flag) for flag in (True, False)
+    )
+    bounds = bounds_of(normals, memory.start, start, len(stepper.transitions))
+    for step, features in enumerate(run.features):
+        lower, upper = box_of(bounds, memory.size)[:, :2]
+        assert ((lower <= features) & (features <= upper) & (upper - lower < 1e-6)).all()
+        bounds, _ = (waiting if step < world.estimator.wait else stepper).step(bounds)

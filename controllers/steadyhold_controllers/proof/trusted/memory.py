@@ -104,7 +104,7 @@ def _readings(world: World, box: Floats) -> Affine:
     return Affine.of(weights, offset, np.diag(error))
 
 
-class _Parts(NamedTuple):
+class _Selectors(NamedTuple):
     """Each matrix picks its part out of the state and then the command. The lists begin with the newest."""
 
     features: list[Floats]
@@ -113,7 +113,7 @@ class _Parts(NamedTuple):
     filtered: Floats
 
     @classmethod
-    def of(cls, world: World) -> "_Parts":
+    def of(cls, world: World) -> "_Selectors":
         counts = entry_counts(world)
         rows = np.split(np.eye(sum(counts) + world.inputs), np.cumsum(counts))
         now, lagged, earlier, commanded, filtered, command = rows
@@ -138,7 +138,7 @@ def memory_of(
     An estimator has the `rounding` of exported code, and `is_waiting` in the first periods of a run, while a late
     sensor still shows the start. A measured expression holds for features in the box `sensed`: by default, the region.
     """
-    parts, sensors, estimator = _Parts.of(world), world.sensors, world.estimator
+    parts, sensors, estimator = _Selectors.of(world), world.sensors, world.estimator
     region = world.region.target + np.outer([-1, 1], world.region.half_width)
     measured = _readings(world, region if sensed is None else sensed)
 
@@ -158,7 +158,7 @@ def memory_of(
     return replace(memory, shift=plain.shift, correction=plain.correction) if is_waiting else memory
 
 
-def _plain(world: World, parts: _Parts, reading: Affine) -> Memory:
+def _plain(world: World, parts: _Selectors, reading: Affine) -> Memory:
     """The rules see the reading, and any estimator's state stays as it is."""
     actuators, (features, lagged, commands, filtered) = world.actuators, parts
     lagging, earlier = np.flatnonzero(actuators.lag), len(commands) - 1
@@ -184,7 +184,7 @@ def _plain(world: World, parts: _Parts, reading: Affine) -> Memory:
 
 
 def _estimating(
-    world: World, estimator: Estimator, parts: _Parts, plain: Memory, measured: Affine, following: Affine
+    world: World, estimator: Estimator, parts: _Selectors, plain: Memory, measured: Affine, following: Affine
 ) -> Memory:
     """For a period after which the estimator takes in the `following` reading."""
     filtered, features, same = parts.of_state(parts.filtered), len(world.region.target), plain.correction
