@@ -203,6 +203,8 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a controller as C99 with no dependencies, and beside it a header and a self-test."""
+    import shlex
+
     from steadyhold.export.c_source import write_c
 
     check_output(out, controller)
@@ -219,7 +221,11 @@ def export(
         "faces": recognizer.face_count,
     }
     lines = ["Wrote {function} to {out}: {rules:,} rules, {faces:,} faces, in {number}".format_map(result)]
-    emit(result, "\n".join(lines + [f"Wrote {file}" for file in files[1:]]), as_json)
+    lines += [f"Wrote {file}" for file in files[1:]]
+    if (test := files[0].with_name(f"{files[0].stem}_test.c")) in files:
+        build = ["cc", f"-D{prefix.upper()}_MAIN", str(files[0]), str(test), "-lm", "-o", "self_test"]
+        lines.append(f"This exits with 0 if the self-test passes:\n  {shlex.join(build)} && ./self_test")
+    emit(result, "\n".join(lines), as_json)
 
 
 def _load_rules(path: Path) -> "Recognizer":

@@ -74,7 +74,7 @@ def _rendered(template: str, table: Tabulated, prefix: str, **more: Any) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
         raise InputError(f"The prefix {prefix!r} is no C name. Give a letter, then letters, digits or '_'.")
     recognizer, number, features = table.recognizer, table.number, table.features
-    # Users' names stay out of comments, which they could close.
+    # Users' names enter comments only through `_commented`, since they could close one.
     columns = [f"state[{k}]" for k in range(features)] + [f"signal[{k}]" for k in range(len(table.weights))]
     rules = [rule for each in table.lists for rule in each]
     faces = [sum(len(rule.faces) for rule in each) for each in table.lists]
@@ -107,6 +107,7 @@ def _rendered(template: str, table: Tabulated, prefix: str, **more: Any) -> str:
             combinations=len(actions),
             feature_names=_strings(recognizer.feature_names),
             action_names=_strings(tables.names if tables else map(str, recognizer.labels)),
+            signal_names=_strings(signal.name for signal in recognizer.signals),
             tables=tables,
             reading_names=estimator and _strings(estimator.outputs),
             target_names=estimator and _strings(estimator.features),
@@ -138,7 +139,13 @@ def _templates() -> jinja2.Environment:
     )
     environment.globals["unsigned"] = lambda most: f"uint{8 if most < 2**8 else 16 if most < 2**16 else 32}_t"
     environment.globals["estimator_trial"] = estimator_trial
+    environment.filters["commented"] = _commented
     return environment
+
+
+def _commented(literal: str) -> str:
+    """The same C string, spelt so that it neither opens nor closes a comment."""
+    return re.sub(r"(?<=\*)/|/(?=\*)", r"\\057", literal)
 
 
 def _strings(texts: Iterable[str]) -> list[str]:

@@ -74,6 +74,18 @@ def test_labels_and_names_stay_text(tmp_path):
     assert [labels[index] for index in decisions(library.pump_decide, np.eye(8))] == texts
 
 
+def test_the_header_names_each_index_and_the_printed_self_test_runs(command, tmp_path):
+    states, actions = np.eye(3), ["valve=10", "valve=-2", "valve=3"]
+    sh.Recognizer().fit(states, actions, feature_names=["level", "flow", "heat"]).save("my rules.json")
+    said = command("export", "my rules.json", "--out", "my rules.c", "--prefix", "pump").out
+    subprocess.run(said.splitlines()[-1], shell=True, check=True)
+    header = (tmp_path / "my rules.h").read_text()
+    library = compiled((tmp_path / "my rules.c").read_text(), tmp_path)
+    assert 'state[1] is "flow"' in header
+    for index, action in zip(decisions(library.pump_decide, states), actions, strict=True):
+        assert f'pump_actions[{index}] is "{action}"' in header
+
+
 def test_one_rule_compiles(tmp_path):
     source = sh.to_c(sh.Recognizer().fit([[0]], ["coast"]))
     assert decisions(compiled(source, tmp_path).steadyhold_decide, [[5]]) == [0]
