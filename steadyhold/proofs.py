@@ -119,9 +119,10 @@ def _concluded(
         return Proof(scenario, name, reason=reason), None
     controller = controller_for(scenario, given)
     if (rules := controller.decision_list()) is None:
-        return Proof(
-            scenario, controller.name, reason="only a rule list can be proved, and this is not one"
-        ), None
+        reason = "only a rule list can be proved, and this is not one"
+        if controller.name.endswith(".c"):
+            reason += ". Give the .json file that it was exported from, and its --number"
+        return Proof(scenario, controller.name, reason=reason), None
     blank = Proof(scenario, controller.name, estimator=controller.policy.estimator)
     if reason := why_unprovable(blank.world):
         return replace(blank, reason=reason), None

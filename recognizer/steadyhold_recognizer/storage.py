@@ -32,6 +32,10 @@ def load(path: PathLike, kinds: Mapping[str, tuple[str, str]] = KINDS) -> Any:
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror or error}.") from error
     except (ValueError, RecursionError) as error:
+        if user_path(path).suffix == ".toml":
+            raise InputError(
+                f"{path}: this is a scenario, not a controller file. `steadyhold synth` saves one with --out."
+            ) from error
         raise InputError(
             f"{path}: this is damaged, or not a controller file: it is not JSON ({error})."
         ) from error

@@ -60,9 +60,8 @@ def _explain(model: type[BaseModel], detail: ErrorDetails, prefix: tuple[str, ..
         heading = f", under [{key}] in single brackets" if len(place) == 1 else ""
         return str(bad_value(key, detail["input"], f"should be a table of keys{heading}."))
     if detail["type"] == "list_type":
-        brackets = (
-            f"Head each one [[{key}]]" if isinstance(detail["input"], dict) else "Write it in [brackets]"
-        )
+        is_table = isinstance(detail["input"], dict) and len(prefix + place) == 1
+        brackets = f"Head each one [[{key}]]" if is_table else "Write it in [brackets]"
         return str(bad_value(key, detail["input"], f"should be a list. {brackets}."))
     message = detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
     return str(bad_value(key, detail["input"], f"{message[0].lower()}{message[1:]}."))
@@ -79,7 +78,10 @@ def _nearest_key(model: type[BaseModel], place: tuple[int | str, ...]) -> str:
         is_list = get_origin(field.annotation) is list
         if not is_list and unknown in getattr(_table_in(field.annotation), "model_fields", ()):
             return f"It belongs under [{name}]."
-    return suggest(unknown, section.model_fields)
+    advice = suggest(unknown, section.model_fields)
+    if len(place) == 1 and "plant" in model.model_fields and not advice.endswith("?"):
+        return f"If it is a parameter of the plant, write plant.{unknown}. {advice}"
+    return advice
 
 
 def _table_in(annotation: Any) -> Any:

@@ -5,7 +5,7 @@ A range gets its ends, the resting input, and levels on each side that close in 
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -45,10 +45,11 @@ def outline(stated: Mapping[str, Levels], inputs: Sequence[str]) -> InputLevels:
 
 
 def actions_of(levels: InputLevels) -> dict[str, Floats]:
-    """Every combination, under a name such as "tx=0.5 ty=0"."""
+    """Every combination, under a name such as "tx=0.5 ty=0". That leaves out inputs that give no choice."""
     named = [zip(_level_names(name, each), each, strict=True) for name, each in levels.items()]
+    is_shown = [len(each) > 1 or _combinations(levels) == 1 for each in levels.values()]
     return {
-        " ".join(name for name, _ in choice): np.array([level for _, level in choice])
+        " ".join(name for name, _ in compress(choice, is_shown)): np.array([level for _, level in choice])
         for choice in product(*named)
     }
 

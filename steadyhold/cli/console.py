@@ -104,6 +104,7 @@ class _LogLines:
     def __call__(self, title: str, share: float | None) -> None:
         overdue = time.monotonic() - self._last_line > _SECONDS_BETWEEN_LOG_LINES
         if (share is None and title not in self._announced) or (overdue and share != 1.0):
-            tell(f"{title} ..." if share is None else f"{title} {share:.0%}")
+            dots = ", continued ..." if title in self._announced else " ..."
+            tell(title + (dots if share is None else f" {share:.0%}"))
             self._last_line = time.monotonic()
             self._announced.add(title)

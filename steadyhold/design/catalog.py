@@ -131,7 +131,9 @@ def controller_for(scenario: Scenario, given: Any = None) -> Controller:
     if _names_code(name):
         return bind(scenario, name, UserCode.read(name, folder))
     if not (Path(name).suffix or (folder / name).exists()):
-        raise InputError(f"{name}: no such controller or file. {suggest(name, CONTROLLERS)}")
+        files = [name + suffix for suffix in (".json", ".py", ".c") if (folder / (name + suffix)).is_file()]
+        advice = f"Did you mean {files[0]!r}?" if files else suggest(name, CONTROLLERS)
+        raise InputError(f"{name}: no such controller or file. {advice}")
     return bind(scenario, name, stored.load(folder / user_path(name)))
 
 

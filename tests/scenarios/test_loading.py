@@ -34,6 +34,8 @@ def test_each_shipped_scenario_says_what_to_expect(name):
         ("plant.snik=0", "unknown key plant.snik. Did you mean 'sink'?"),
         ("duraton=5", "unknown key duraton. Did you mean 'duration'?"),
         ("sensors.gausian=1", "unknown key sensors.gausian. Did you mean 'gaussian'?"),
+        ("sink=0", "If it is a parameter of the plant, write plant.sink."),
+        ('sensors.measures={ rate = "wx" }', "should be a list. Write it in [brackets]"),
         ("settle=5", "It belongs under [region]"),
         ("region.dt=5", "Put dt at the top of the file"),
         ("plant.inertia=[10, 14, 30]", "describes no real body.\nA principal moment cannot exceed"),
@@ -94,6 +96,19 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, content, said):
     with pytest.raises(sh.InputError, match=r"own\.toml: ") as error:
         sh.scenario(tmp_path / "own.toml")
     assert said in str(error.value)
+
+
+def test_a_scenario_or_a_bare_name_given_for_a_controller_is_explained(command, tmp_path):
+    (tmp_path / "own.toml").write_text(SPINNER)
+    (tmp_path / "own.json").touch()
+    assert "a scenario, not a controller" in command("export", "own.toml", "--out", "own.c").err
+    assert "Did you mean 'own.json'?" in command("run", "own.toml", "--controller", "own").err
+
+
+def test_an_input_of_one_level_is_left_out_of_the_actions_names():
+    actions = sh.scenario("spinner", {"inputs": {"tx": [-1, 1], "ty": [0.25], "tz": [0, 2]}}).actions
+    assert list(actions) == ["tx=-1 tz=0", "tx=-1 tz=2", "tx=1 tz=0", "tx=1 tz=2"]
+    assert list(actions["tx=1 tz=2"]) == [1, 0.25, 2]
 
 
 def test_a_plant_given_for_its_scenario_is_explained(command, pendulum):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from steadyhold_core.arrays import Floats, Integers
-from steadyhold_recognizer.states import Label, number
+from steadyhold_recognizer.states import Label
 
 _PRECEDENTS_SHOWN = 3
 
@@ -41,7 +41,7 @@ class Explanation:
         lines += [
             f"Distance to another action: {self.radius:.3g} (scaled)",
             f"Precedents that this rule decides: {len(self.precedents)}",
-            *(f"  ({', '.join(map(number, state))})" for state in self.states[:_PRECEDENTS_SHOWN]),
+            *(f"  ({', '.join(map('{:.6g}'.format, state))})" for state in self.states[:_PRECEDENTS_SHOWN]),
         ]
         if not self.in_range:
             lines.append("The state lies outside the range of the precedents.")
