@@ -8,7 +8,6 @@ from functools import cache, partial
 import numpy as np
 
 from steadyhold.design import coverage, synthesize
-from steadyhold.design.catalog import name_of
 from steadyhold.design.estimation import designed, seen_names
 from steadyhold.design.trial import TriedRecognizer, tried
 from steadyhold.proofs import BUDGET, attempt_proof, checked_budget
@@ -35,6 +34,7 @@ from steadyhold_sim.hardware.noise import Noise
 from steadyhold_sim.world import World
 
 _FEATURES_WORTH_PAVING = 3  # With more, a paving that fails takes longer than a better design.
+_NAME = "the synthesized rules"
 _REACHES = (0.75, 0.5)
 _DISTURBANCE_FACTORS, _MODEL_ERROR = (2.0, 6.0, 20.0), 0.1
 
@@ -59,7 +59,7 @@ def designed_for_proof(
     The recognizer's `notes["attempts"]` says what each showed.
     """
     usual = synthesize.synthesize(scenario, seed)
-    best, notes = (usual, Proof(scenario, name_of(usual), reason="it was stopped")), []
+    best, notes = (usual, Proof(scenario, _NAME, reason="it was stopped")), []
     has_counterexamples = False
     is_few = len(scenario.feature_names) <= _FEATURES_WORTH_PAVING
     designs: dict[str, Callable[[], Recognizer | None]] = {"the usual rules": lambda: usual}
@@ -90,7 +90,7 @@ def designed_for_proof(
     except KeyboardInterrupt:
         notes.append("Stopped, and kept the best so far.")
     best[0].notes["attempts"] = notes
-    return best
+    return best[0], replace(best[1], controller=_NAME)
 
 
 def _banded(

@@ -13,6 +13,7 @@ from steadyhold.cli.options import ScenarioName, Settings, check_output, open_sc
 from steadyhold_core.errors import InputError
 
 if TYPE_CHECKING:
+    from steadyhold_controllers.proof.result import Proof
     from steadyhold_recognizer.rules.rule_list import Recognizer
     from steadyhold_scenarios.scenario import Scenario
 
@@ -114,6 +115,8 @@ def synth(
         if "envelope" in model.notes:
             data["found"], findings = _findings(scenario, model.notes["envelope"])
             lines[:0] = findings
+        elif prove and not scenario.spec.synthesis.table:  # Bands have no teacher, and so no envelope.
+            data["found"], lines[:0] = scenario.found.to_dict(), scenario.found.lines
         if scenario.spec.synthesis.table:
             data["log"], evidence = log_evidence(model, precedents(scenario, seed))
             lines.append(evidence)
@@ -132,15 +135,22 @@ def synth(
     if proof is not None:
         data["proof"] = proof.to_dict()
         data["attempts"] = model.notes["attempts"]
-        lines += [*data["attempts"], str(proof)]
+        lines += [*(data["attempts"] if len(data["attempts"]) > 1 else ()), str(proof)]
     tried = trial(scenario, model)
     result = tried.judgement.result if proof is None or proof.passed else "FAIL"
-    summary = tried.judgement.summary + ("" if proof is None or proof.passed else ", and it is not proved")
+    summary = tried.judgement.summary + ("" if proof is None else _shortfall(proof))
     lines += [str(tried), " ".join([f"{result}: {summary}.", *tried.judgement.unjudged])]
     data |= {"file": out and str(out), "trial": tried.to_dict(), "passed": result == "PASS", "result": result}
     emit(data, "\n".join(lines), as_json)
     if not data["passed"]:
         sys.exit(FAILED)
+
+
+def _shortfall(proof: "Proof") -> str:
+    """What the last line must add, lest it be read as a whole proof."""
+    if not proof.passed:
+        return ", and it is not proved"
+    return "" if proof.arrives_in_time else ". It is proved to stay, but not that every start arrives in time"
 
 
 def _of_rules(recognizer: "Recognizer") -> tuple[dict[str, Any], list[str]]:

@@ -167,19 +167,19 @@ class Proof:
         opening = "Proved:" if self.holds else f"Not proved: {ESCAPED}. Shown only:"
         world = self.scenario.world
         stays = (
-            f"{opening} from {self.size} of the stable region the loop never leaves that set, and stays in the "
-            f"region {'and keeps the constraints ' if world.constraints else ''}between decisions too."
+            f"{opening} an invariant set covers {self.size} of the stable region. From there the loop stays in "
+            f"the region {'and keeps the constraints ' if world.constraints else ''}between decisions too."
         )
         if self.start_share is None:
             return stays
         if self.reach_time is None:
-            return f"{stays} No start is proved to reach it."
+            return f"{stays} No start is proved to reach the set."
         share = "All" if self.start_share == 1 else _percent(self.start_share).capitalize()
         starts = start_box(world)[None]
         is_cut = not np.array_equal(outside_of(avoided_boxes(world), starts).boxes, starts)
         aside = ", outside what it must avoid," if is_cut else ""
         return (
-            f"{stays} {share} of the start box{aside} reaches it within {round_up(self.reach_time, 6):g} s, which "
+            f"{stays} {share} of the start box{aside} reaches the set within {round_up(self.reach_time, 6):g} s, which "
             f"{'does not prove' if self._is_late else 'meets'} region.settle ({world.region.settle:g} s)."
         )
 

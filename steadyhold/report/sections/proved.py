@@ -27,7 +27,7 @@ def section(study: Study, controller: RuleListController) -> Section | None:
     proof = prove(study.job.scenario, controller, reach=False)
     if not proof.has_set:
         more = " The command steadyhold prove shows where it fails." if proof.where else ""
-        return Section("Proof", [Note(proof.verdict + more)])
+        return Section("Proof", [Note(proof.verdict + more)], [proof.verdict])
     facts = {"Proved share of the stable region": Cell(rounded_down(proof.region_share), SHARE)}
     caption = "The robust invariant set, in planes through the target. No run that is in it ever leaves it."
     if proof.polytope:

@@ -165,7 +165,7 @@ def test_a_set_is_no_proof_while_a_start_is_lost(command, pendulum_proof, settin
     checked = command("prove", *subject, "--check", "a.cert")
     assert checked.code == 1
     assert "Not proved: a real run" in checked.out
-    assert "of the stable region the loop never leaves" in checked.out
+    assert "an invariant set covers" in checked.out
     assert "Proved" not in checked.out
 
 

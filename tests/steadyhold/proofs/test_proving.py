@@ -259,6 +259,8 @@ def test_synthesis_designs_for_the_proof_and_keeps_the_best_when_stopped(pendulu
 def test_synth_prove_says_what_it_proved(command, pendulum_proof):
     path = pendulum_proof[0].source
     assert command("synth", path, "--prove", "--json").json["proof"]["start_share"] == 1
+    said = command("synth", path, "--prove").out
+    assert "under the synthesized rules\nProved: an invariant set covers" in said
 
 
 def test_the_report_and_the_window_draw_the_proved_set(pendulum_proof):
@@ -268,6 +270,9 @@ def test_the_report_and_the_window_draw_the_proved_set(pendulum_proof):
     report = sh.Report(scenario, controller=recognizer, sections=["proof"], runs=5)
     picture = report.plot("proved-set").axes[0].images[0].get_array()
     assert (picture[..., 0] < 255).mean() * 1.15**2 == pytest.approx(proof.region_share, abs=0.02)
+    drifting = sh.scenario(scenario, {"sensors.drift": 1e-9})
+    unproved = sh.Report(drifting, controller=recognizer, sections=["proof"], runs=5)
+    assert unproved.data["findings"][-1].startswith("Not proved")
 
     rim = ProvedSet(scenario, recognizer).rim(scenario.region.target, [1, 0])
     nudges = np.vstack([np.eye(2), -np.eye(2)]) * scenario.region.half_width / 32

@@ -100,8 +100,9 @@ class BandedLaws:
         signals, thresholds, is_rising = [], [], []
         for row, axis in zip(gains, self._axes, strict=True):
             weights = row / world.region.half_width
-            lead = weights[np.argmax(np.abs(row) >= 0.1 * np.abs(row).max())] or 1.0
-            signals.append(LinearSignal(next(names), [significant(weight / lead) for weight in weights]))
+            first = int(np.argmax(np.abs(row) >= 0.1 * np.abs(row).max()))
+            lead, unit = weights[first] or 1.0, scenario.feature_units[first]
+            signals.append(LinearSignal(next(names), [significant(each / lead) for each in weights], unit))
             middles = (axis.levels[1:] + axis.levels[:-1]) / 2 / lead
             rest = signals[-1].values(world.resting_state[None])[0]
             digits = 2 - int(np.floor(np.log10(axis.step / abs(lead))))
