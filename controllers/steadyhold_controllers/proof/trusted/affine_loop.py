@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +26,7 @@ from steadyhold_controllers.proof.trusted.intervals import (
     weighted_sum,
 )
 from steadyhold_controllers.proof.trusted.memory import Memory
+from steadyhold_controllers.proof.trusted.paving import grid_over
 from steadyhold_controllers.proof.trusted.pieces import signal_values
 from steadyhold_core.arrays import Flags, Floats, Integers
 from steadyhold_sim.world import World
@@ -80,11 +80,7 @@ def affine_loop(
         counts = [*map(int, slices), *[1] * (memory.size - len(block))]
         if len(actions) * math.prod(counts) > MOST_PIECES:
             raise NoEnclosureError(f"the rules cut the states into over {MOST_PIECES} pieces")
-        sides = [
-            pairwise(np.linspace(ends[0], ends[1], count + 1))
-            for ends, count in zip(domain.T, counts, strict=True)
-        ]
-        blocks = np.array(list(product(*sides))).transpose(0, 2, 1)
+        blocks = grid_over(domain, counts)
         given, places = np.unique(actions, return_inverse=True)
         commands = world.commands[given].repeat(len(blocks), axis=0)
         maps = period_maps(world, memory, np.tile(blocks, (len(given), 1, 1)), commands)

@@ -127,12 +127,20 @@ def _rates(world: World, inputs: Sequence[Interval], p: Vector, state: Sequence[
 
 
 def _rates_under(world: World, commands: Floats) -> Rates:
-    pushes = world.disturbance.uniform
-    inputs = [
-        u + between(-push, push)
-        for u, push in zip(demands(world, list(map(exactly, commands))), pushes, strict=True)
-    ]
-    return partial(plant_rates(world), inputs)
+    """Each disturbance is one more variable within a call, so that a plant may use its input many times."""
+    features, plant, pushes = len(world.region.target), plant_rates(world), world.disturbance.uniform
+    inputs, pushed = demands(world, list(map(exactly, commands))), np.flatnonzero(pushes)
+    for row, own in zip(pushed, np.eye(features + len(pushed))[features:, :, None], strict=True):
+        inputs[row] += Interval(-pushes[row], pushes[row], 0.0, pushes[row] * own, 0.0)
+
+    def widened(x: Interval) -> Interval:
+        return Interval(x.lower, x.upper, x.centre, np.pad(x.slopes, [(0, len(pushed)), (0, 0)]), x.error)
+
+    def narrowed(x: Interval) -> Interval:
+        error = x.error + (1 + ROUNDING) * np.abs(x.slopes[features:]).sum(axis=0)
+        return Interval(x.lower, x.upper, x.centre, x.slopes[:features], error)
+
+    return lambda state: list(map(narrowed, plant(inputs, list(map(widened, state)))))
 
 
 def demands(world: World, commands: Sequence[Interval]) -> list[Interval]:

@@ -18,10 +18,14 @@ from steadyhold_controllers.proof.trusted.intervals import (
     as_interval,
     middle_and_radius,
     variables,
+    weighted_sum,
 )
+from steadyhold_controllers.proof.trusted.paving import grid_over
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_sim.estimator import Estimator
 from steadyhold_sim.world import World
+
+_PARTS_OF_A_READING = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,18 +93,22 @@ def _delayed(history: list[Floats], periods: float) -> Floats:
 
 def _readings(world: World, box: Floats) -> Affine:
     """What the sensors read of features in `box`. An expression is linear there, but for a bounded rest."""
-    sensors, (middle, radius) = world.sensors, middle_and_radius(*box)
-    weights, offset, error = np.eye(len(middle))[sensors.sources], sensors.bias.copy(), sensors.error_bound
+    sensors = world.sensors
+    weights, offset, error = np.eye(box.shape[1])[sensors.sources], sensors.bias.copy(), sensors.error_bound
     for row in np.flatnonzero(sensors.sources < 0):
+        output = sensors.outputs[row]
+        # On small parts of the box, intervals overstate the rest far less.
+        counts = np.ones(box.shape[1], int)
+        counts[output.columns] = _PARTS_OF_A_READING ** (1 / max(len(output.columns), 1))
+        parts = grid_over(box, counts).transpose(1, 2, 0)
         with np.errstate(all="ignore"):
-            output = as_interval(sensors.outputs[row].evaluate(variables(*box[..., None])))
-            weights[row] = output.slopes[:, 0] / radius
-            size = output.size + abs(weights[row]) @ abs(middle) + abs(offset[row])
-            offset[row] += np.sum(output.centre) - weights[row] @ middle
-            # Where it may have no value its bounds are NaN, and so is the rest.
-            error[row] += np.sum(
-                output.error + ROUNDING * size + UNDERFLOW + 0 * (output.upper - output.lower)
-            )
+            features = variables(*parts)
+            value = as_interval(output.evaluate(features))
+            weights[row] = (value.slopes / middle_and_radius(*parts)[1]).mean(axis=1)
+            rest = value + sensors.bias[row] - weighted_sum(weights[row], features)
+            # Where it may have no value, these are NaN.
+            offset[row], radius = middle_and_radius(np.min(rest.lower), np.max(rest.upper))
+            error[row] += radius
     return Affine.of(weights, offset, np.diag(error))
 
 

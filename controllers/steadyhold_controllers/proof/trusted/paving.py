@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,12 @@ class Cells(NamedTuple):
 
 def whole(box: Floats) -> Cells:
     return Cells(np.zeros(1, np.int32), np.array([box], float))
+
+
+def grid_over(box: Floats, counts: Iterable[int]) -> Floats:
+    """The box cut into so many equal parts along each side."""
+    sides = [pairwise(np.linspace(low, high, count + 1)) for low, high, count in zip(*box, counts, strict=True)]
+    return np.array(list(product(*sides))).transpose(0, 2, 1)
 
 
 def joined(parts: Iterable[Cells]) -> Cells:
