@@ -159,9 +159,14 @@ def checked_budget(budget: Any) -> int:
     return int(budget)
 
 
-def _escape(scenario: Scenario, controller: Controller, boxes: Floats) -> Run | None:
+def _escape(scenario: Scenario, controller: Controller, boxes: Floats, is_steady: bool) -> Run | None:
     """Fly ordinary runs from within `boxes`, and record the first that is not held."""
     scenario, _ = undisturbed(scenario, _LONGEST_ESCAPE)
+    if is_steady:
+        if not (noise := scenario.world.disturbance.uniform).any():
+            return None
+        steady = (scenario.world.load + noise).tolist()
+        scenario = scenario.with_overrides({"disturbance.uniform": 0.0, "disturbance.constant": steady})
     world, random = scenario.world, np.random.default_rng(0)
     budget = Budget.of(world)
     steps = budget.scaled(budget.steps(_ESCAPE_STEPS // world.integrator.substeps))

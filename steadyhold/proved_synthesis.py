@@ -35,6 +35,7 @@ from steadyhold_sim.world import World
 
 _FEATURES_WORTH_PAVING = 3  # With more, a paving that fails takes longer than a better design.
 _NAME = "the synthesized rules"
+_SHARES_OF_BUDGET = 4  # A synthesis tries to prove several lists, and each gets one of these.
 _REACHES = (0.75, 0.5)
 _DISTURBANCE_FACTORS, _MODEL_ERROR = (2.0, 6.0, 20.0), 0.1
 
@@ -145,7 +146,9 @@ def _taught(scenario: Scenario, seed: int | None, budget: int) -> Recognizer:
         counterexamples = Counterexamples(teacher, bounded(scenario.world, SIGMAS))
 
         def verify(candidate: Recognizer) -> tuple[float, Visits | None]:
-            proof, failure = attempt_proof(scenario, candidate, budget, reach=True, method="paving")
+            proof, failure = attempt_proof(
+                scenario, candidate, budget // _SHARES_OF_BUDGET, reach=True, method="paving"
+            )
             shown = 1.0 if proof.holds and proof.start_share == 1 else proof.progress
             return shown, failure and counterexamples.of(failure)
 

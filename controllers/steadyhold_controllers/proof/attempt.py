@@ -61,8 +61,11 @@ class Attempt:
     """A proof of nothing yet, which names the scenario and the controller."""
     rules: DecisionList
     sigmas: float
-    escape_from: Callable[[Floats], RecordedRun | None]
-    """Flies ordinary runs from within some boxes, and gives the first that is not held."""
+    escape_from: Callable[[Floats, bool], RecordedRun | None]
+    """Flies ordinary runs from within some boxes, and gives the first that is not held.
+
+    If told to, it keeps each run's disturbance steady. Noise averages out, so that is nearer to the worst case.
+    """
     keep: Keep
 
     def search(self, budget: int, reach: bool, method: Method) -> tuple[Proof, Found | None]:
@@ -80,7 +83,8 @@ class Attempt:
             methods = [self._paved, self._enclosed]
         else:
             methods = [self._enclosed, self._paved]
-        if escape := self.escape_from(np.array([[world.region.target] * 2])):
+        target = np.array([[world.region.target] * 2])
+        if escape := self.escape_from(target, False) or self.escape_from(target, True):
             locate = self._paved if self._paved in methods else self._enclosed
             proof, found = locate(world, min(budget, _BUDGET_ONCE_REFUTED), False)
             reason = "a run that starts on the target is not held"
@@ -184,9 +188,9 @@ class Attempt:
     def _flown(self, proof: Proof) -> Proof:
         """A set says nothing of the way to it, and a start that must reach it may still do so too late."""
         starts = start_box(proof.scenario.world)
-        escape = self.escape_from(starts[None])
+        escape = self.escape_from(starts[None], False)
         if escape is None and proof.certificate and proof.certificate.approach and proof.start_share != 1:
-            escape = self.escape_from(_unproved_part(starts, proof.certificate.approach))
+            escape = self.escape_from(_unproved_part(starts, proof.certificate.approach), False)
         return replace(proof, escape=escape, reason=proof.reason or ESCAPED) if escape else proof
 
     def _places(self, world: World, boxes: Floats) -> list[Place]:

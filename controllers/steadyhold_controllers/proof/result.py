@@ -221,7 +221,11 @@ class Proof:
                 for row in rows
             ]
         if run := self.escape:
-            lines.append(f"A real run escapes: from {self._worded(run.features[0])} it is {run.outcome}.")
+            is_steady = (run.scenario.world.load != self.scenario.world.load).any()
+            how = ", under a steady disturbance within the bounds," if is_steady else ""
+            lines.append(
+                f"A real run escapes: from {self._worded(run.features[0])}{how} it is {run.outcome}."
+            )
         elif self.where:
             lines.append(
                 "No run with random noise escaped; it may take the worst case, or be no real way at all."

@@ -231,6 +231,16 @@ def test_the_command_saves_a_certificate_and_checks_it(command, pendulum_proof):
         assert (refused.code, "error: " in refused.err) == (2, True)
 
 
+def test_a_steady_disturbance_refutes_rules_that_hold_against_noise(pendulum_proof):
+    scenario = pendulum_proof[0]
+    strongest = np.abs(scenario.world.commands).max()
+    noisy = scenario.with_overrides({"disturbance.uniform": 1.1 * strongest, "region.half_width": [0.3, 1.5]})
+    rules = sh.synthesize(scenario)
+    assert sh.campaign(noisy, rules, runs=100).metrics["held"].all()
+    proof = sh.prove(noisy, rules)
+    assert not proof.has_set and not proof.escape.metrics["held"] and "steady disturbance" in str(proof)
+
+
 def test_an_escaping_run_replays(command):
     failed = command("prove", "spinner", "--controller", "none", "--escape", "escape.run", "--out", "no.cert")
     assert (failed.code, Path("no.cert").exists()) == (1, False)

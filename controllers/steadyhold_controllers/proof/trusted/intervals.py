@@ -161,7 +161,9 @@ def _multiply(a: Interval, b: Interval) -> Interval:
     lower = reduce(np.minimum, ends) - UNDERFLOW * ((a.lower < 0) | (b.lower < 0))
     lower = np.maximum(lower, 0.0) if a is b else lower
     error = abs(a.centre) * b.error + abs(b.centre) * a.error + (a.spread + a.error) * (b.spread + b.error)
-    linear = a.centre * b.centre, a.centre * b.slopes + b.centre * a.slopes, error
+    halves = a.slopes * b.slopes / 2  # Each ε² is ½ ± ½.
+    centre, error = a.centre * b.centre + halves.sum(axis=0), error - np.abs(halves).sum(axis=0)
+    linear = centre, a.centre * b.slopes + b.centre * a.slopes, error
     return _rounded(lower, reduce(np.maximum, ends), *linear, a.size * b.size)
 
 
@@ -172,15 +174,19 @@ def _near_line(x: Interval, at: Any, value: Any, slope: Any, gap: Any, lower: An
 
 
 def _monotone(
-    function: Callable[[Any], Any], slope: Callable[[Any], Any], bend: Callable[[Interval], Any]
+    function: Callable[[Any], Any],
+    slope: Callable[[Any], Any],
+    bend: Callable[[Interval], Any],
+    side: Callable[[Any], Any] = np.zeros_like,
 ) -> Callable[[Interval], Interval]:
-    """By Taylor's theorem about the middle; `bend` bounds the second derivative."""
+    """By Taylor's theorem about the middle. `bend` bounds the second derivative, and `side` is its sign or 0."""
 
     def enclose(x: Interval) -> Interval:
         (at, radius), ends = middle_and_radius(x.lower, x.upper), (function(x.lower), function(x.upper))
         # Either derivative may underflow, where the radius is large enough to make up for it.
         gap = ((bend(x) + UNDERFLOW) * radius / 2 + UNDERFLOW) * radius
-        return _near_line(x, at, function(at), slope(at), gap, np.minimum(*ends), np.maximum(*ends))
+        value, gap = function(at) + side(at) * gap / 2, gap * (1 - abs(side(at)) / 2)
+        return _near_line(x, at, value, slope(at), gap, np.minimum(*ends), np.maximum(*ends))
 
     return enclose
 
@@ -203,10 +209,10 @@ def _least_size(x: Interval) -> Any:
     return np.maximum(np.maximum(x.lower, -x.upper), 0.0)
 
 
-_sqrt = _monotone(np.sqrt, lambda at: 0.5 / np.sqrt(at), lambda x: 0.25 * x.lower**-1.5)
-_exp = _monotone(np.exp, np.exp, lambda x: np.exp(x.upper))
-_log = _monotone(np.log, np.reciprocal, lambda x: x.lower**-2.0)
-_one_over = _monotone(np.reciprocal, lambda at: -(at**-2.0), lambda x: 2 * _least_size(x) ** -3.0)
+_sqrt = _monotone(np.sqrt, lambda at: 0.5 / np.sqrt(at), lambda x: 0.25 * x.lower**-1.5, lambda _: -1.0)
+_exp = _monotone(np.exp, np.exp, lambda x: np.exp(x.upper), lambda _: 1.0)
+_log = _monotone(np.log, np.reciprocal, lambda x: x.lower**-2.0, lambda _: -1.0)
+_one_over = _monotone(np.reciprocal, lambda at: -(at**-2.0), lambda x: 2 * _least_size(x) ** -3.0, np.sign)
 _sin, _cos = _wave(np.sin, np.cos), _wave(np.cos, lambda at: -np.sin(at))
 
 

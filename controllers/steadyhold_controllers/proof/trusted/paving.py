@@ -59,7 +59,9 @@ def whole(box: Floats) -> Cells:
 
 def grid_over(box: Floats, counts: Iterable[int]) -> Floats:
     """The box cut into so many equal parts along each side."""
-    sides = [pairwise(np.linspace(low, high, count + 1)) for low, high, count in zip(*box, counts, strict=True)]
+    sides = [
+        pairwise(np.linspace(low, high, count + 1)) for low, high, count in zip(*box, counts, strict=True)
+    ]
     return np.array(list(product(*sides))).transpose(0, 2, 1)
 
 
