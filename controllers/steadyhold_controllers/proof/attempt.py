@@ -14,6 +14,7 @@ from steadyhold_controllers.proof.search.claims import (
     find_approach,
     find_invariant_set,
     insist,
+    is_paved_first,
     start_box,
 )
 from steadyhold_controllers.proof.search.polytope_search import Shortfall, find_arrival, find_polytope
@@ -49,7 +50,7 @@ Method = Literal["auto", "paving", "polytope"]
 
 _BUDGET_ONCE_REFUTED = 20_000  # Enough to show where.
 _CYCLES_SHOWN = 50
-_FEW_FEATURES = 2
+_MOST_FEATURES_PAVED_QUICKLY = 3
 _READINGS_TRIED = 256
 
 
@@ -79,7 +80,7 @@ class Attempt:
         methods: list[Callable[[World, int, bool], tuple[Proof, Found | None]]]
         if method != "auto" or unfit:
             methods = [self._paved if method == "paving" else self._enclosed]
-        elif len(world.region.target) <= _FEW_FEATURES:
+        elif is_paved_first(world):
             methods = [self._paved, self._enclosed]
         else:
             methods = [self._enclosed, self._paved]
@@ -95,7 +96,7 @@ class Attempt:
             proofs.append(proof)
             failure = failure or found
             # Where only the set is asked for, its size is the result, and a paving in three features is quick.
-            is_large = proof.region_share > 0.5 or len(world.region.target) > _FEW_FEATURES + 1
+            is_large = proof.region_share > 0.5 or len(world.region.target) > _MOST_FEATURES_PAVED_QUICKLY
             if proof.has_set and (proof.arrives_in_time if reach else is_large):
                 break
         best = max(proofs, key=lambda proof: (proof.progress, proof.region_share, len(proof.where)))

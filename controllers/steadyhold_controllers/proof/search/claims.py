@@ -6,6 +6,7 @@ import numpy as np
 
 from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.search.refinement import Found, Search
+from steadyhold_controllers.proof.trusted.assumptions import why_no_paving
 from steadyhold_controllers.proof.trusted.checker import approach_fault, invariant_fault
 from steadyhold_controllers.proof.trusted.images import closed_loop, inside, unwrapped
 from steadyhold_controllers.proof.trusted.paving import Paving
@@ -19,6 +20,11 @@ boxes that are carried from one period to the next grow too loose."""
 
 _DOMAIN_IN_ENVELOPES, _DOMAIN_IN_FLIGHTS = 1.5, 1.25
 _MOST_SCOUTED_STEPS = 2000
+
+
+def is_paved_first(world: World) -> bool:
+    """On one or two features a paving is quicker than a polytope, and proves more."""
+    return len(world.region.target) <= 2 and not why_no_paving(world)
 
 
 def find_invariant_set(world: World, rules: DecisionList, budget: int) -> Found:

@@ -11,6 +11,7 @@ import numpy as np
 
 from steadyhold_controllers.action_sets import action_coordinates, action_table
 from steadyhold_controllers.classical.riccati import regulator
+from steadyhold_controllers.proof.search.claims import is_paved_first
 from steadyhold_controllers.proof.trusted.affine_loop import period_maps
 from steadyhold_controllers.proof.trusted.memory import memory_of
 from steadyhold_core.arrays import Floats
@@ -19,7 +20,7 @@ from steadyhold_sim.world import World
 _DOUBLINGS = 10
 _SLIGHT_GAIN = 0.01
 _MOST_DUTY = 0.8
-_TYPICAL_REACH = 0.3  # half-widths
+_POLYTOPES_BOX, _PAVINGS_BOX = 0.3, 0.03  # The half-widths over which each takes the plant to be linear.
 
 
 class ActionAxis(NamedTuple):
@@ -59,7 +60,9 @@ class WorstCase:
 
         centre, scale = memory.at_rest(world.resting_state), memory.scale
         with np.errstate(all="ignore"):
-            box = centre + np.outer([-_TYPICAL_REACH, _TYPICAL_REACH], scale)
+            box = centre + np.outer(
+                [-1, 1], scale * (_PAVINGS_BOX if is_paved_first(world) else _POLYTOPES_BOX)
+            )
             maps = period_maps(world, memory, np.tile(box, (len(commands), 1, 1)), commands)
         moves = (maps.centre + np.einsum("pij,pj->pi", maps.slopes, centre - maps.middle) - centre) / scale
         undelayed = stated.step_under_each(world.resting_state[:, None]).T / half_width
