@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 from methods import row, table
+from outside_plants import CONSTRAINTS, FOLDER, SPACECRAFT, TEXTBOOK
 
 import steadyhold as sh
 from steadyhold.design.estimation import designed
@@ -25,27 +26,7 @@ from steadyhold.design.peers import viper_trees
 from steadyhold.design.synthesize import synthesize
 from steadyhold_controllers.classical.switching_law import LAWS
 
-FOLDER = Path(__file__).with_suffix("")
-TEXTBOOK = [
-    "boost",
-    "balance",
-    "engine",
-    "swingup",
-    "cruise",
-    "heater",
-    "maglev",
-    "cartpole",
-    "tora",
-    "docking",
-]
-TEXTBOOK += ["hover", "birotor"]
-SPACECRAFT = ["spinner", "pointing", "attitude"]
 OTHERS = ["tanks", "chemostat", "glucose", "ship", "crane", "fishery", "generator", "building"]
-CONSTRAINTS = {
-    "cruise": {"holds": "gap >= 10 + 1.4 * speed"},
-    "docking": {"holds": "sqrt(vx**2 + vy**2) <= 0.2 + 0.002054 * sqrt(x**2 + y**2)"},
-    "engine": {"name": "surge", "avoid": {"flow": [0.497, 0.503], "pressure": [0.650, 0.656]}},
-}
 RUNS, SEED = 300, 1
 
 WRAPPER = """

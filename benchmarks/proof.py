@@ -20,32 +20,20 @@ from pathlib import Path
 import numpy as np
 
 import steadyhold as sh
+from benchmarks.outside_plants import CONSTRAINTS, FOLDER, SPACECRAFT, TEXTBOOK
 from benchmarks.pushing import late_starts, steps_outside
 from steadyhold_core.confidence import percent_at_least
 
-FOLDER = Path(__file__).with_name("plants")
-OUTSIDE = [
-    "boost",
-    "balance",
-    "engine",
-    "swingup",
-    "cruise",
-    "heater",
-    "maglev",
-    "cartpole",
-    "tora",
-    "docking",
-]
-OUTSIDE += ["hover", "birotor"]
-PLANTS = [*OUTSIDE, "spinner", "pointing", "attitude", "engine-surge", "cartpole-estimated"]
+PLANTS = [*TEXTBOOK, *SPACECRAFT, "engine-surge", "cartpole-estimated"]
 VARIANTS = {
-    "engine-surge": {"constraints": [{"avoid": {"flow": [0.497, 0.503], "pressure": [0.650, 0.656]}}]},
+    "engine-surge": {"constraints": [CONSTRAINTS["engine"]]},
     "cartpole-estimated": {"sensors.measures": ["x", "angle"], "sensors.uniform": 1e-4},
 }
 COLUMNS = (
     "Plant",
     "Attempt",
     "Rules",
+    "Cost / the usual",
     "Set",
     "Of the region",
     "Runs enter, s",
@@ -94,7 +82,7 @@ def measured(name, folder, began):
         assert sh.check_certificate(scenario, recognizer, file).verdict == proof.verdict
     effort = round(time.time() - began), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     if not proof.holds:
-        return [name, "", len(recognizer.rules), "none", *[""] * 7, *effort]
+        return [name, "", len(recognizer.rules), "", "none", *[""] * 7, *effort]
     attempt = next(note for note in recognizer.notes["attempts"] if proof.verdict in note).split()[1][:-1]
     steps, outside = steps_outside(proof, recognizer)
     arrives = proof.reach_time is not None
@@ -102,7 +90,8 @@ def measured(name, folder, began):
     share = "all" if proof.start_share == 1 else percent_at_least(proof.start_share)
     times = f"{proof.reach_time:.4g}" if arrives else "", f"{scenario.region.settle:g}"
     pushed = f"{outside} of {steps:,}", late_starts(proof, recognizer) if arrives else ""
-    return [name, attempt, len(recognizer.rules), *kept, share, *times, *pushed, *effort]
+    cost = f"{recognizer.notes.get('cost_over_usual', 1.0):.2f}"
+    return [name, attempt, len(recognizer.rules), cost, *kept, share, *times, *pushed, *effort]
 
 
 def main():
@@ -114,7 +103,7 @@ def main():
             with ProcessPoolExecutor(1, get_context("spawn")) as process:
                 row = process.submit(measured, name, folder, began).result()
         print(f"| {' | '.join(map(str, row))} |", flush=True)
-        seconds += [row[-2]] if name in OUTSIDE else []
+        seconds += [row[-2]] if name in TEXTBOOK else []
     if seconds:
         print(f"Median of {len(seconds)} outside plants: {np.median(seconds):g} s")
 

@@ -8,10 +8,12 @@ from functools import cache, partial
 import numpy as np
 
 from steadyhold.design import coverage, synthesize
+from steadyhold.design.catalog import controller_for
 from steadyhold.design.estimation import designed, seen_names
 from steadyhold.design.trial import TriedRecognizer, tried
 from steadyhold.proofs import BUDGET, attempt_proof, checked_budget
 from steadyhold_controllers.action_sets import has_a_choice
+from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.estimators.joint_family import estimator_at
 from steadyhold_controllers.estimators.kalman import EstimatorDesign
 from steadyhold_controllers.proof.attempt import Method
@@ -20,6 +22,7 @@ from steadyhold_controllers.proof.search.banded_laws import BandedLaws
 from steadyhold_controllers.proof.search.counterexamples import Counterexamples
 from steadyhold_controllers.proof.trusted.assumptions import SIGMAS, bounded, why_no_paving, why_unprovable
 from steadyhold_controllers.proof.trusted.intervals import NotOnIntervalsError
+from steadyhold_controllers.scoring import score
 from steadyhold_controllers.synthesis.closed_loop import Verifier
 from steadyhold_controllers.synthesis.visits import Visits
 from steadyhold_controllers.teacher.teachers import Teacher
@@ -36,6 +39,7 @@ from steadyhold_sim.world import World
 _FEATURES_WORTH_PAVING = 3  # With more, a paving that fails takes longer than a better design.
 _NAME = "the synthesized rules"
 _SHARES_OF_BUDGET = 4  # A synthesis tries to prove several lists, and each gets one of these.
+_RUNS_COMPARED = 256
 _REACHES = (0.75, 0.5)
 _DISTURBANCE_FACTORS, _MODEL_ERROR = (2.0, 6.0, 20.0), 0.1
 
@@ -57,7 +61,7 @@ def designed_for_proof(
 ) -> tuple[Recognizer, Proof]:
     """The best of some attempts, which end once every start is proved to arrive in time, or on Ctrl-C.
 
-    The recognizer's `notes["attempts"]` says what each showed.
+    The recognizer's `notes["attempts"]` says what each showed, and `notes["cost_over_usual"]` the price of the proof.
     """
     usual = synthesize.synthesize(scenario, seed)
     best, notes = (usual, Proof(scenario, _NAME, reason="it was stopped")), []
@@ -91,7 +95,17 @@ def designed_for_proof(
     except KeyboardInterrupt:
         notes.append("Stopped, and kept the best so far.")
     best[0].notes["attempts"] = notes
+    if best[0] is not usual:
+        costs = [_mean_cost(scenario, each) for each in (best[0], usual)]
+        best[0].notes["cost_over_usual"] = round(costs[0] / (costs[1] or 1.0), 3)
     return best[0], replace(best[1], controller=_NAME)
+
+
+def _mean_cost(scenario: Scenario, recognizer: Recognizer) -> float:
+    world = scenario.design_world
+    return score(
+        world, controller_for(scenario, recognizer).policy, 0, Budget.of(world).runs(_RUNS_COMPARED)
+    ).cost
 
 
 def _banded(

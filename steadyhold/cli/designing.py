@@ -135,7 +135,11 @@ def synth(
     if proof is not None:
         data["proof"] = proof.to_dict()
         data["attempts"] = model.notes["attempts"]
-        lines += [*(data["attempts"] if len(data["attempts"]) > 1 else ()), str(proof)]
+        lines += data["attempts"] if len(data["attempts"]) > 1 else []
+        if ratio := model.notes.get("cost_over_usual"):
+            data["cost_over_usual"] = ratio
+            lines.append(f"These rules cost {ratio:.2f} times as much as those of attempt 1.")
+        lines.append(str(proof))
     tried = trial(scenario, model)
     result = tried.judgement.result if proof is None or proof.passed else "FAIL"
     summary = tried.judgement.summary + ("" if proof is None else _shortfall(proof))

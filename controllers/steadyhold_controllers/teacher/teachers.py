@@ -16,11 +16,12 @@ from steadyhold_controllers.teacher.grid_value import (
     GridValue,
 )
 from steadyhold_core.arrays import Flags, Floats, Integers
+from steadyhold_core.errors import InputError
 from steadyhold_core.threads import on_threads
 from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.world import World
 
-_MOST_OUTCOMES_OF_TWO_STEPS = 400
+_MOST_OUTCOMES_OF_TWO_STEPS, _MOST_OUTCOMES = 400, 100_000
 
 
 class Teacher(ABC):
@@ -118,6 +119,11 @@ class GridTeacher(Teacher):
         self.grids, self._discount = grids, discount
         is_coupled = len(grids) > 1 and len(world.commands) ** 2 <= _MOST_OUTCOMES_OF_TWO_STEPS
         self.horizon = horizon or (2 if is_coupled else 1)
+        if len(world.commands) ** self.horizon > _MOST_OUTCOMES:
+            raise InputError(
+                f"teacher.horizon = {self.horizon} with {len(world.commands)} actions makes over "
+                f"{_MOST_OUTCOMES:,} sequences to try in each state. Lower it."
+            )
         self._action_cost = world.dt * world.cost.of_commands(world.commands)
 
     def _values(self, states: Floats) -> Floats:

@@ -257,6 +257,8 @@ def test_synthesis_designs_for_the_proof_and_keeps_the_best_when_stopped(pendulu
     assert proof.arrives_in_time and is_correct(recognizer)
     assert "bands" in recognizer.notes["attempts"][-1]
     assert late_starts(proof, recognizer) == 0
+    costs = [sh.campaign(scarce, each, runs=256).metrics["cost"].mean() for each in (recognizer, "avo")]
+    assert recognizer.notes["cost_over_usual"] == pytest.approx(costs[0] / costs[1], rel=0.2)
 
     def stop(*_):
         raise KeyboardInterrupt

@@ -13,8 +13,6 @@ import numpy as np
 from steadyhold_controllers.bound_rules import EstimatorRounding
 from steadyhold_controllers.proof.trusted.affine import Affine
 from steadyhold_controllers.proof.trusted.intervals import (
-    ROUNDING,
-    UNDERFLOW,
     as_interval,
     middle_and_radius,
     variables,
