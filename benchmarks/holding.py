@@ -15,7 +15,7 @@ OTHERS = ("tree", "nearest", "avo-literal", "none")
 RUNS, SEED = 300, 1
 
 
-def fly(scenario, controller, runs=RUNS):
+def simulate_runs(scenario, controller, runs=RUNS):
     metrics = sh.campaign(scenario, controller, runs, SEED).metrics
     return metrics["cost"].mean(), int(metrics["held"].sum())
 
@@ -29,10 +29,14 @@ def compare(names):
     title = f"Mean cost of {RUNS} paired runs, with the number held where it is not all."
     table(title, "Scenario", "avo", "Rules (faces)", *controllers[1:], "avo / best classical", "Gap closed")
     for name in names:
-        flown = {controller: fly(name, controller) for controller in controllers}
-        ours, teacher, rival = flown["avo"][0], flown["teacher"][0], min(flown[law][0] for law in LAWS)
+        simulated = {controller: simulate_runs(name, controller) for controller in controllers}
+        ours, teacher, rival = (
+            simulated["avo"][0],
+            simulated["teacher"][0],
+            min(simulated[law][0] for law in LAWS),
+        )
         gap = f"{(rival - ours) / (rival - teacher):.0%}" if teacher <= 0.95 * rival else "no gap of 5%"
-        cells = [f"{cost:.4g}" + f" ({held})" * (held < RUNS) for cost, held in flown.values()]
+        cells = [f"{cost:.4g}" + f" ({held})" * (held < RUNS) for cost, held in simulated.values()]
         row(name, cells[0], size(sh.synthesize(name)), *cells[1:], f"{ours / rival:.3f}", gap)
 
 
@@ -46,10 +50,10 @@ def five_seeds(runs=1000):
         "Cost / deadband",
     )
     table(title, "Seed", *columns)
-    deadband, _ = fly("spinner", "deadband", runs)
+    deadband, _ = simulate_runs("spinner", "deadband", runs)
     for seed in range(5):
         recognizer, sample = sh.synthesize("spinner", seed), sh.precedents("spinner", seed)
-        cost, held = fly("spinner", recognizer, runs)
+        cost, held = simulate_runs("spinner", recognizer, runs)
         agreement = (recognizer.predict(sample.states) == sample.actions).mean()
         errors = (~recognizer.precedents.admissible).sum(axis=0).min()
         row(seed, size(recognizer), f"{agreement:.1%}", errors, held, f"{cost / deadband:.3f}")

@@ -2,7 +2,7 @@
 
 uv run python benchmarks/loops.py [holding wear propellant speed] [CASE ...]
 
-Every controller flies the same 300 runs, which none was made on. The classical laws have the rules' estimator.
+Every controller gets the same 300 runs, which none was made on. The classical laws have the rules' estimator.
 """
 
 import sys
@@ -37,7 +37,7 @@ RUNS, SEED = 300, 1
 FORESIGHT_STEPS = 60
 
 
-def fly(scenario, controller):
+def simulate_runs(scenario, controller):
     return sh.campaign(scenario, controller, RUNS, SEED).metrics
 
 
@@ -57,11 +57,15 @@ def holding(names):
     table(title, "Case", *columns)
     for name in names:
         scenario = sh.scenario(*CASES[name])
-        ours, laws = fly(scenario, "avo"), {law: fly(scenario, law) for law in LAWS}
+        ours, laws = simulate_runs(scenario, "avo"), {law: simulate_runs(scenario, law) for law in LAWS}
         best = min(laws, key=lambda law: (-laws[law]["held"].sum(), laws[law]["cost"].mean()))
         cost, rival = ours["cost"].mean(), laws[best]["cost"].mean()
-        full = f"{cost / fly(CASES[name][0], 'avo')['cost'].mean():.3f}" if name in OUTPUTS_ONLY else ""
-        ratios = f"{cost / rival:.3f}", f"{fly(scenario, 'teacher')['cost'].mean() / rival:.3f}"
+        full = (
+            f"{cost / simulate_runs(CASES[name][0], 'avo')['cost'].mean():.3f}"
+            if name in OUTPUTS_ONLY
+            else ""
+        )
+        ratios = f"{cost / rival:.3f}", f"{simulate_runs(scenario, 'teacher')['cost'].mean() / rival:.3f}"
         rules = len(sh.synthesize(scenario).rules)
         row(name, ours["held"].sum(), rules, f"{cost:.4g}", f"`{best}`", *ratios, full)
 
@@ -69,7 +73,7 @@ def holding(names):
 def wear(_names):
     table("Switchings of `boost` in a run of 400 steps.", "`cost.switch`", "Held", "Switchings")
     for price, overrides in ((0, {}), (1, CASES["boost"][1])):
-        metrics = fly(sh.scenario(BOOST, overrides), "avo")
+        metrics = simulate_runs(sh.scenario(BOOST, overrides), "avo")
         row(price, metrics["held"].sum(), f"{metrics['switches'].mean():.1f}")
 
 
@@ -104,9 +108,9 @@ def least_firing(scenario):
 def propellant(_names):
     scenario = sh.scenario("orbiter")
     table("Seconds of firing in a run of `orbiter`.", "Controller", "Held", "Firing", "Over `schmitt`'s")
-    flown = {name: fly(scenario, name) for name in ("schmitt", "avo")}
-    schmitt = flown["schmitt"]["impulse"].mean()
-    for name, metrics in flown.items():
+    simulated = {name: simulate_runs(scenario, name) for name in ("schmitt", "avo")}
+    schmitt = simulated["schmitt"]["impulse"].mean()
+    for name, metrics in simulated.items():
         firing = metrics["impulse"].mean()
         row(f"`{name}`", metrics["held"].sum(), f"{firing:.3f}", f"{firing / schmitt:.3f}")
     least = least_firing(scenario)

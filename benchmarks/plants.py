@@ -3,7 +3,7 @@
 uv run python benchmarks/plants.py [compare seeds constraints rescaled others viper] [PLANT ...]
 
 Each synthesis runs in a new process with an empty cache, and is timed from the scenario's file to its rules. Machine
-code is compiled beforehand. Every controller flies the same 300 runs, which none was made on.
+code is compiled beforehand. Every controller gets the same 300 runs, which none was made on.
 """
 
 import os
@@ -78,7 +78,7 @@ def synthesized(path, overrides, seed=0):
         return process.submit(_synthesized, path, overrides, seed).result()
 
 
-def flown(scenario, controller):
+def simulated(scenario, controller):
     try:
         metrics = sh.campaign(scenario, controller, RUNS, SEED).metrics
     except sh.InputError:  # Some plants have no such law.
@@ -95,11 +95,11 @@ def compare(names):
     table("The rules beside the classical law that holds most runs, and then costs least.", "Plant", *columns)
     for name in names or TEXTBOOK + SPACECRAFT:
         (recognizer, seconds, megabytes), scenario = synthesized(*source(name)), sh.scenario(*source(name))
-        laws = {law: flown(scenario, law) for law in LAWS}
+        laws = {law: simulated(scenario, law) for law in LAWS}
         best = min(laws, key=lambda law: (-laws[law][0], laws[law][1]))
         (held, cost), (_, teachers), (law_held, laws_cost) = (
-            flown(scenario, recognizer),
-            flown(scenario, "teacher"),
+            simulated(scenario, recognizer),
+            simulated(scenario, "teacher"),
             laws[best],
         )
         admitted = f"{recognizer.precedents.choices.mean():.1f} of {len(scenario.actions)}"
@@ -113,7 +113,7 @@ def holding(title, cases):
     table(title, "Plant", "Seed", "Rules (faces)", "Held", "Cost", "Seconds", "")
     for name, stated, seed in cases:
         recognizer, seconds, _ = synthesized(*stated, seed)
-        held, cost = flown(sh.scenario(*stated), recognizer)
+        held, cost = simulated(sh.scenario(*stated), recognizer)
         row(
             name,
             seed,
@@ -153,10 +153,10 @@ def viper(names):
     for name in names or TEXTBOOK + SPACECRAFT:
         scenario = sh.scenario(*source(name))
         recognizer = synthesize(scenario)
-        most_cost = 1.01 * flown(scenario, recognizer)[1]
+        most_cost = 1.01 * simulated(scenario, recognizer)[1]
         estimator = designed(scenario).world.estimator
         trees = ((leaves, replace(policy, estimator=estimator)) for leaves, policy in viper_trees(scenario))
-        results = ((leaves, *flown(scenario, policy)) for leaves, policy in trees)
+        results = ((leaves, *simulated(scenario, policy)) for leaves, policy in trees)
         as_good = (leaves for leaves, held, cost in results if held == RUNS and cost <= most_cost)
         row(f"`{name}`", len(recognizer.rules), next(as_good, "none"))
 

@@ -46,7 +46,7 @@ _RUNS = 10
 
 
 def with_busiest_rule_reversed(scenario, recognizer):
-    """The thrusting rule that fires most in settled flight gets the action nearest to its opposite."""
+    """The thrusting rule that fires most once the loop has settled gets the action nearest to its opposite."""
     settled = scenario.world.step_at(scenario.region.settle)
     seen = np.vstack([sh.simulate(scenario, recognizer, run=run).measured[settled:] for run in range(20)])
     rules, commands = list(recognizer.rules), scenario.actions

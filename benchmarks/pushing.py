@@ -1,4 +1,4 @@
-"""Flights that try to leave a proved set. They use none of the proof's code, nor the simulator's integrator."""
+"""Runs that try to leave a proved set. They use none of the proof's code, nor the simulator's integrator."""
 
 import math
 
@@ -28,7 +28,7 @@ def edge_states(proof, count, random):
     return centre + (1 - 1e-9) * rays / (rays @ faces.T / (bounds - faces @ centre)).max(axis=1)[:, None]
 
 
-def pushed_flights(scenario, recognizer, states, steps, random, outwardness=None, sigmas=6.0):
+def pushed_runs(scenario, recognizer, states, steps, random, outwardness=None, sigmas=6.0):
     """Yield each step's states of the loop, and the features on the way, with all noise at one of its bounds.
 
     Half the runs keep their signs for spells of their own length. The others take the draw, of several, that has
@@ -185,7 +185,7 @@ def is_inside(proof, states):
 
 
 def steps_outside(proof, recognizer, runs=4000, steps=250):
-    """How many steps were flown from the set's edge; and how many left it, or the region, or broke a constraint."""
+    """How many steps were simulated from the set's edge; and how many left it, or the region, or broke a constraint."""
     random, world, polytope = np.random.default_rng(0), proof.scenario.world, proof.polytope
     starts = edge_states(proof, runs, random)
 
@@ -198,7 +198,7 @@ def steps_outside(proof, recognizer, runs=4000, steps=250):
         centre = starts.mean(axis=0)
         faces = polytope.faces.T / (polytope.bounds.max(axis=0) - polytope.faces @ centre)
     outside = 0
-    for states, path in pushed_flights(
+    for states, path in pushed_runs(
         proof.scenario, recognizer, starts, steps, random, outwardness, proof.certificate.sigmas
     ):
         is_kept = (world.region.contains(path) & (world.margin(path) >= 0)).all(axis=0)
@@ -214,7 +214,5 @@ def late_starts(proof, recognizer, runs=500):
     )
     starts = starts[proof.certificate.approach.contains(starts) & (scenario.world.margin(starts) >= 0)]
     steps = max(round(proof.reach_time / scenario.dt), 1)
-    *_, (ends, _) = pushed_flights(
-        scenario, recognizer, starts, steps, random, sigmas=proof.certificate.sigmas
-    )
+    *_, (ends, _) = pushed_runs(scenario, recognizer, starts, steps, random, sigmas=proof.certificate.sigmas)
     return int((~is_inside(proof, ends)).sum())

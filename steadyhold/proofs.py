@@ -32,7 +32,7 @@ from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
-from steadyhold_sim.loop.batch import fly
+from steadyhold_sim.loop.batch import simulate_runs
 
 BUDGET = 1_000_000
 _LEAST_BUDGET = 1000
@@ -160,7 +160,7 @@ def checked_budget(budget: Any) -> int:
 
 
 def _escape(scenario: Scenario, controller: Controller, boxes: Floats, is_steady: bool) -> Run | None:
-    """Fly ordinary runs from within `boxes`, and record the first that is not held."""
+    """Simulate ordinary runs from within `boxes`, and record the first that is not held."""
     scenario, _ = undisturbed(scenario, _LONGEST_ESCAPE)
     if is_steady:
         if not (noise := scenario.world.disturbance.uniform).any():
@@ -174,6 +174,6 @@ def _escape(scenario: Scenario, controller: Controller, boxes: Floats, is_steady
     drawn = boxes[random.integers(len(boxes), size=runs)]
     starts = random.uniform(drawn[:, 0], drawn[:, 1])
     lost = np.flatnonzero(
-        ~fly(world, controller.policy, 0, range(runs), starts)["held"] & (world.margin(starts) >= 0)
+        ~simulate_runs(world, controller.policy, 0, range(runs), starts)["held"] & (world.margin(starts) >= 0)
     )
     return simulate(scenario, controller, 0, run=int(lost[0]), start=starts[lost[0]]) if len(lost) else None

@@ -27,7 +27,7 @@ def to_control(scenario: Scenario | PathLike, controller: Any = None, name: str 
         raise InputError("This needs python-control: pip install control.") from error
     scenario = load_scenario(scenario)
     bound, commands, idle = controller_for(scenario, controller), scenario.world.commands, scenario.idle
-    if bound.flies_alone:
+    if bound.runs_alone:
         raise InputError(
             f"{bound.name} is Python code that may remember its calls, and python-control calls a system many times "
             "a step. Wrap it in control.nlsys yourself."

@@ -22,7 +22,7 @@ _DIGITS = 5
 
 
 def run_command(scenario: Scenario, controller: str, seed: int, index: int) -> str:
-    """The command that flies one run again."""
+    """The command that simulates one run again."""
     # A file that the scenario names lies beside it, where --controller would not look.
     is_own_file = controller == scenario.spec.controller and Path(controller).suffix
     words = [

@@ -30,8 +30,8 @@ def test_the_reactor_rests_at_its_target_and_is_lost_without_control():
 
 
 def test_a_controller_file_holds_the_reactor(command):
-    flown = command("run", REACTOR / "reactor.toml", "--controller", REACTOR / "thermostat.py", "--json")
-    assert (flown.code, flown.json["metrics"]["held"]) == (0, True)
+    simulated = command("run", REACTOR / "reactor.toml", "--controller", REACTOR / "thermostat.py", "--json")
+    assert (simulated.code, simulated.json["metrics"]["held"]) == (0, True)
 
 
 @pytest.mark.long

@@ -7,7 +7,7 @@ from zipfile import ZipFile
 
 ROOT = Path(__file__).parents[1]
 
-FLIGHT = """
+SCRIPT = """
 import pickle
 import steadyhold as sh
 
@@ -41,7 +41,7 @@ def test_a_users_sim_and_controllers_import_and_pickle_as_their_own(tmp_path):
     (tmp_path / "sim.py").write_text("class Rig: ...")
     (tmp_path / "controllers").mkdir()
     (tmp_path / "controllers/pid.py").write_text("class Pid:\n    def __call__(self, state): return 'coast'")
-    pickled = python("-c", FLIGHT, folder=tmp_path)
+    pickled = python("-c", SCRIPT, folder=tmp_path)
 
     # With -S, nothing that is installed can be found.
     reading = (

@@ -39,7 +39,7 @@ class Budget:
         return max(round(wanted * self.share), least)
 
     def steps(self, compiled: int) -> int:
-        """How many steps of the plant to fly in all."""
+        """How many steps of the plant to simulate in all."""
         return min(compiled, self.most_steps or compiled)
 
     def runs(self, wanted: int) -> int:

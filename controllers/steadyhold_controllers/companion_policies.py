@@ -1,4 +1,4 @@
-"""Flying the companion classifiers in the compiled loop, and teaching one in flight."""
+"""Simulating the companion classifiers in the compiled loop, and teaching one as it runs."""
 
 import copy
 from collections.abc import Sequence

@@ -25,7 +25,7 @@ Counters = Mapping[str, Any]
 """The values of a policy's `counters` in one run."""
 
 OFF_SEEDS = 2**63
-"""Users' seeds lie below this, and design flights use the seeds from here on, so every user's run is fresh."""
+"""Users' seeds lie below this, and design runs use the seeds from here on, so every user's run is fresh."""
 
 
 class Controller:
@@ -35,14 +35,14 @@ class Controller:
     This class itself stands for a controller that a record only names.
     """
 
-    flies: ClassVar[type] = NoneType
+    model_type: ClassVar[type] = NoneType
     is_stored: ClassVar[bool] = False
     """A run keeps the model whole, by its `to_dict`."""
     is_quick: ClassVar[bool] = True
     """If it is compiled, a decision takes about as long as a step of the plant."""
     is_users_code: ClassVar[bool] = False
     """Nothing but its runs tells what it does."""
-    flies_alone: ClassVar[bool] = False
+    runs_alone: ClassVar[bool] = False
     """It may keep state outside its policy's memory, so each run needs a policy of its own."""
     sha256: str | None = None
     """Of the user's file that it is in."""
@@ -50,7 +50,7 @@ class Controller:
     def __init__(self, name: str, model: object, scenario: ScenarioLike) -> None:
         self.name, self.model, self.scenario = name, model, scenario
         self.estimator = estimator_of(model)
-        """The model's own, unless it is lent one before it flies."""
+        """The model's own, unless it is lent one before it runs."""
 
     @property
     def seen_names(self) -> tuple[str, ...]:
@@ -73,14 +73,14 @@ class Controller:
 
     @classmethod
     def takes(cls, model: Any) -> bool:
-        return isinstance(model, cls.flies)
+        return isinstance(model, cls.model_type)
 
     @classmethod
     def name_of(cls, model: Any) -> str:
         return str(getattr(model, "kind", getattr(model, "__name__", type(model).__name__)))
 
     def new_policy(self) -> Policy:
-        raise InputError(f"Only the name of the controller {self.name} is known, so it cannot fly.")
+        raise InputError(f"Only the name of the controller {self.name} is known, so it cannot run.")
 
     @cached_property
     def policy(self) -> Policy:
@@ -92,9 +92,9 @@ class Controller:
         check_fit(self.estimator, self.scenario)
         return replace(policy, estimator=self.estimator)
 
-    def unflown(self) -> Self:
-        """This controller as it was before any flight."""
-        if not self.flies_alone:
+    def afresh(self) -> Self:
+        """This controller as it was before any run."""
+        if not self.runs_alone:
             return self
         other = copy.copy(self)
         other.policy = self._with_estimator(self.new_policy())
@@ -119,14 +119,14 @@ class Controller:
         )
 
     def corrected(self, states: Floats, actions: Integers) -> Any:
-        """The model after a pilot's corrections."""
-        raise InputError(f"This run flew {self.name}, which does not learn in flight. Partitions do.")
+        """The model after an operator's corrections."""
+        raise InputError(f"This run used {self.name}, which does not learn as it runs. Partitions do.")
 
 
 class PolicyController(Controller):
     """One of the catalog's that has nothing to read or store. Its name makes it again."""
 
-    flies = Policy
+    model_type = Policy
 
     def __init__(self, name: str, policy: Policy, scenario: ScenarioLike) -> None:
         super().__init__(name, None, scenario)
@@ -149,15 +149,15 @@ def first_actions(policy: Policy, states: Floats, idle: int) -> Integers:
 
 
 def batch_policy(choose: Callable[[Floats], Any], counters: tuple[str, ...] = ()) -> Policy:
-    """Fly a function from states in rows to action indices; with `counters`, to those and a flag for each."""
+    """Run a function from states in rows to action indices; with `counters`, to those and a flag for each."""
 
     def decide(_params: Any, memory: Floats, measured: Floats, action: Indices) -> None:
-        flying = np.isfinite(measured).all(axis=0)
-        answer = choose(measured.T[flying])
+        running = np.isfinite(measured).all(axis=0)
+        answer = choose(measured.T[running])
         if counters:
             answer, *flags = answer
-            memory[:, flying] += flags
-        action[flying] = answer
+            memory[:, running] += flags
+        action[running] = answer
 
     return Policy(decide, memory=dict.fromkeys(counters, 1), counters=counters)
 

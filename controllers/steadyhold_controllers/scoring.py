@@ -10,7 +10,7 @@ from steadyhold_controllers.controller import OFF_SEEDS
 from steadyhold_core.arrays import Floats, Integers
 from steadyhold_core.threads import on_threads, stop_if_unwanted
 from steadyhold_sim.hardware.noise import run_keys
-from steadyhold_sim.loop.batch import LANES, Batch, fly, joined
+from steadyhold_sim.loop.batch import LANES, Batch, joined, simulate_runs
 from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.metrics.tallied import Metrics
 from steadyhold_sim.world import World
@@ -60,7 +60,7 @@ class Score:
 
 
 def score(world: World, policy: Policy, seed: int, runs: int, threads: int = 1) -> Score:
-    work = partial(fly, world, policy, OFF_SEEDS + seed, should_stop=stop_if_unwanted)
+    work = partial(simulate_runs, world, policy, OFF_SEEDS + seed, should_stop=stop_if_unwanted)
     if threads == 1:
         return Score(work(np.arange(runs)))
     Batch(world, policy, seed, [0])  # Compile once, and not in each thread.

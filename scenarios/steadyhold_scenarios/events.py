@@ -54,7 +54,7 @@ _KINDS = {
     "target": (("target",), "the target moves to {target}"),
     "override": (("action",), "the controller is overridden with {action}"),
     "release": ((), "the controller is back in command"),
-    "correct": (("action",), "the pilot teaches {action} for this state"),
+    "correct": (("action",), "the operator teaches {action} for this state"),
 }
 
 

@@ -4,7 +4,7 @@ import io
 import sys
 import warnings
 
-from steadyhold.cli import designing, flying, methods, proving, reporting, tables, viewing  # noqa: F401
+from steadyhold.cli import designing, methods, proving, reporting, simulating, tables, viewing  # noqa: F401
 from steadyhold.cli.app import app
 from steadyhold.cli.console import BAD_INPUT, showing_progress, tell
 from steadyhold.cli.stopping import stopping_tidily

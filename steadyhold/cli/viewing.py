@@ -67,7 +67,7 @@ def view(
 ) -> None:
     """Open the window on a scenario or a recorded run."""
     from steadyhold.runs.loading import load_run
-    from steadyhold.runs.preflight import MOST_RECORDED_STEPS
+    from steadyhold.runs.prechecks import MOST_RECORDED_STEPS
     from steadyhold.window import film
     from steadyhold.window import main_loop as window
     from steadyhold.window.session import launch

@@ -71,7 +71,7 @@ def fault_alarm(scenario: Scenario | PathLike) -> FaultAlarm:
         else:
             window, game = watch.long_enough(residual, *loss, stated.prior)
         confirm = stated.confirm or alarms_to_confirm(game)
-        # The spare rules seldom fly, so their last few percent of fuel are not worth a closed-loop synthesis.
+        # The spare rules seldom run, so their last few percent of fuel are not worth a closed-loop synthesis.
         degraded = synthesize(
             scenario.pinned().with_overrides({"actions": left, "synthesis.closed_loop": False})
         )

@@ -1,4 +1,4 @@
-"""Controllers by name, and turning whatever a user gives as a controller into one that flies a scenario."""
+"""Controllers by name, and turning whatever a user gives as a controller into one that controls a scenario."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -44,7 +44,7 @@ class PythonFileController(Controller):
     """The file is loaded anew for each run."""
 
     model: UserCode
-    flies, is_users_code, flies_alone = UserCode, True, True
+    model_type, is_users_code, runs_alone = UserCode, True, True
 
     def __init__(self, name: str, model: UserCode, scenario: Scenario) -> None:
         super().__init__(name, model, scenario)
@@ -64,7 +64,7 @@ KINDS: tuple[type[Controller], ...] = (
     *(PartitionsController, PotentialController, PolynomialController, CompanionController),
     *(CFileController, PythonFileController, PredictorController, FunctionController),
 )
-"""A model is flown by the first that takes it."""
+"""A model is run by the first that takes it."""
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ def _names_code(name: str) -> bool:
 
 
 def bind(scenario: Scenario, name: str, model: Any, estimator: Estimator | None = None) -> Controller:
-    """Ready to fly: a model that does not fit the scenario is refused now."""
+    """Ready to run: a model that does not fit the scenario is refused now."""
     controller = with_estimator(scenario, name, model, estimator)
     controller.name = name
     _ = controller.policy

@@ -42,7 +42,7 @@ def companion(scenario: Scenario | PathLike, kind: str, seed: int | None = None)
         fitted = [
             blank.fit(table.states, table.actions, feature_names=table.feature_names) for blank in blanks
         ]
-        return (fitted[0] if len(fitted) == 1 else _best_in_flight(scenario, fitted)).to_dict()
+        return (fitted[0] if len(fitted) == 1 else _best_in_closed_loop(scenario, fitted)).to_dict()
 
     sample = synthesis.precedents, synthesis.action_column, table_digest(scenario), chosen
     return storage.from_dict(kept_document(design_key(scenario, kind, settings, sample), fit))
@@ -58,7 +58,7 @@ def _templates(scenario: Scenario, settings: dict[str, Any]) -> list[Classifier]
     ]
 
 
-def _best_in_flight(scenario: Scenario, models: list[Classifier]) -> Classifier:
+def _best_in_closed_loop(scenario: Scenario, models: list[Classifier]) -> Classifier:
     """The first whose cost is as good as any."""
     world, names = designed(scenario).world, (seen_names(scenario), list(scenario.actions))
     runs = Budget.of(world).runs(_RUNS_A_LENGTH)

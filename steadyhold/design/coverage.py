@@ -38,7 +38,7 @@ _COVERED: dict[str, set[str] | None] = {
     **dict.fromkeys(
         ("dt", "substeps", "tolerance", "plant", "dispersion", "actions", "inputs", "constraints")
     ),
-    # These change nothing about how a given rule list flies.
+    # These change nothing about how a given rule list runs.
     **dict.fromkeys(
         ("version", "title", "expect", "controller", "duration", "cost", "requirements", "signals")
     ),
@@ -50,7 +50,7 @@ _WHY_NOT = {
     "random_walk": "is noise with no bound",
     "drift": "grows without bound",
     "minimum_impulse": "gives the loop a memory that the proof does not model",
-    "events": "change the loop in flight",
+    "events": "change the loop during a run",
 }
 
 

@@ -1,4 +1,4 @@
-"""Flying a newly made controller on fresh runs. Being correct on precedents does not make it hold the plant."""
+"""Simulating a newly made controller on fresh runs. Being correct on precedents does not make it hold the plant."""
 
 import warnings
 from dataclasses import asdict, dataclass
@@ -23,7 +23,7 @@ from steadyhold_scenarios.judgement import (
 )
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
-from steadyhold_sim.loop.batch import Batch, fly
+from steadyhold_sim.loop.batch import Batch, simulate_runs
 
 SEED = 0
 """A campaign's default. No controller is made on it."""
@@ -41,7 +41,7 @@ class Trial:
     """How a controller did on the first `runs` runs of a campaign. It passes only if it held them all."""
 
     scenario: Scenario
-    """As flown."""
+    """As simulated."""
     changes: list[str]
     """How that differs from the scenario as stated. Its requirements apply only if it does not."""
     runs: int
@@ -70,8 +70,8 @@ class Trial:
         return f"<Trial on {self.scenario.name}: {self.held} of {self.runs} runs held>"
 
     def __str__(self) -> str:
-        flown = ", ".join([f"fresh runs of {self.scenario.duration:g} s", *self.changes])
-        sentences = [f"Held {self.held:,} of {self.runs:,} {flown}."]
+        simulated = ", ".join([f"fresh runs of {self.scenario.duration:g} s", *self.changes])
+        sentences = [f"Held {self.held:,} of {self.runs:,} {simulated}."]
         if self.diverged:
             sentences.append(f"{self.diverged:,} diverged.")
         if self.left_by:
@@ -117,27 +117,27 @@ def tried(scenario: Scenario, recognizer: Recognizer) -> TriedRecognizer:
 
 
 def trial(scenario: Scenario, model: Any) -> Trial:
-    """Fly a recognizer or a companion classifier."""
-    flown, changes = undisturbed(scenario, _LONGEST_RUN)
-    controller, world = controller_for(flown, model), flown.world
+    """Simulate a recognizer or a companion classifier."""
+    simulated, changes = undisturbed(scenario, _LONGEST_RUN)
+    controller, world = controller_for(simulated, model), simulated.world
     steps = _STEPS_OF_RULES if controller.decision_list() else _STEPS_OF_OTHERS
-    runs = Budget.of(world).steps(steps) // flown.steps
+    runs = Budget.of(world).steps(steps) // simulated.steps
     runs = min(max(runs, _FEWEST_RUNS), _MOST_RUNS)
     with task("Trying it on fresh runs"):
-        metrics = fly(world, controller.policy, SEED, range(runs))
+        metrics = simulate_runs(world, controller.policy, SEED, range(runs))
         lost = np.flatnonzero(~metrics["held"])
-        left_by = _left_by(flown, controller, lost) if len(lost) else {}
-    all_held = always_held(flown, "held in every run")
-    is_required = any(each.asks_the_same_as(all_held) for each in requirements_in_force(flown))
+        left_by = _left_by(simulated, controller, lost) if len(lost) else {}
+    all_held = always_held(simulated, "held in every run")
+    is_required = any(each.asks_the_same_as(all_held) for each in requirements_in_force(simulated))
     return Trial(
-        flown,
+        simulated,
         changes,
         runs,
         runs - len(lost),
         int(metrics["diverged"].sum()),
         left_by,
         int(lost[0]) if len(lost) else None,
-        judge(flown, metrics, [] if is_required else [all_held]),
+        judge(simulated, metrics, [] if is_required else [all_held]),
         list(getattr(model, "notes", {}).get("obstacles", [])) if len(lost) else [],
     )
 
@@ -177,6 +177,6 @@ def _left_by(scenario: Scenario, controller: Controller, lost: Integers) -> dict
         steps = np.arange(first, batch.step + 1)
         errors = region.judged_errors(features - scenario.schedule.shifts(steps))
         outside |= ~(np.abs(errors[:, scenario.schedule.is_judged(steps)]) <= 1).all(axis=1)
-        if batch.step == world.steps or not batch.is_flying:
+        if batch.step == world.steps or not batch.is_running:
             counts = zip(scenario.feature_names, outside.sum(axis=0).tolist(), strict=True)
             return {name: count for name, count in sorted(counts, key=lambda pair: -pair[1]) if count}

@@ -16,7 +16,7 @@ from steadyhold_core.progress import task
 from steadyhold_core.settings import positive, whole
 from steadyhold_scenarios.scenario import Scenario
 from steadyhold_scenarios.scenario import scenario as load_scenario
-from steadyhold_sim.loop.batch import fly, joined
+from steadyhold_sim.loop.batch import joined, simulate_runs
 from steadyhold_sim.metrics.tallied import Metrics
 
 
@@ -59,7 +59,7 @@ def tune(
 ) -> Tuning:
     """Lower a controller's mean cost, keeping its mean impulse within `fuel_limit`. The one given is not changed.
 
-    Each of `steps` flies two episodes of `runs` runs: by default 32, or 1 where the loop is not compiled. With
+    Each of `steps` simulates two episodes of `runs` runs: by default 32, or 1 where the loop is not compiled. With
     `parameters`, `controller` is a function that takes those keywords and gives a controller.
     """
     scenario, steps, seed = load_scenario(scenario), whole("steps", steps, 1), checked_seed(seed)
@@ -81,20 +81,23 @@ def tune(
         )
         runs = 32 if is_quick else 1
 
-    def flights(model: Any, flight_seed: int, count: int) -> Metrics:
-        flown = controller_for(scenario, make(model))
-        if not flown.flies_alone:
-            return fly(scenario.world, flown.policy, flight_seed, range(count))
+    def episodes(model: Any, episode_seed: int, count: int) -> Metrics:
+        candidate = controller_for(scenario, make(model))
+        if not candidate.runs_alone:
+            return simulate_runs(scenario.world, candidate.policy, episode_seed, range(count))
         return joined(
-            [fly(scenario.world, flown.unflown().policy, flight_seed, [run]) for run in range(count)]
+            [
+                simulate_runs(scenario.world, candidate.afresh().policy, episode_seed, [run])
+                for run in range(count)
+            ]
         )
 
-    def design_flights(model: Any, flight_seed: int, count: int) -> Metrics:
-        return flights(model, OFF_SEEDS + flight_seed, count)
+    def design_episodes(model: Any, episode_seed: int, count: int) -> Metrics:
+        return episodes(model, OFF_SEEDS + episode_seed, count)
 
-    best = improve(start, knobs, design_flights, steps, whole("runs", runs, 1, 100_000), seed, limit)
+    best = improve(start, knobs, design_episodes, steps, whole("runs", runs, 1, 100_000), seed, limit)
     with task("Comparing on fresh runs"):
-        before, after = (_score(flights(model, seed, runs_to_judge(runs, limit))) for model in (start, best))
+        before, after = (_score(episodes(model, seed, runs_to_judge(runs, limit))) for model in (start, best))
     named = getattr(best, "parameters", None) if parameters is None else best
     return Tuning(make(best), named, knobs.count, best is not start, before, after, limit)
 

@@ -10,7 +10,7 @@ import numpy as np
 from steadyhold.design.synthesize import checked_seed
 from steadyhold.gym.frames import RENDER_MODES, Camera
 from steadyhold.gym.stepping import EpisodeBatch, check_options, spaces_of, under_way
-from steadyhold.runs.preflight import checked_vector
+from steadyhold.runs.prechecks import checked_vector
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike

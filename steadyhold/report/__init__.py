@@ -21,7 +21,7 @@ from steadyhold_recognizer.tables import write_table
 
 
 class Report:
-    """A report on a scenario, a run or a campaign. Nothing is flown until it is read or saved.
+    """A report on a scenario, a run or a campaign. Nothing is simulated until it is read or saved.
 
     `sections` limits it to some parts; the verdict is always there. docs/api.md lists the other options.
     """

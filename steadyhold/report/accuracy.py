@@ -21,17 +21,17 @@ _FEWEST_FRESH = 20
 _MOST_REFITTED = 5000
 
 
-def flown_states(study: Study) -> tuple[Floats, Floats]:
+def visited_states(study: Study) -> tuple[Floats, Floats]:
     """The true features, and what the controller saw, at each recorded step. Both have what an estimator adds."""
-    flights = study.flights or study.drawn
-    if flights is None:
+    records = study.records or study.drawn
+    if records is None:
         nothing = np.empty((0, len(study.subject.seen_names)))
         return nothing, nothing
     true = np.concatenate(
-        [flights.relative[:, :-1], flights.measured[..., flights.features.shape[2] :]], axis=2
+        [records.relative[:, :-1], records.measured[..., records.features.shape[2] :]], axis=2
     )
-    flown = (np.isfinite(true) & np.isfinite(flights.measured)).all(axis=2)
-    return true[flown], flights.measured[flown]
+    simulated = (np.isfinite(true) & np.isfinite(records.measured)).all(axis=2)
+    return true[simulated], records.measured[simulated]
 
 
 def sampled(count: int, random: np.random.Generator) -> Integers:
@@ -39,7 +39,7 @@ def sampled(count: int, random: np.random.Generator) -> Integers:
     return random.choice(count, min(count, _SAMPLE), replace=False)
 
 
-def accuracy(study: Study, controller: Controller, in_flight: Floats, random: np.random.Generator) -> Block:
+def accuracy(study: Study, controller: Controller, visited: Floats, random: np.random.Generator) -> Block:
     if study.scenario.spec.synthesis.table:
         return _held_out(controller.model, random)
     if study.job is None:
@@ -53,7 +53,7 @@ def accuracy(study: Study, controller: Controller, in_flight: Floats, random: np
             raise InputError("The teacher would be too slow to label them.")
         for name, states in (
             ("Drawn over the envelope", scattered(teacher.world, count, random)),
-            ("Visited in closed loop", in_flight[:count]),
+            ("Visited in closed loop", visited[:count]),
         ):
             chosen, values = controller.actions_at(states), teacher.action_values(states)
             best = values.argmin(axis=1) == chosen

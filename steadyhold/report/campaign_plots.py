@@ -12,7 +12,7 @@ from steadyhold.phrases import percent
 from steadyhold.report import drawing
 from steadyhold.report.constraint_plots import forbidden_key, hatch_forbidden
 from steadyhold.report.drawing import BLUE, GREEN, GREY, INK, RED, Chart, label, styled
-from steadyhold.report.flights import RecordedFlights
+from steadyhold.report.recorded_runs import RecordedRuns
 from steadyhold.report.run_plots import columns_for, in_view, shade_region
 from steadyhold.report.sweeps import Sweep
 from steadyhold_controllers.tuning.paired import PairedDifference
@@ -33,12 +33,12 @@ _SMALLEST_ERROR_SHOWN = 0.01
 
 
 @styled()
-def plot_largest_error(flights: RecordedFlights) -> Chart:
+def plot_largest_error(records: RecordedRuns) -> Chart:
     """The largest error of any feature against time, over all the runs."""
-    scenario = flights.scenario
+    scenario = records.scenario
     chart, (axes,) = drawing.time_chart(scenario, 1, 1.5, 1)
-    shifts = scenario.schedule.shifts(np.arange(flights.features.shape[1]))
-    errors = largest_error(scenario.region.judged_errors(_shown(flights) - shifts))
+    shifts = scenario.schedule.shifts(np.arange(records.features.shape[1]))
+    errors = largest_error(scenario.region.judged_errors(_shown(records) - shifts))
     top = 1.5 * max(errors[np.isfinite(errors)].max(initial=0.0), 1.0)
     entries = _envelope(axes, scenario, np.clip(errors, _SMALLEST_ERROR_SHOWN, 2 * top), 1)
     axes.set(yscale="log", ylabel="largest error\n(half-widths)", ylim=(_SMALLEST_ERROR_SHOWN, top))
@@ -50,11 +50,11 @@ def plot_largest_error(flights: RecordedFlights) -> Chart:
 
 
 @styled()
-def plot_envelopes(flights: RecordedFlights) -> Chart:
+def plot_envelopes(records: RecordedRuns) -> Chart:
     """Each feature against time, over all the runs."""
-    scenario, count = flights.scenario, len(flights.scenario.feature_names)
+    scenario, count = records.scenario, len(records.scenario.feature_names)
     chart, panels = drawing.time_chart(scenario, count, 0.85 if count > 1 else 1.8, columns_for(count))
-    features = _shown(flights)
+    features = _shown(records)
     for feature, axes in enumerate(panels):
         entries = [
             *_envelope(axes, scenario, features[:, :, feature], count),
@@ -83,10 +83,10 @@ def plot_starts(scenario: Scenario, reach: Floats, outcomes: Sequence[Integers])
 
 
 @styled()
-def plot_margins(flights: RecordedFlights) -> Chart:
+def plot_margins(records: RecordedRuns) -> Chart:
     """The margin to each of the first constraints against time, over all the runs."""
-    scenario, constraints = flights.scenario, flights.scenario.constraints[:MOST_MARGINS_PLOTTED]
-    count, features = len(constraints), _shown(flights)
+    scenario, constraints = records.scenario, records.scenario.constraints[:MOST_MARGINS_PLOTTED]
+    count, features = len(constraints), _shown(records)
     chart, panels = drawing.time_chart(scenario, count, 1.1 if count > 1 else 1.5, columns_for(count))
     for constraint, axes in zip(constraints, panels, strict=True):
         margins = constraint.margin(features)
@@ -154,19 +154,19 @@ def plot_differences(name: str, differences: Mapping[str, Mapping[str, PairedDif
     return chart
 
 
-def _shown(flights: RecordedFlights) -> Floats:
+def _shown(records: RecordedRuns) -> Floats:
     return np.where(
-        flights.diverged[:, None, None], in_view(flights.scenario, flights.features), flights.features
+        records.diverged[:, None, None], in_view(records.scenario, records.features), records.features
     )
 
 
 def _envelope(axes: Axes, scenario: Scenario, values: Floats, panels: int) -> list[tuple[Any, str]]:
-    """Bands over the runs that are still flying. A thinned band takes in all that its steps did."""
-    flying = np.isfinite(values).sum(axis=0)
+    """Bands over the runs that are still going. A thinned band takes in all that its steps did."""
+    running = np.isfinite(values).sum(axis=0)
     ranked, steps = np.sort(values, axis=0), np.arange(values.shape[1])
 
     def level(share: float) -> Floats:
-        return np.asarray(ranked[np.maximum(np.ceil(share * flying).astype(int) - 1, 0), steps])
+        return np.asarray(ranked[np.maximum(np.ceil(share * running).astype(int) - 1, 0), steps])
 
     bins = drawing.bins_for(5 * panels)
     edges = steps[:: -(-len(steps) // bins)]

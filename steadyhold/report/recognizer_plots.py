@@ -122,14 +122,14 @@ def plot_sizes(rules: Floats, costs: Floats, held: Floats, chosen: int) -> Chart
 
 
 @styled()
-def plot_radii(precedents: Floats, in_flight: Floats, sensor_errors: Floats, unit: str) -> Chart:
+def plot_radii(precedents: Floats, visited: Floats, sensor_errors: Floats, unit: str) -> Chart:
     chart = Chart(2.2)
     (axes,) = chart.panels(1, 1)
     shares = np.linspace(0.005, 1, 200)  # One state next to a face would add empty decades.
     entries = []
     for values, name, colour, line in (
         (sensor_errors, "sensor error", RED, "--"),
-        (in_flight, "radius of visited states", BLUE, "-"),
+        (visited, "radius of visited states", BLUE, "-"),
         (precedents, "radius of precedents", GREEN, "-."),
     ):
         if (usable := values[np.isfinite(values) & (values > 0)]).size:

@@ -133,7 +133,7 @@ def plot_phase(run: Run) -> Chart:
         ]
         if not run.metrics["diverged"]:
             entries.insert(2, (axes.plot(x[-1], y[-1], "o", color=RED, markersize=3.5, zorder=4)[0], "end"))
-        if len(x) > _TRAIL_STEPS:  # Joining thinned points would draw a path that was never flown.
+        if len(x) > _TRAIL_STEPS:  # Joining thinned points would draw a path that was never simulated.
             later = _TRAIL_STEPS + np.union1d(*(thinned(values[_TRAIL_STEPS:], 200) for values in (x, y)))
             dots = axes.plot(x[later], y[later], ".", color=GREY, markersize=1.5, rasterized=True)[0]
             entries.append((dots, f"extremes after {run.time[_TRAIL_STEPS]:g} s"))

@@ -7,7 +7,7 @@ import numpy as np
 
 from steadyhold.phrases import percent
 from steadyhold.report.document import Cell, Tabular
-from steadyhold.report.flights import RecordedFlights
+from steadyhold.report.recorded_runs import RecordedRuns
 from steadyhold.report.study import Study
 from steadyhold_core.arrays import Flags, Floats
 from steadyhold_sim.metrics.responses import reached_by
@@ -19,7 +19,7 @@ class Measure:
 
     name: str
     unit: str
-    of: str | Callable[[RecordedFlights], Floats]
+    of: str | Callable[[RecordedRuns], Floats]
     lacking: str = "none"
     more_is_better: bool = False
 
@@ -32,32 +32,32 @@ class Measure:
             return Cell("diverged" if diverged[run] else self.lacking, tone="bad")
         return Cell(values[run], self.unit)
 
-    def cells(self, flights: RecordedFlights, *shares: float) -> list[Cell]:
-        if flights.diverged.all():  # Its record may stop short of what the measure reads.
-            values = np.zeros(len(flights))
+    def cells(self, records: RecordedRuns, *shares: float) -> list[Cell]:
+        if records.diverged.all():  # Its record may stop short of what the measure reads.
+            values = np.zeros(len(records))
         else:
-            values = flights.metrics[self.of] if isinstance(self.of, str) else self.of(flights)
-        return [self.cell(values, flights.diverged, share) for share in shares]
+            values = records.metrics[self.of] if isinstance(self.of, str) else self.of(records)
+        return [self.cell(values, records.diverged, share) for share in shares]
 
 
 def spread_table(study: Study, key: str, title: str, measures: list[Measure], caption: str = "") -> Tabular:
     """Each measure in the run that is drawn, then over the campaign."""
-    run, campaign, flights, probability = study.run, study.campaign, study.flights, study.options.probability
+    run, campaign, records, probability = study.run, study.campaign, study.records, study.options.probability
     shares, rows = (0.5, probability, 1.0), []
     for measure in measures:
         cells = measure.cells(study.drawn, 1.0) if study.drawn else []
         if campaign and isinstance(measure.of, str):
             values, diverged = campaign.metrics[measure.of], campaign.metrics["diverged"]
             cells += [measure.cell(values, diverged, share) for share in shares]
-        elif flights:
-            cells += measure.cells(flights, *shares)
+        elif records:
+            cells += measure.cells(records, *shares)
         if cells:
             rows.append([measure.name, *cells])
     columns = ["Measure", *([f"Run {run.index}"] if run else [])]
     if campaign:
         columns += ["Median run", f"Met by {percent(probability)}", f"Worst of {campaign.runs:,}"]
     recorded = [measure.name.lower() for measure in measures if not isinstance(measure.of, str)]
-    if campaign and flights and len(flights) < campaign.runs and recorded:
+    if campaign and records and len(records) < campaign.runs and recorded:
         which = "These are" if len(recorded) == len(measures) else f"{', '.join(recorded).capitalize()}:"
-        caption += f" {which} over the first {len(flights):,} runs, which were recorded step by step."
+        caption += f" {which} over the first {len(records):,} runs, which were recorded step by step."
     return Tabular(key, title, columns, rows, caption.strip())

@@ -1,4 +1,4 @@
-"""What a report is about, and the flights that its sections share. Each is flown once, when first asked for."""
+"""What a report is about, and the runs that its sections share. Each is simulated once, when first asked for."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -11,10 +11,10 @@ from typing import Any
 from steadyhold.design import teaching
 from steadyhold.design.catalog import CONTROLLERS, controller_for
 from steadyhold.design.synthesize import checked_seed
-from steadyhold.report.flights import RecordedFlights
+from steadyhold.report.recorded_runs import RecordedRuns
 from steadyhold.runs.campaigns import MOST_RUNS, Campaign, campaign
 from steadyhold.runs.loading import load_run_or_campaign
-from steadyhold.runs.preflight import check_recordable
+from steadyhold.runs.prechecks import check_recordable
 from steadyhold.runs.replay import revive
 from steadyhold.runs.results import ControllerRecord
 from steadyhold.runs.run import Run, simulate
@@ -34,7 +34,7 @@ from steadyhold_scenarios.user_code import split_reference
 
 Source = Scenario | Run | Campaign | PathLike
 
-AS_FLOWN = "as-flown.toml"
+LISTED_SCENARIO = "as-flown.toml"
 """What commands call the listed scenario, where its overrides are too long to repeat in each."""
 _LONGEST_OVERRIDES = 300
 
@@ -105,14 +105,14 @@ def judged_from(scenario: Scenario) -> float:
 
 
 class Study:
-    """`scenario` and `controller` are as the report names them, with no absolute path; `job` is what flies.
+    """`scenario` and `controller` are as the report names them, with no absolute path; `job` is what runs.
 
-    That is None for a record that cannot be flown again, and `why_grounded` then says why.
+    That is None for a record that cannot be simulated again, and `why_not_repeatable` then says why.
     """
 
     def __init__(self, source: Source, options: Options) -> None:
         self.source, self.options = open_source(source), options
-        self.why_grounded = ""
+        self.why_not_repeatable = ""
         if isinstance(self.source, Scenario):
             self._given, self.seed = self.source, checked_seed(options.seed or 0)
         else:
@@ -133,7 +133,7 @@ class Study:
         except InputError as error:
             if options.code or options.controller is not None:
                 raise
-            self.why_grounded = self._what_is_missing() or str(error)
+            self.why_not_repeatable = self._what_is_missing() or str(error)
             return None
         return Job(scenario, controller, self.seed)
 
@@ -146,7 +146,7 @@ class Study:
 
     @cached_property
     def subject(self) -> Controller:
-        """The controller, to be read. It can fly only if there is a `job`."""
+        """The controller, to be read. It can run only if there is a `job`."""
         return self.job.controller if self.job else self.controller.bound(self.scenario)
 
     @property
@@ -166,11 +166,11 @@ class Study:
         index = self.options.run
         if index is None:
             index = int(self.source.worst(1)[0]) if isinstance(self.source, Campaign) else 0
-        return self.fly_alone(index)
+        return self.simulate_one(index)
 
-    def fly_alone(self, index: int, start: Floats | None = None) -> Run:
+    def simulate_one(self, index: int, start: Floats | None = None) -> Run:
         assert self.job
-        return simulate(self.job.scenario, self.job.controller.unflown(), self.seed, run=index, start=start)
+        return simulate(self.job.scenario, self.job.controller.afresh(), self.seed, run=index, start=start)
 
     @cached_property
     def runs(self) -> int:
@@ -184,12 +184,12 @@ class Study:
             return self.source
         if self.job is None:
             return None
-        if self.flights and len(self.flights) == self.runs:
-            return Campaign(self.scenario, self.controller, self.seed, self.flights.metrics)
+        if self.records and len(self.records) == self.runs:
+            return Campaign(self.scenario, self.controller, self.seed, self.records.metrics)
         return campaign(self.job.scenario, self.job.controller, self.runs, self.seed)
 
     @cached_property
-    def flights(self) -> RecordedFlights | None:
+    def records(self) -> RecordedRuns | None:
         """The campaign's first runs, step by step: as many as fit in memory."""
         if self.job is None:
             return None
@@ -199,18 +199,18 @@ class Study:
         if isinstance(self.source, Campaign):
             runs = min(runs, self.affordable(_MOST_RECORDED_RUNS))
         with task(f"Recording {runs:,} runs") as report:
-            return RecordedFlights.record(self.job, runs, report)
+            return RecordedRuns.record(self.job, runs, report)
 
     @cached_property
-    def drawn(self) -> RecordedFlights | None:
+    def drawn(self) -> RecordedRuns | None:
         """`run`, as a batch of one."""
-        return RecordedFlights.of(self.run) if self.run else None
+        return RecordedRuns.of(self.run) if self.run else None
 
     def affordable(self, wanted: int, jobs: int = 1) -> int:
-        """How many of `wanted` runs to fly for each of `jobs` jobs: fewer if they are long or slow."""
+        """How many of `wanted` runs to simulate for each of `jobs` jobs: fewer if they are long or slow."""
         assert self.job
         controller, world = self.job.controller, self.job.scenario.world
-        if controller.flies_alone:
+        if controller.runs_alone:
             steps = _STEPS_IN_PYTHON
         elif controller.is_quick and controller.policy.is_compiled:
             steps = _STEPS_QUICK
@@ -232,13 +232,13 @@ class Study:
 
     @cached_property
     def replayed(self) -> Scenario:
-        """The scenario as commands name it. A flight saved from the window may have thousands of events."""
+        """The scenario as commands name it. A run saved from the window may have thousands of events."""
         if len(str(self.scenario.overrides)) <= _LONGEST_OVERRIDES:
             return self.scenario
-        return Scenario(self.scenario.document, AS_FLOWN, None)
+        return Scenario(self.scenario.document, LISTED_SCENARIO, None)
 
     def replay_command(self, index: int) -> str:
-        """What flies one run again: a command, or Python where the controller was an object."""
+        """What simulates one run again: a command, or Python where the controller was an object."""
         scenario, name = self.replayed, self.controller.name
         if name in CONTROLLERS or Path(name).suffix:
             return run_command(scenario, name, self.seed, index)

@@ -1,4 +1,4 @@
-"""Flying the nominal controller in worlds that it was not made for."""
+"""Simulating the nominal controller in worlds that it was not made for."""
 
 import json
 import math
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from steadyhold.report.flights import fly
+from steadyhold.report.recorded_runs import simulate_runs
 from steadyhold.runs.campaigns import Campaign
 from steadyhold.runs.results import ControllerRecord
 from steadyhold.runs.workers import Job
@@ -41,15 +41,15 @@ _DESIGN_ONLY = (
 class Point:
     label: str
     scenario: Scenario
-    flown: Campaign | None = None
+    simulated: Campaign | None = None
     problem: str = ""
-    """Why it was not flown."""
+    """Why it was not simulated."""
 
     def share(self, name: str) -> float:
         """The mean over runs of `passed` or of a metric."""
-        if self.flown is None:
+        if self.simulated is None:
             return math.nan
-        return self.flown.pass_rate if name == "passed" else float(self.flown.metrics[name].mean())
+        return self.simulated.pass_rate if name == "passed" else float(self.simulated.metrics[name].mean())
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ class Sweep:
     open_ended: bool
     """It doubles the stated value until control is lost."""
 
-    def flown(self, job: Job, nominal: Metrics, success: str) -> "Sweep":
-        """Fly the runs of `nominal`, which are those at the stated values, again at each point."""
+    def simulated(self, job: Job, nominal: Metrics, success: str) -> "Sweep":
+        """Simulate the runs of `nominal`, which are those at the stated values, again at each point."""
         points: list[Point] = []
         record, runs = ControllerRecord(job.controller.name), len(nominal["held"])
         with task(f"Sweeping {self.key}") as report:
@@ -71,8 +71,10 @@ class Sweep:
             for point in self.points:
                 changed = replace(job, scenario=point.scenario)
                 try:
-                    metrics = nominal if point.label == "×1" else fly(changed, runs, progress)
-                    points.append(replace(point, flown=Campaign(point.scenario, record, job.seed, metrics)))
+                    metrics = nominal if point.label == "×1" else simulate_runs(changed, runs, progress)
+                    points.append(
+                        replace(point, simulated=Campaign(point.scenario, record, job.seed, metrics))
+                    )
                 except (InputError, PlantError) as error:
                     points.append(replace(point, problem=str(error)))
                 if self.open_ended and not points[-1].share(success) > 0:
@@ -92,7 +94,7 @@ def parse_sweep(text: str) -> tuple[str, list[Any] | None]:
 
 
 def planned_sweeps(scenario: Scenario, asked: Mapping[str, Sequence[Any] | None] | None) -> list[Sweep]:
-    """Check every value before anything is flown. By default: noise, dissipation and disturbance."""
+    """Check every value before anything is simulated. By default: noise, dissipation and disturbance."""
     if asked is None:
         dissipation = [f"plant.{name}" for name in dissipative(scenario.parameters)[:1]]
         sensors, disturbance = _NOISES

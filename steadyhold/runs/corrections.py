@@ -1,4 +1,4 @@
-"""What a pilot taught in a run, as precedents."""
+"""What an operator taught in a run, as precedents."""
 
 import numpy as np
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steadyhold.runs.preflight import checked_vector
+from steadyhold.runs.prechecks import checked_vector
 from steadyhold_core.arrays import Floats
 from steadyhold_core.errors import InputError
 from steadyhold_core.files import PathLike

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from steadyhold.design.catalog import controller_for
 from steadyhold.design.synthesize import checked_seed
-from steadyhold.runs.preflight import check_recordable, checked_vector
+from steadyhold.runs.prechecks import check_recordable, checked_vector
 from steadyhold.runs.replay import Difference, first_difference, revive
 from steadyhold.runs.results import RUN_FORMAT, ControllerRecord
 from steadyhold.runs.trajectory import ARRAYS, Trajectory

@@ -34,11 +34,11 @@ class Job:
     @cached_property
     def batch_size(self) -> int:
         world, controller = self.scenario.world, self.controller
-        return batch_size(world, controller.policy) if world.is_batched and not controller.flies_alone else 1
+        return batch_size(world, controller.policy) if world.is_batched and not controller.runs_alone else 1
 
     def batch(self, runs: Integers, starts: Floats | None = None) -> Batch:
         """At most `batch_size` runs, ready to run."""
-        return Batch(self.scenario.world, self.controller.unflown().policy, self.seed, runs, starts)
+        return Batch(self.scenario.world, self.controller.afresh().policy, self.seed, runs, starts)
 
     def batches(self, runs: Integers, starts: Floats | None = None) -> Iterator[Batch]:
         """Each is to be simulated before the next is taken. `starts` has a row for each run's index."""

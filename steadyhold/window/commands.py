@@ -43,7 +43,7 @@ def time_commands(session: Session) -> list[Command]:
 def live_commands(session: Session) -> list[Command]:
     if not (simulation := session.live):
         return []
-    toggle, mode = session.pilot.toggle, session.pilot.mode
+    toggle, mode = session.manual.toggle, session.manual.mode
     return [
         Command("K", (pygame.K_k,), "Kick", "kick it out of its region", partial(session.kick, simulation)),
         Command(

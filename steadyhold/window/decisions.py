@@ -89,4 +89,4 @@ def decisions_of(scenario: Scenario, controller: Controller, is_live: bool) -> D
         return None
     if rules := controller.rules_in_command({})[0]:
         return Rules(controller.space, rules)
-    return Probe(scenario, controller.policy) if is_live and not controller.flies_alone else None
+    return Probe(scenario, controller.policy) if is_live and not controller.runs_alone else None

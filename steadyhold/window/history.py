@@ -102,7 +102,7 @@ def _finite(values: Floats) -> Floats:
 
 
 class Log:
-    """Events by topic, each in order of steps, so that a look-up does not slow as a pilot adds to them."""
+    """Events by topic, each in order of steps, so that a look-up does not slow as an operator adds to them."""
 
     def __init__(self, scenario: Scenario) -> None:
         self._dt, self.schedule = scenario.dt, scenario.schedule._replace(changes=[])

@@ -29,7 +29,7 @@ def rerun(simulation: LiveSimulation) -> Callable[[], Run]:
 
     def record() -> Run:
         amended = scenario.with_overrides(changes)
-        run = simulate(amended, simulation.controller.unflown(), simulation.seed, run=simulation.index)
+        run = simulate(amended, simulation.controller.afresh(), simulation.seed, run=simulation.index)
         if not (run.metrics["diverged"] or np.array_equal(run.state[-1], reached)):
             raise InputError("This run cannot be saved: its plant or controller does not repeat itself.")
         return run
@@ -49,7 +49,7 @@ def run_saver(simulation: LiveSimulation) -> Callable[[], str]:
 
 
 def precedent_saver(simulation: LiveSimulation) -> Callable[[], str]:
-    """Each step done by hand is a precedent: what was measured, and what the pilot commanded."""
+    """Each step done by hand is a precedent: what was measured, and what the operator commanded."""
     changes = [*simulation.hand_changes, simulation.step]
     spans = [range(start, stop) for start, stop in zip(changes[::2], changes[1::2], strict=False)]
     if not any(spans):

@@ -73,14 +73,14 @@ class Screen:
         self.hotspots, self._units_a_point = canvas.hotspots, pixels_a_point / canvas.scale
 
     def handle(self, event: pygame.Event) -> None:
-        pilot = self.session.pilot
+        manual = self.session.manual
         with self.session.telling_errors():
             if event.type == pygame.KEYDOWN:
                 self._key(_key_of(event))
             elif event.type == pygame.KEYUP:
-                pilot.keys.discard(_key_of(event))
+                manual.keys.discard(_key_of(event))
             elif event.type == pygame.WINDOWFOCUSLOST:
-                pilot.keys, pilot.pressed = set(), None
+                manual.keys, manual.pressed = set(), None
             elif event.type == pygame.MOUSEWHEEL:
                 if (spot := self._under_mouse("wheel")) and spot.wheel:
                     spot.wheel(event.y)
@@ -99,7 +99,7 @@ class Screen:
         if session.menu and key != pygame.K_ESCAPE:
             self._menu_key(session.menu, key)
             return
-        session.pilot.keys.add(key)
+        session.manual.keys.add(key)
         for command in all_commands(session):
             if key in command.keys:
                 command.do()
@@ -127,7 +127,7 @@ class Screen:
             self._held.press(self._mouse)
 
     def _release(self) -> None:
-        held, self._held, self.session.pilot.pressed = self._held, None, None
+        held, self._held, self.session.manual.pressed = self._held, None, None
         if held and held.click and self._pressed_at:
             held.click(self._pressed_at)
         if held and held.release:

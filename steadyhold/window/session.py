@@ -18,7 +18,7 @@ from steadyhold.window.background_proof import Prover
 from steadyhold.window.decisions import Rules
 from steadyhold.window.interventions import FACTORS, Slider
 from steadyhold.window.jobs import BackgroundJob
-from steadyhold.window.pilot import Pilot
+from steadyhold.window.manual_control import ManualControl
 from steadyhold.window.simulation import LiveSimulation, Recording, Simulation, ready_controller
 from steadyhold_controllers.controller import Controller
 from steadyhold_core.arrays import Floats
@@ -99,7 +99,7 @@ def first_speed(simulation: Simulation) -> float:
 class Session:
     simulation: Simulation
     view: View
-    pilot: Pilot
+    manual: ManualControl
     speed: float
     """Simulated seconds a second."""
     _owed: float
@@ -166,7 +166,7 @@ class Session:
 
     def steer(self) -> None:
         if self.live:
-            self.pilot.steer(self.live, self.paused)
+            self.manual.steer(self.live, self.paused)
 
     def toggle_pause(self) -> None:
         self.paused = not self.paused
@@ -379,11 +379,11 @@ class Session:
         if self.simulation.ghost:
             simulation.set_ghost(self.simulation.ghost.controller)
         self.simulation, self.view.pick = simulation, None
-        self.pilot.start_again()
+        self.manual.start_again()
 
     def _show(self, simulation: Simulation) -> None:
         scenario = simulation.scenario
-        self.simulation, self.pilot, self._owed = simulation, Pilot(), 0.0
+        self.simulation, self.manual, self._owed = simulation, ManualControl(), 0.0
         self.speed = first_speed(simulation)
         self.styles = action_styles(len(scenario.actions), scenario.idle)
         self.idle = scenario.idle

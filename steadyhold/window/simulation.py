@@ -192,7 +192,7 @@ class Recording(Simulation):
 def ready_controller(scenario: Scenario, given: Any) -> Controller:
     """Make a controller and compile all that it runs on: the slow part of starting a run."""
     controller = controller_for(scenario, given)
-    batch = Batch(scenario.world, controller.unflown().policy, 0, [0])
+    batch = Batch(scenario.world, controller.afresh().policy, 0, [0])
     batch.record(1)
     batch.metrics()
     return controller
@@ -204,7 +204,7 @@ class Track:
     def __init__(self, simulation: Simulation, controller: Controller) -> None:
         self.controller, self._scenario, self._span = controller, simulation.scenario, simulation.span
         self.batch = Batch(
-            simulation.scenario.world, controller.unflown().policy, simulation.seed, [simulation.index]
+            simulation.scenario.world, controller.afresh().policy, simulation.seed, [simulation.index]
         )
         self._log = simulation.log
         self.history = History.of(simulation.scenario, self._record(0), self._log.schedule)
@@ -213,7 +213,7 @@ class Track:
 
     def advance_to(self, step: int, deadline: float) -> None:
         stride = 1  # It doubles, so that neither a slow controller nor a fast one wastes the frame.
-        while (now := self.batch.step) < step and self.batch.is_flying:
+        while (now := self.batch.step) < step and self.batch.is_running:
             while self.due and self.due[0][0] <= now:
                 self.batch.apply(self.due.popleft()[1])
             stop = min(step, now + stride, self.due[0][0] if self.due else step)
@@ -236,7 +236,7 @@ class LiveSimulation(Simulation):
         self.track = Track(self, controller)
         self.interventions: list[Event] = []
         self.hand_changes: list[int] = []
-        """The steps at which a pilot took over and let go, in turn."""
+        """The steps at which an operator took over and let go, in turn."""
 
     @property
     def recent(self) -> History:
@@ -248,7 +248,7 @@ class LiveSimulation(Simulation):
 
     @property
     def diverged(self) -> bool:
-        return not self.track.batch.is_flying
+        return not self.track.batch.is_running
 
     @property
     def broken_at(self) -> float | None:
@@ -293,13 +293,13 @@ class LiveSimulation(Simulation):
                 raise
 
     def _advance_teaching(self, step: int, deadline: float) -> None:
-        """Wherever the pilot commands what a learning controller would not, that is a correction."""
+        """Wherever the operator commands what a learning controller would not, that is a correction."""
         track, probe, action = self.track, self.decisions, self.override
         if not (isinstance(probe, Probe) and probe.policy.pupil and self.is_by_hand and action):
             track.advance_to(step, deadline)
             return
         wanted = list(self.scenario.actions).index(action)
-        while track.batch.is_flying and self.step < step:
+        while track.batch.is_running and self.step < step:
             probe.policy = track.batch.policy
             if probe.at(track.batch.lanes.measured.T)[0] != wanted:
                 self.intervene(kind="correct", action=action)
@@ -344,7 +344,7 @@ class LiveSimulation(Simulation):
             self._tell_ghost(event)
 
     def _tell_ghost(self, event: Event) -> None:
-        # Commands are the pilot's, for this craft's state; the ghost stays its own controller's.
+        # Commands are the operator's, for this run's state; the ghost stays its own controller's.
         if self.ghost and topic_of(event) not in ("command", "correct"):
             step = step_at(event.time, self.scenario.dt)
             self.ghost.due.extend((step, effect) for effect in effects_of(event, self.scenario))

@@ -81,15 +81,15 @@ def test_the_loop_computes_signals_to_the_bit_and_compiles_nothing_for_new_ones(
         # On the border but for rounding, where another order of the terms would tip many decisions.
         states[:, columns[0]] += (face - signal.values(own)) / signal.coefficients[0]
         policy = controller_for(short, recognizer).policy
-        flown = np.array(list(short.actions))[first_actions(policy, states, 0)]
-        assert (flown == recognizer.predict(states[:, columns])).all() and set(flown) == {"y-", "y+"}
+        simulated = np.array(list(short.actions))[first_actions(policy, states, 0)]
+        assert (simulated == recognizer.predict(states[:, columns])).all() and set(simulated) == {"y-", "y+"}
         compiled.add(policy.params_type)
     assert len(compiled) == 1
     run = sh.simulate(short, recognizer)
     assert (run.action == recognizer.predict(run.measured[:, columns])).all()
 
 
-def test_lists_on_a_sum_and_an_expression_fly_replay_and_are_tuned(short, two_lists, tmp_path):
+def test_lists_on_a_sum_and_an_expression_run_replay_and_are_tuned(short, two_lists, tmp_path):
     run = sh.simulate(short, two_lists, start=[0.01, -0.02, 1.0])
     assert (run.action == two_lists.predict(run.measured)).all() and len(set(run.action)) > 2
     run.save(tmp_path / "a.run")
@@ -103,9 +103,9 @@ def test_lists_on_a_sum_and_an_expression_fly_replay_and_are_tuned(short, two_li
 def test_where_a_signal_has_no_value_the_last_rule_decides(short, banded):
     rules = banded(short, {"root": "sqrt(wz + 10)"}, {"action": ([3.316], ["z+", "z-"])})
     controller, states = controller_for(short, rules), np.array([[0, 0, -9.0], [0, 0, -11.0]])
-    flown = first_actions(controller.policy, states, 0)
-    assert [list(short.actions)[action] for action in flown] == ["z+", "z-"]
-    assert (controller.actions_at(states) == flown).all()
+    simulated = first_actions(controller.policy, states, 0)
+    assert [list(short.actions)[action] for action in simulated] == ["z+", "z-"]
+    assert (controller.actions_at(states) == simulated).all()
 
 
 def test_an_expression_has_the_same_bits_in_the_loop_and_in_the_library(short, banded):

@@ -41,8 +41,8 @@ def test_a_run_is_the_same_alone_in_a_batch_and_from_its_file(controller, tmp_pa
 
 
 def test_it_answers_far_outside_its_range_and_beside_runs_that_have_ended(controller, spinner):
-    if controller.flies_alone:
-        pytest.skip("It never flies beside another run.")
+    if controller.runs_alone:
+        pytest.skip("It never runs beside another run.")
     starts = np.array([[1e200, 0.0, 1.0], [0.5, -0.5, 0.2], [0.0, 0.0, 1.0]])
     batch = Batch(spinner.world, controller.policy, 0, range(3), starts)
     trace = batch.record(20)
@@ -51,8 +51,8 @@ def test_it_answers_far_outside_its_range_and_beside_runs_that_have_ended(contro
 
 
 def test_it_can_be_sent_to_a_worker(controller):
-    if controller.flies_alone:
-        pytest.skip("It flies in the user's own process.")
+    if controller.runs_alone:
+        pytest.skip("It runs in the user's own process.")
     cloudpickle = pytest.importorskip("cloudpickle")
     job = Job(sh.scenario("spinner", {"duration": 5.0}), controller, seed=0)
     np.testing.assert_equal(
@@ -78,7 +78,7 @@ def test_the_literal_recognizer_is_made_though_a_coarse_sensor_repeats_readings(
     assert len(set(sh.simulate(coarse, "avo-literal").action)) > 1
 
 
-def test_a_record_shows_the_rules_that_flew_and_they_decide_as_the_loop_did(controller):
+def test_a_record_shows_the_rules_that_ran_and_they_decide_as_the_loop_did(controller):
     short = sh.scenario("spinner", {"duration": 10.0})
     run = sh.simulate(short, controller)
     recorded = run.controller.bound(short)

@@ -136,7 +136,7 @@ def test_the_pid_modulates_its_pulses_and_does_not_wind_up():
     assert run.features.max() < 52  # Wound up over the approach, it would pass 58.
 
 
-def test_python_control_flies_the_estimator_too(cart, on_estimate):
+def test_python_control_runs_the_estimator_too(cart, on_estimate):
     scenario = cart({"sensors.delay": 0.2, "actuators.dwell": 0.3, "duration": 8.0})
     run = sh.simulate(scenario, rules := on_estimate(scenario))
     response = control.input_output_response(sh.to_control(scenario, rules), run.time[:-1], run.readings.T)

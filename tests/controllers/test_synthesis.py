@@ -150,17 +150,19 @@ def test_control_states_join_the_sample(spinner):
     assert known.states[~known.training].tolist() == [[0.01, 0.0, 1.01]]
 
 
-def test_flights_and_ratings_do_not_depend_on_the_number_of_threads(spinner, spinner_recognizer, monkeypatch):
+def test_runs_and_ratings_do_not_depend_on_the_number_of_threads(spinner, spinner_recognizer, monkeypatch):
     teacher, results = design.teacher(spinner), []
     states = np.random.default_rng(0).normal([0, 0, 1], 0.03, (3000, 3))
     for cores in (1, 3):
         monkeypatch.setattr(os, "sched_getaffinity", lambda _, cores=cores: range(cores), raising=False)
-        flown = score(spinner.design_world, controller_for(spinner, spinner_recognizer).policy, 0, 50, cores)
-        results.append((flown.metrics["cost"], teacher.action_values(states)))
+        simulated = score(
+            spinner.design_world, controller_for(spinner, spinner_recognizer).policy, 0, 50, cores
+        )
+        results.append((simulated.metrics["cost"], teacher.action_values(states)))
     np.testing.assert_equal(*results)
 
 
-def test_ctrl_c_does_not_wait_for_design_flights(spinner, spinner_recognizer, monkeypatch):
+def test_ctrl_c_does_not_wait_for_design_runs(spinner, spinner_recognizer, monkeypatch):
     world, finish, batches = replace(spinner.design_world, steps=10**8), Batch.finish, []
 
     def interrupted(batch, should_stop):

@@ -36,7 +36,7 @@ def test_compiled_code_reads_and_writes_a_packed_record_as_python_does():
         Packed(record._replace(cube=record.cube.T))
 
 
-def test_a_copied_batch_flies_on_by_itself(spinner):
+def test_a_copied_batch_goes_on_by_itself(spinner):
     batch = Batch(spinner.world, controller_for(spinner, "none").policy, 0, range(3))
     batch.advance(5)
     twin, before = copy.deepcopy(batch), batch.lanes.motion.state.copy()

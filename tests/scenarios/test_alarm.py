@@ -15,7 +15,7 @@ def test_the_craft_is_lost_without_the_alarm_and_held_with_it(scenario):
     assert metrics["held"].all() and (metrics["steps_degraded"] < 2400 - 320).all()  # It fails at step 320.
 
 
-def test_a_nominal_flight_never_switches_and_is_that_of_the_rule_list(scenario):
+def test_a_nominal_run_never_switches_and_is_that_of_the_rule_list(scenario):
     nominal = scenario.with_overrides({"events": []})
     watched, plain = (sh.campaign(nominal, name, 300).metrics for name in ("alarm", "avo"))
     assert watched["windows"].sum() > 5000 and not watched["steps_degraded"].any()

@@ -1,4 +1,4 @@
-"""The companion classifiers in the loop, and learning in flight."""
+"""The companion classifiers in the loop, and learning during a run."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 import steadyhold as sh
 from steadyhold.design.catalog import controller_for
-from steadyhold_sim.loop.batch import fly
+from steadyhold_sim.loop.batch import simulate_runs
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from steadyhold_sim.loop.batch import fly
 def test_each_holds_the_spinner_in_the_compiled_loop_as_it_predicts(spinner, name, kind):
     controller = controller_for(spinner, kind)
     assert controller.policy.is_compiled and sh.scenario(name).spec.controller == kind
-    runs = 300 if kind == "template" else 30  # benchmarks/methods.py flies 300 of each.
+    runs = 300 if kind == "template" else 30  # benchmarks/methods.py simulates 300 of each.
     assert sh.campaign(spinner, controller, runs).metrics["held"].all()
     run = sh.simulate(spinner, controller)
     assert_array_equal(run.action, controller.model.predict(run.measured))
@@ -43,7 +43,9 @@ def test_each_run_of_a_campaign_learns_on_its_own():
     scenario = sh.scenario("spinner-taught")
     alone = [sh.simulate(scenario, run=index).metrics["cost"] for index in range(3)]
     assert sh.campaign(scenario, runs=3, workers=2).metrics["cost"].tolist() == alone
-    assert fly(scenario.world, controller_for(scenario).policy, 0, range(3))["cost"].tolist() == alone
+    assert (
+        simulate_runs(scenario.world, controller_for(scenario).policy, 0, range(3))["cost"].tolist() == alone
+    )
 
 
 def test_a_model_with_its_own_order_of_features_and_numbered_actions_is_taught_in_those(spinner):
@@ -55,5 +57,5 @@ def test_a_model_with_its_own_order_of_features_and_numbered_actions_is_taught_i
     assert run.action[400] == "y+" and sh.corrected(run).decide(run.measured[400, ::-1]) == names.index("y+")
 
 
-def test_a_controller_that_cannot_learn_flies_on_unchanged():
+def test_a_controller_that_cannot_learn_goes_on_unchanged():
     assert np.array_equal(*(sh.simulate(name, "template").state for name in ("spinner", "spinner-taught")))

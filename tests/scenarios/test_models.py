@@ -31,7 +31,7 @@ def bang(x):
     return -1.0 if x[0] + x[1] > 0 else 1.0
 
 
-def flown(scenario, start=START):
+def simulated(scenario, start=START):
     return sh.simulate(scenario, bang, start=start)
 
 
@@ -55,7 +55,7 @@ SAMPLED = control.ss(A, B, np.eye(2), 0).sample(0.1)
 )
 def test_each_form_of_a_linear_plant_moves_as_scipy_has_it(plant):
     scenario = stated(plant)
-    run = flown(scenario)
+    run = simulated(scenario)
     expected = signal.lsim(
         (A, B, np.eye(2), np.zeros((2, 1))), run.applied, 0.1 * np.arange(20), START, False
     )[2]
@@ -215,7 +215,7 @@ def swing(_t, x, u, params):
 def test_a_nonlinear_system_compiles_and_keeps_its_names_and_parameters(tmp_path):
     system = control.nlsys(swing, states=["angle", "rate"], inputs=["force"], params={"gravity": 9.8})
     scenario = stated({"model": system}).with_overrides({"plant.gravity": 4.0})
-    run = flown(scenario)
+    run = simulated(scenario)
     assert scenario.feature_names == ("angle", "rate") and scenario.world.is_compiled
     for before, command, after in zip(run.features, run.applied, run.features[1:], strict=False):
         exact = solve_ivp(swing, (0, 0.1), before, args=(command, {"gravity": 4.0}), rtol=1e-10).y[:, -1]

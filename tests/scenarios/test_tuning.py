@@ -16,8 +16,8 @@ def test_a_badly_set_deadband_is_put_right(command):
     ).json
     # The tuned baseline costs about 43 here; benchmarks/methods.py compares the two on the same runs.
     assert result["before"]["cost"] > 200 and result["after"]["cost"] < 1.1 * 43
-    flown = sh.campaign("spinner-mistuned", "good.json", result["after"]["runs"]).metrics
-    assert flown["cost"].mean() == result["after"]["cost"] and flown["held"].all()
+    simulated = sh.campaign("spinner-mistuned", "good.json", result["after"]["runs"]).metrics
+    assert simulated["cost"].mean() == result["after"]["cost"] and simulated["held"].all()
 
 
 def test_a_fuel_limit_is_met_at_some_cost(brief):

@@ -121,7 +121,7 @@ def test_a_module_that_the_program_has_changed_is_taken_as_it_is(equations, tmp_
     )
 
 
-def test_machine_code_that_is_not_the_plants_is_never_flown(equations, monkeypatch):
+def test_machine_code_that_is_not_the_plants_is_never_simulated(equations, monkeypatch):
     right, wrong = (equations(f"-{value} * x[0], 0").world for value in (1.0, 3.0))
     monkeypatch.setattr(compiling, "_made", {})
     swapped = wrong.plant.snapshot._replace(probes=right.plant.snapshot.probes)

@@ -1,4 +1,4 @@
-"""A plant that numba cannot compile flies many runs at once, where that changes nothing."""
+"""A plant that numba cannot compile advances many runs at once, where that changes nothing."""
 
 import numpy as np
 import pytest
@@ -29,7 +29,7 @@ def test_a_table_is_called_on_arrays_and_gives_the_closed_form(equations):
     assert_allclose(reached, expected, atol=1e-5)
 
 
-def test_a_run_in_a_campaign_is_the_one_flown_alone(equations):
+def test_a_run_in_a_campaign_is_the_one_simulated_alone(equations):
     keys = {
         "constraints": [{"holds": "x1 < 0.015"}],
         "disturbance.uniform": 0.02,

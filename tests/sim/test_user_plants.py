@@ -73,7 +73,7 @@ def test_a_function_that_numba_cannot_compile_runs_as_it_is_and_says_so(plant):
         assert_is_the_oscillator(scenario)
 
 
-def test_an_edited_plant_or_its_data_never_flies_the_old_physics(plant, tmp_path):
+def test_an_edited_plant_or_its_data_never_uses_the_old_physics(plant, tmp_path):
     source = (
         "from pathlib import Path\nK = float(Path(__file__).with_name('k.txt').read_text())\n"
         "def derivative(x, u, p): return x[1], -K * x[0] - 0.5 * x[1]"

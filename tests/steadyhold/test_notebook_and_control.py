@@ -35,7 +35,7 @@ def rules():
 
 
 @pytest.mark.parametrize("with_memory", [False, True])
-def test_python_control_flies_our_controller_as_we_do(scenario, rules, with_memory):
+def test_python_control_runs_our_controller_as_we_do(scenario, rules, with_memory):
     controller = "lqr-pwpf" if with_memory else rules
     run = sh.simulate(scenario, controller, start=[0.5, 0.2])
     loop = control.interconnect(

@@ -82,7 +82,7 @@ class _AlarmTables(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class FaultAlarm:
-    """Flies `nominal` until `confirm` windows in a row raise the alarm, and `degraded` from then on."""
+    """Runs `nominal` until `confirm` windows in a row raise the alarm, and `degraded` from then on."""
 
     kind = "alarm"
 

@@ -1,4 +1,4 @@
-"""Setting an alarm: the model behind its residual, the game's ranges, and a count of its errors in flight."""
+"""Setting an alarm: the model behind its residual, the game's ranges, and a count of its errors in closed loop."""
 
 import math
 from dataclasses import dataclass, replace
@@ -40,7 +40,7 @@ class Windows(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Watch:
-    """Flights in which the thruster `input`, `sign` is watched, and nothing is done about it."""
+    """Runs in which the thruster `input`, `sign` is watched, and nothing is done about it."""
 
     world: World
     rules: Policy
@@ -82,20 +82,20 @@ class Watch:
         )
 
     def windows(self, residual: Residual, loss: float, threshold: float, count: int, seed: int) -> Windows:
-        """Fly runs whose thruster has lost this share of its strength, until they give `count` windows."""
+        """Simulate runs whose thruster has lost this share of its strength, until they give `count` windows."""
         policy = watching(self.rules, self.rules, residual, threshold, self.window, math.inf)
         world = replace(self.world, events=((0, Weaken(self.input, self.sign, 1 - loss)),))
-        lanes, flown, sums = Budget.of(world).runs(_RUNS_AT_ONCE), 0, np.zeros(policy.memory_rows)
+        lanes, simulated, sums = Budget.of(world).runs(_RUNS_AT_ONCE), 0, np.zeros(policy.memory_rows)
         totals, seen = policy.fields(sums), 0
         with task("Watching the thruster") as report:
             while seen < count:
-                batch = Batch(world, policy, seed, range(flown, flown + lanes))
+                batch = Batch(world, policy, seed, range(simulated, simulated + lanes))
                 batch.advance(world.steps)
                 sums += np.nan_to_num(batch.memory).sum(axis=1)
-                flown, seen = flown + lanes, int(totals["windows"][0])
-                if seen < flown / 20:
+                simulated, seen = simulated + lanes, int(totals["windows"][0])
+                if seen < simulated / 20:
                     raise InputError(
-                        f"In {flown} runs, alarm.actuator fired enough for only {seen} windows. "
+                        f"In {simulated} runs, alarm.actuator fired enough for only {seen} windows. "
                         "Shorten alarm.window, or watch a thruster that the controller uses."
                     )
                 report(seen / count)
@@ -105,7 +105,7 @@ class Watch:
         return Windows(seen, int(totals["alarms"][0]), mean, variance, central_fourth / (3 * variance))
 
     def game(self, residual: Residual, least_loss: float, most_loss: float, prior: float) -> Game:
-        """Measure the ranges in design flights.
+        """Measure the ranges in design runs.
 
         They cannot be taken from the stated noise: a thruster fires because of what was measured, so the noise
         at its firings is not a fair sample.

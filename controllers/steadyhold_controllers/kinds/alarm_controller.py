@@ -13,7 +13,7 @@ NEEDS_EVERY_FEATURE = "The fault alarm needs a reading of every feature. Remove 
 
 class AlarmController(Controller):
     model: FaultAlarm
-    flies, is_stored = FaultAlarm, True
+    model_type, is_stored = FaultAlarm, True
 
     def new_policy(self) -> Policy:
         if self.reads_outputs:

@@ -19,7 +19,7 @@ from steadyhold_sim.loop.policy import Policy
 class CompanionController(Controller):
     model: Classifier
     is_stored, is_quick = True, False
-    flies = Classifier
+    model_type = Classifier
 
     def new_policy(self) -> Policy:
         return companion_policy(self.model, self.seen_names, self.scenario.actions)
@@ -31,7 +31,7 @@ class CompanionController(Controller):
 class PolynomialController(CompanionController):
     model: PolynomialClassifier
     is_quick = True
-    flies = PolynomialClassifier
+    model_type = PolynomialClassifier
 
     def knobs(self) -> Knobs:
         used = self.model.coefficients != 0
@@ -46,7 +46,7 @@ class PolynomialController(CompanionController):
 
 class PotentialController(CompanionController):
     model: Potential
-    flies = Potential
+    model_type = Potential
 
     def knobs(self) -> Knobs:
         sharpness, charges = self.model.sharpness, self.model.charges
@@ -58,7 +58,7 @@ class PotentialController(CompanionController):
 
 class PartitionsController(CompanionController):
     model: Partitions
-    flies = Partitions
+    model_type = Partitions
 
     def knobs(self) -> Knobs:
         weights = self.model.weights

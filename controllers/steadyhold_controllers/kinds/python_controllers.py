@@ -29,10 +29,10 @@ class PredictorController(Controller):
 
 
 class FunctionController(Controller):
-    """A single run flies the user's own object, whose state they may read afterwards. Others fly copies."""
+    """A single run uses the user's own object, whose state they may read afterwards. Others use copies."""
 
     model: Any
-    is_users_code = flies_alone = True
+    is_users_code = runs_alone = True
 
     @classmethod
     def takes(cls, model: Any) -> bool:

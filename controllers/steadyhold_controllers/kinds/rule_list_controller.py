@@ -23,7 +23,7 @@ _BISECTIONS = 12
 class RuleListController(Controller):
     model: Recognizer
     is_stored = True
-    flies = Recognizer
+    model_type = Recognizer
 
     @classmethod
     def name_of(cls, model: Recognizer) -> str:

@@ -13,7 +13,7 @@ from steadyhold_sim.loop.policy import Policy
 
 class SwitchingController(Controller):
     model: SwitchingLaw
-    flies, is_stored = SwitchingLaw, True
+    model_type, is_stored = SwitchingLaw, True
 
     def new_policy(self) -> Policy:
         world = self.scenario.design_world

@@ -63,7 +63,7 @@ class Attempt:
     rules: DecisionList
     sigmas: float
     escape_from: Callable[[Floats, bool], RecordedRun | None]
-    """Flies ordinary runs from within some boxes, and gives the first that is not held.
+    """Simulates ordinary runs from within some boxes, and gives the first that is not held.
 
     If told to, it keeps each run's disturbance steady. Noise averages out, so that is nearer to the worst case.
     """
@@ -100,12 +100,12 @@ class Attempt:
             if proof.has_set and (proof.arrives_in_time if reach else is_large):
                 break
         best = max(proofs, key=lambda proof: (proof.progress, proof.region_share, len(proof.where)))
-        return self._flown(best), failure if best.reason else None
+        return self._simulated(best), failure if best.reason else None
 
     def check(self, certificate: Certificate) -> Proof:
         if fault := fault_in(certificate, self.blank.world, self.rules):
             return replace(self.blank, reason=f"the certificate is rejected: {fault}")
-        return self._flown(replace(self.blank, certificate=certificate))
+        return self._simulated(replace(self.blank, certificate=certificate))
 
     def _proved(self, world: World, kept: Paving | KeptPolytope, approach: Paving | None = None) -> Proof:
         steps = APPROACH_STEPS if isinstance(kept, Paving) else 1
@@ -186,7 +186,7 @@ class Attempt:
         arrays = self.keep(self._key(*what), make, lambda kept: bool(fault_of(paving_from(kept, "paving"))))
         return Found(paving_from(arrays, "paving"), arrays["way_out"], arrays["suspects"])
 
-    def _flown(self, proof: Proof) -> Proof:
+    def _simulated(self, proof: Proof) -> Proof:
         """A set says nothing of the way to it, and a start that must reach it may still do so too late."""
         starts = start_box(proof.scenario.world)
         escape = self.escape_from(starts[None], False)

@@ -35,7 +35,7 @@ from steadyhold_core.errors import InputError
 from steadyhold_core.progress import task
 from steadyhold_core.threads import on_threads, one_blas_thread
 from steadyhold_recognizer.rules.rule_list import Recognizer
-from steadyhold_sim.loop.batch import fly
+from steadyhold_sim.loop.batch import simulate_runs
 from steadyhold_sim.loop.policy import Policy
 
 Verifier = Callable[[Recognizer], tuple[float, Visits | None]]
@@ -198,7 +198,7 @@ class _Synthesis:
         return candidate
 
     def _held_by_teacher(self, runs: Integers) -> tuple[int, ...]:
-        metrics = fly(self._world, self._teacher.policy(), OFF_SEEDS + self._settings.seed, runs)
+        metrics = simulate_runs(self._world, self._teacher.policy(), OFF_SEEDS + self._settings.seed, runs)
         return tuple(runs[metrics["held"]].tolist())
 
     def _rank(self, candidate: _Candidate, bonus: float = 0.0) -> tuple[float, ...]:

@@ -24,8 +24,10 @@ def draw_precedents(teacher: Teacher, count: int, seed: int) -> tuple[Floats, In
     world, random = teacher.world, np.random.default_rng(seed)
     region, seen = world.seen_region, measured_states(world, teacher.policy(), seed)
     seen = seen[(np.abs(seen - region.target) <= region.envelope).all(axis=1)]
-    flown = [random.permutation(seen[region.contains(seen) == side])[: count // 3] for side in (True, False)]
-    states = np.unique(np.vstack(flown), axis=0)
+    simulated = [
+        random.permutation(seen[region.contains(seen) == side])[: count // 3] for side in (True, False)
+    ]
+    states = np.unique(np.vstack(simulated), axis=0)
     states = np.vstack([random.permutation(states), scattered(world, count - len(states), random)])
     actions = teacher.best(states)
     counts = np.bincount(actions, minlength=len(world.commands))

@@ -102,7 +102,7 @@ def _drawn(
     reach = _FARTHEST_IN_ENVELOPES * world.seen_region.envelope / world.seen_region.half_width
     states, weights = [np.empty((0, len(reach)))], [np.empty(0)]
     batch.advance(steps.start)
-    while batch.step < steps.stop and batch.is_flying:
+    while batch.step < steps.stop and batch.is_running:
         length = min(_STATES_AT_ONCE // len(runs), steps.stop - batch.step)
         wanted, seen = count * length / len(steps), batch.record(length).measured.reshape(-1, len(reach))
         thinning = max(int(len(seen) / (16 * wanted)), 1)

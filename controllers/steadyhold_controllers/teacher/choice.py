@@ -155,7 +155,7 @@ def _envelope(world: World, policy: Policy, present: Floats) -> Floats:
     """The box that the runs which arrive pass through. The others may need more room, but they may also run away."""
     region, runs = world.region, Budget.of(world).runs(TRIAL_RUNS)
     batch, farthest = Batch(world, policy, OFF_SEEDS, range(runs)), np.zeros((runs, len(present)))
-    while batch.step < world.first_judged_step(region.settle) and batch.is_flying:
+    while batch.step < world.first_judged_step(region.settle) and batch.is_running:
         errors = np.abs(region.errors(batch.record(64).features)) * region.half_width
         farthest = np.fmax(farthest, np.fmax.reduce(errors, axis=1))
     has_arrived = batch.metrics()["held"]

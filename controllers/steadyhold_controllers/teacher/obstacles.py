@@ -9,7 +9,7 @@ from steadyhold_controllers.classical.riccati import scaled
 from steadyhold_controllers.controller import OFF_SEEDS
 from steadyhold_core.arrays import Floats
 from steadyhold_sim.hardware.noise import run_keys
-from steadyhold_sim.loop.batch import fly
+from steadyhold_sim.loop.batch import simulate_runs
 from steadyhold_sim.loop.policy import Policy
 from steadyhold_sim.world import World
 
@@ -89,9 +89,11 @@ def _overshoot(world: World, features: Sequence[str]) -> Iterator[str]:
 
 
 def _of_runs(world: World, policy: Policy, runs: int, features: Sequence[str]) -> Iterator[str]:
-    region, metrics = world.region, fly(world, policy, OFF_SEEDS, range(runs))
+    region, metrics = world.region, simulate_runs(world, policy, OFF_SEEDS, range(runs))
     starts, is_lost = world.draw_starts(run_keys(OFF_SEEDS, np.arange(runs))), ~metrics["held"]
-    from_target = fly(world, policy, OFF_SEEDS, range(runs), np.tile(world.resting_state, (runs, 1)))["held"]
+    from_target = simulate_runs(
+        world, policy, OFF_SEEDS, range(runs), np.tile(world.resting_state, (runs, 1))
+    )["held"]
     breaks = metrics.get("least_margin", np.zeros(runs)) < 0
     is_late = is_lost & np.isfinite(metrics["settling_time"]) & ~breaks
     if not from_target.all():

@@ -16,7 +16,7 @@ from steadyhold_core.progress import task
 from steadyhold_recognizer.methods.approximation.learner import Gain, Learner, penalty
 from steadyhold_sim.metrics.tallied import Metrics
 
-Flights = Callable[[Any, int, int], Metrics]
+Episodes = Callable[[Any, int, int], Metrics]
 """(controller, seed, runs). One seed gives the same starts and noise under any controller."""
 
 _ROUNDS = 10
@@ -47,7 +47,7 @@ def runs_to_judge(runs: int, fuel_limit: float | None) -> int:
 
 
 def improve(
-    start: Any, knobs: Knobs, flights: Flights, steps: int, runs: int, seed: int, fuel_limit: float | None
+    start: Any, knobs: Knobs, episodes: Episodes, steps: int, runs: int, seed: int, fuel_limit: float | None
 ) -> Any:
     """Give the best controller found, which is `start` if none is better. An episode is `runs` runs."""
     random, judged_runs = np.random.default_rng(seed), runs_to_judge(runs, fuel_limit)
@@ -55,7 +55,7 @@ def improve(
 
     def judged(model: Any) -> tuple[_Standing, float]:
         """The standing, and the fuel as a share of the limit."""
-        metrics = flights(model, judging_seed, judged_runs)
+        metrics = episodes(model, judging_seed, judged_runs)
         spent = (
             metrics["impulse"].mean() + _FUEL_STANDARD_ERRORS * metrics["impulse"].std() / judged_runs**0.5
         )
@@ -68,7 +68,7 @@ def improve(
         for done in range(rounds):
             first_seed = int(random.integers(2**62))
             episode = _episodes(
-                knobs, flights, runs, first_seed, (best, fuel) if fuel_limit else None, weight
+                knobs, episodes, runs, first_seed, (best, fuel) if fuel_limit else None, weight
             )
             leaps = done % 2 == 0 and knobs.count * len(_LEAPS) <= 2 * steps / rounds
             origin = _after_leaps(episode, point, knobs) if leaps else point
@@ -105,7 +105,12 @@ def _after_leaps(episode: Callable[[Floats, int], float], point: Floats, knobs: 
 
 
 def _episodes(
-    knobs: Knobs, flights: Flights, runs: int, first_seed: int, gauge: tuple[Any, float] | None, weight: float
+    knobs: Knobs,
+    episodes: Episodes,
+    runs: int,
+    first_seed: int,
+    gauge: tuple[Any, float] | None,
+    weight: float,
 ) -> Callable[[Floats, int], float]:
     """`gauge` is a controller and its share of the fuel limit. Fuel is taken as a ratio to its, on the same runs,
     since an episode's own fuel tells more about its starts than about the controller."""
@@ -115,10 +120,10 @@ def _episodes(
         if gauge is None:
             return 0.0
         controller, share = gauge
-        return float(share / max(flights(controller, first_seed + n, runs)["impulse"].mean(), 1e-300))
+        return float(share / max(episodes(controller, first_seed + n, runs)["impulse"].mean(), 1e-300))
 
     def episode(point: Floats, n: int) -> float:
-        metrics = flights(knobs.trial(point), first_seed + n, runs)
+        metrics = episodes(knobs.trial(point), first_seed + n, runs)
         share = metrics["impulse"].mean() * share_of_limit_per_impulse(n)
         # The penalty's optimum lies a little past its constraint, so that is set a little early.
         return _log_cost(metrics) + penalty([math.log(max(share, 1e-9)) + 0.01], weight)

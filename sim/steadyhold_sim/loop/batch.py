@@ -103,7 +103,7 @@ class Batch:
         return int(self.lanes.step[0])
 
     @property
-    def is_flying(self) -> bool:
+    def is_running(self) -> bool:
         return bool(np.count_nonzero(self.lanes.tally.alive))
 
     def set_policy(self, policy: Policy) -> None:
@@ -145,7 +145,7 @@ class Batch:
             case effects.Override(action):
                 lanes.may_be_overridden[0] = True
                 lanes.override[chosen] = -1 if action is None else action
-            case effects.Correct(action) if self.policy.pupil is not None and self.is_flying:
+            case effects.Correct(action) if self.policy.pupil is not None and self.is_running:
                 (measured,) = lanes.measured.T
                 self.set_policy(self.policy.pupil.taught(measured, action))
         self._loop.choose_stages_again()
@@ -157,7 +157,7 @@ class Batch:
     def finish(self, should_stop: Callable[[], object] = lambda: False) -> None:
         """Simulate to the world's last step. A thread, which Ctrl-C does not reach, breaks off by `should_stop`."""
         steps = self.world.steps
-        while self.step < steps and self.is_flying and not should_stop():
+        while self.step < steps and self.is_running and not should_stop():
             self._simulate(min(self._stride, steps - self.step), UNRECORDED, should_stop=should_stop)
 
     def record(self, steps: int, report: Callable[[float], None] | None = None) -> Trace:
@@ -194,7 +194,7 @@ class Batch:
         should_stop: Callable[[], object] = lambda: False,
     ) -> None:
         first, last = self.step, self.step + steps
-        while (step := self.step) < last and self.is_flying:
+        while (step := self.step) < last and self.is_running:
             stop = min(last, self._apply_events(), step + self._stride)
             is_within_step = self._loop.run(trace, step - first, stop - step, False)
             while is_within_step:
@@ -258,7 +258,7 @@ def batch_size(world: World, policy: Policy) -> int:
     return 1 if is_taught else LANES
 
 
-def fly(
+def simulate_runs(
     world: World,
     policy: Policy,
     seed: int,

@@ -8,7 +8,7 @@ import numpy as np
 from steadyhold.design.companion_fits import COMPANIONS
 from steadyhold.design.synthesize import precedents
 from steadyhold.phrases import counted, number
-from steadyhold.report.accuracy import accuracy, flown_states, sampled
+from steadyhold.report.accuracy import accuracy, sampled, visited_states
 from steadyhold.report.document import Block, Cell, Listing, Plot, Section, Tabular
 from steadyhold.report.recognizer_plots import own_features, plot_decisions
 from steadyhold.report.study import Study
@@ -45,8 +45,8 @@ def section(study: Study, controller: CompanionController) -> Section | None:
     if model.kind not in _INTRODUCTIONS:
         return None
     title, introduction = _INTRODUCTIONS[model.kind]
-    random, (_, measured) = np.random.default_rng(study.seed), flown_states(study)
-    flown = measured[sampled(len(measured), random)]
+    random, (_, measured) = np.random.default_rng(study.seed), visited_states(study)
+    simulated = measured[sampled(len(measured), random)]
     facts: dict[str, object] = {"Size": model.size, "Classes": len(model.labels)}
     part = Section(title, [introduction], [f"The controller is {study.controller.name}: {model.size}."])
     if study.job and study.controller.name in COMPANIONS:  # Others do not say what they were fitted to.
@@ -58,14 +58,16 @@ def section(study: Study, controller: CompanionController) -> Section | None:
             facts["Coefficients that the chance-fit bound allows"] = (
                 int(bound) if bound >= 1 else "none, at these errors"
             )
-    if isinstance(model, Partitions) and len(flown):
-        facts["Cuts tested in a tree, in closed loop"] = model.depth(own_features(controller, flown)).mean()
+    if isinstance(model, Partitions) and len(simulated):
+        facts["Cuts tested in a tree, in closed loop"] = model.depth(
+            own_features(controller, simulated)
+        ).mean()
     if isinstance(model, PolynomialClassifier):
         *formula, choice = model.describe()
         part.blocks += [Listing("formula", "The law", "\n".join(formula)), choice]
     part.blocks.append(Tabular.of_facts("classifier", "Size and fit", facts))
     if not scenario.spec.synthesis.table:
-        part.blocks.append(accuracy(study, controller, flown, random))
+        part.blocks.append(accuracy(study, controller, simulated, random))
     if isinstance(model, Partitions) and study.run:
         part.blocks += _corrections(study.run, model, part)
     caption = (

@@ -16,7 +16,7 @@ from steadyhold.design.logs import table_digest
 from steadyhold.phrases import counted, listed, percent
 from steadyhold.report.campaign_plots import plot_differences
 from steadyhold.report.document import SHARE, Cell, Note, Plot, Section, Tabular
-from steadyhold.report.flights import fly
+from steadyhold.report.recorded_runs import simulate_runs
 from steadyhold.report.study import Study
 from steadyhold.report.units import metric_unit
 from steadyhold.runs.workers import Job
@@ -57,7 +57,7 @@ def section(study: Study) -> Section | None:
     rivals, notes = {}, []
     for rival, given in names.items():
         try:
-            rivals[rival] = _fly_rival(study, job, rival, given, pairs)
+            rivals[rival] = _simulate_rival(study, job, rival, given, pairs)
         except (InputError, PlantError) as error:
             notes.append(Note(f"{rival} is left out. {error}"))
     if rivals:
@@ -81,7 +81,7 @@ def _named(study: Study, rivals: Sequence[Any]) -> dict[str, Any]:
     return names
 
 
-def _fly_rival(study: Study, job: Job, rival: str, given: Any, pairs: int) -> Metrics:
+def _simulate_rival(study: Study, job: Job, rival: str, given: Any, pairs: int) -> Metrics:
     scenario, steps = job.scenario, job.scenario.steps
     if study.options.compare is None and (
         (rival in _UNCOMPILED and steps > _LONGEST_UNCOMPILED_RUN)
@@ -89,17 +89,17 @@ def _fly_rival(study: Study, job: Job, rival: str, given: Any, pairs: int) -> Me
     ):
         raise InputError("It would be slow on these runs. Name it with --compare to include it.")
 
-    def flown() -> Metrics:
+    def simulated() -> Metrics:
         controller = controller_for(scenario, given)
         with task(f"Comparing with {rival}") as report:
-            return fly(replace(job, controller=controller), pairs, report)
+            return simulate_runs(replace(job, controller=controller), pairs, report)
 
     if rival not in _UNCOMPILED:
-        return flown()
+        return simulated()
     # They are slow, and the same whichever controller the report is on.
     table = table_digest(scenario) if rival == "avo-literal" else None
     return kept_arrays(
-        key_of(scenario.document, scenario.world.plant.key, table, rival, job.seed, pairs), flown
+        key_of(scenario.document, scenario.world.plant.key, table, rival, job.seed, pairs), simulated
     )
 
 
@@ -108,17 +108,17 @@ def _compare(study: Study, part: Section, own: Metrics, rivals: dict[str, Metric
     metrics = [metric for metric in _MEASURES if metric != "impulse" or scenario.actuators.is_thruster.any()]
     units = {metric: metric_unit(scenario, metric) for metric in metrics} | dict.fromkeys(_RATES, SHARE)
     means = [
-        [who, int(flown["held"].sum()), *(_mean(flown, metric, units[metric]) for metric in metrics)]
-        for who, flown in ({name: own} | rivals).items()
+        [who, int(simulated["held"].sum()), *(_mean(simulated, metric, units[metric]) for metric in metrics)]
+        for who, simulated in ({name: own} | rivals).items()
     ]
     differences = {
         rival: {
-            rate: paired_rate_difference(own[rate], flown[rate])
+            rate: paired_rate_difference(own[rate], simulated[rate])
             for rate in _RATES
-            if rate == "held" or own[rate].any() or flown[rate].any()
+            if rate == "held" or own[rate].any() or simulated[rate].any()
         }
-        | {metric: paired_difference(_values(own, metric), _values(flown, metric)) for metric in metrics}
-        for rival, flown in rivals.items()
+        | {metric: paired_difference(_values(own, metric), _values(simulated, metric)) for metric in metrics}
+        for rival, simulated in rivals.items()
     }
     rows = [
         [f"{rival}: {_words(metric)}", each.pairs, *_interval(each, units[metric]), _result(metric, each)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from steadyhold.phrases import amount
 from steadyhold.report.document import SHARE, Cell, Plot, Section, Tabular
-from steadyhold.report.flights import RecordedFlights
+from steadyhold.report.recorded_runs import RecordedRuns
 from steadyhold.report.run_plots import plot_inputs
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study
@@ -34,7 +34,7 @@ def section(study: Study) -> Section:
         )
     measures += [
         Measure("Changes of action", "", "switches"),
-        Measure("Chatter", "per min", lambda flights: effort.chatter(flights.commanded, scenario.dt)),
+        Measure("Chatter", "per min", lambda records: effort.chatter(records.commanded, scenario.dt)),
         *_wheel(scenario),
     ]
     caption += " Chatter counts the steps that reverse an input at once."
@@ -61,12 +61,12 @@ def _wheel(scenario: Scenario) -> list[Measure]:
         return []
     feature, pause = scenario.state_names.index("momentum"), step_at(scenario.region.dwell, scenario.dt)
 
-    def unloads(flights: RecordedFlights) -> Any:
-        firing = np.abs(flights.commanded[:, :, thrusters]).sum(axis=2) > 0
-        return effort.unloads(firing, flights.features[:, :, feature], pause)
+    def unloads(records: RecordedRuns) -> Any:
+        firing = np.abs(records.commanded[:, :, thrusters]).sum(axis=2) > 0
+        return effort.unloads(firing, records.features[:, :, feature], pause)
 
-    def peak(flights: RecordedFlights) -> Any:
-        return effort.peak_momentum(flights.features[:, :, feature])
+    def peak(records: RecordedRuns) -> Any:
+        return effort.peak_momentum(records.features[:, :, feature])
 
     return [
         Measure("Peak wheel momentum", scenario.feature_units[feature], peak),
@@ -75,12 +75,12 @@ def _wheel(scenario: Scenario) -> list[Measure]:
 
 
 def _thrusters(study: Study) -> Tabular:
-    scenario, drawn, flights = study.scenario, study.drawn, study.flights
+    scenario, drawn, records = study.scenario, study.drawn, study.records
     assert study.run and drawn
     dt, unit, rows = scenario.dt, metric_unit(scenario, "impulse"), []
 
     def measures(row: int, sign: int) -> list[Measure]:
-        def of_command(metric: Callable[[Any], Any]) -> Callable[[RecordedFlights], Any]:
+        def of_command(metric: Callable[[Any], Any]) -> Callable[[RecordedRuns], Any]:
             return lambda runs: metric(sign * runs.commanded[:, :, row])
 
         return [
@@ -96,11 +96,11 @@ def _thrusters(study: Study) -> Tabular:
         for sign, side in ((1, "+"), (-1, "−")) if scenario.actuators.is_thruster[row] else ():
             own = measures(row, sign)
             cells: list[Cell] = [measure.cells(drawn, 1.0)[0] for measure in own]
-            cells += [measure.cells(flights, 1.0)[0] for measure in own[:2]] if flights else []
+            cells += [measure.cells(records, 1.0)[0] for measure in own[:2]] if records else []
             rows.append([f"{name} {side}", *cells])
     columns = ["Thruster", "Cycles", "Duty", "Commanded", "Delivered"]
     caption = "A cycle is one commanded opening, and duty the share of time commanded open."
-    if flights:
+    if records:
         columns += ["Most cycles", "Most duty"]
-        caption += f" The last two columns are the worst of {len(flights):,} runs."
+        caption += f" The last two columns are the worst of {len(records):,} runs."
     return Tabular("thrusters", f"Each thruster in run {study.run.index}", columns, rows, caption)

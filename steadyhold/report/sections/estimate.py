@@ -4,7 +4,7 @@ import numpy as np
 
 from steadyhold.phrases import amount, counted
 from steadyhold.report.document import Cell, Listing, Section, Tabular
-from steadyhold.report.flights import RecordedFlights
+from steadyhold.report.recorded_runs import RecordedRuns
 from steadyhold.report.study import Study
 from steadyhold_core.arrays import Floats
 
@@ -22,8 +22,8 @@ def section(study: Study) -> Section | None:
     if not estimator.filters:
         return part
     part.blocks.append(Tabular.of_facts("estimator", "The Kalman filter and predictor", facts))
-    flights = study.flights or study.drawn
-    if flights and len(errors := _errors(flights)):
+    records = study.records or study.drawn
+    if records and len(errors := _errors(records)):
         sizes, half_widths = np.sqrt((errors**2).mean(axis=0)), scenario.region.half_width
         rows = [
             [name, Cell(size, unit), Cell(size / half, "half-widths"), Cell(worst, unit, bound="upper")]
@@ -37,7 +37,7 @@ def section(study: Study) -> Section | None:
             )
         ]
         caption = (
-            f"Against the true state when the command takes effect, in {counted(len(flights), 'run')}, from "
+            f"Against the true state when the command takes effect, in {counted(len(records), 'run')}, from "
             f"{amount(scenario.region.settle, 's')} after the start and after each change of target."
         )
         if scenario.actuators.lag.any():
@@ -47,11 +47,11 @@ def section(study: Study) -> Section | None:
     return part
 
 
-def _errors(flights: RecordedFlights) -> Floats:
-    scenario, steps = flights.scenario, flights.measured.shape[1]
+def _errors(records: RecordedRuns) -> Floats:
+    scenario, steps = records.scenario, records.measured.shape[1]
     region, ahead = scenario.region, min(round(scenario.actuators.delay / scenario.dt), steps)
     now = np.arange(steps - ahead)
-    estimates = flights.measured[:, now, : len(region.target)] + scenario.schedule.shifts(now)
-    gaps = region.errors(region.target + estimates - flights.features[:, now + ahead]) * region.half_width
+    estimates = records.measured[:, now, : len(region.target)] + scenario.schedule.shifts(now)
+    gaps = region.errors(region.target + estimates - records.features[:, now + ahead]) * region.half_width
     gaps = gaps[:, scenario.schedule.is_judged(now)].reshape(-1, len(region.target))
     return gaps[np.isfinite(gaps).all(axis=1)]

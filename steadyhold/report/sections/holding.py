@@ -7,7 +7,7 @@ import numpy as np
 
 from steadyhold.phrases import amount, counted, percent
 from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular, at_most
-from steadyhold.report.flights import RecordedFlights
+from steadyhold.report.recorded_runs import RecordedRuns
 from steadyhold.report.run_plots import plot_history, plot_phase
 from steadyhold.report.spread import Measure, spread_table
 from steadyhold.report.study import Study, judged_from
@@ -76,16 +76,16 @@ def _stretches(scenario: Scenario) -> dict[int, slice]:
     return {first: slice(first, last + 1) for first, last in pairwise(steps)}
 
 
-def _recovery(stretch: slice, flights: RecordedFlights) -> Floats:
-    dt, dwell = flights.scenario.dt, flights.scenario.region.dwell
-    return recovery_steps(flights.errors[:, stretch], step_at(dwell, dt)) * dt
+def _recovery(stretch: slice, records: RecordedRuns) -> Floats:
+    dt, dwell = records.scenario.dt, records.scenario.region.dwell
+    return recovery_steps(records.errors[:, stretch], step_at(dwell, dt)) * dt
 
 
-def _overshoot(flights: RecordedFlights) -> Floats:
+def _overshoot(records: RecordedRuns) -> Floats:
     """Of the first approach. A run that just drifts off has none."""
-    approach = _stretches(flights.scenario)[0]
-    lost = np.isnan(_recovery(approach, flights)) & np.isnan(flights.metrics["settling_time"])
-    return np.where(lost, np.nan, overshoot(flights.errors[:, approach]))
+    approach = _stretches(records.scenario)[0]
+    lost = np.isnan(_recovery(approach, records)) & np.isnan(records.metrics["settling_time"])
+    return np.where(lost, np.nan, overshoot(records.errors[:, approach]))
 
 
 def _add_recovery(study: Study, part: Section) -> None:
@@ -96,24 +96,24 @@ def _add_recovery(study: Study, part: Section) -> None:
     measures = [Measure(name, "s", partial(_recovery, stretch), "not recovered") for stretch, name in events]
     caption = "From the event to the last entry into the region before the next event; 0 if it never left."
     part.blocks.append(spread_table(study, "recovery", "Recovery after each event", measures, caption))
-    flights = study.drawn if study.judged is study.run else study.flights
-    assert flights
-    if flights.diverged.all():
+    records = study.drawn if study.judged is study.run else study.records
+    assert records
+    if records.diverged.all():
         return
     for stretch, name in events[:_MOST_EVENTS_IN_VERDICT]:
-        times = _recovery(stretch, flights)[~flights.diverged]
+        times = _recovery(stretch, records)[~records.diverged]
         times = times[np.isfinite(times)]
-        which = f"{len(times):,} of {counted(len(flights), 'run')}" if len(flights) > 1 else "the run"
+        which = f"{len(times):,} of {counted(len(records), 'run')}" if len(records) > 1 else "the run"
         if len(times):
             outcome = f"recovered within {at_most(times.max(), 's')}" if times.any() else "stayed inside"
         else:
-            outcome = "recovered" if len(flights) > 1 else "did not recover"
+            outcome = "recovered" if len(records) > 1 else "did not recover"
         part.findings.append(f"{name}: {which} {outcome}.")
 
 
 def _pointing(study: Study) -> Block:
     scenario, probability = study.scenario, study.options.probability
-    drawn, flights = study.drawn, study.flights
+    drawn, records = study.drawn, study.records
     assert study.run and drawn
     dt, first = scenario.dt, step_at(scenario.region.settle, scenario.dt)
     window = study.options.window or max(scenario.region.settle / _WINDOWS_IN_SETTLE_TIME, 2 * dt)
@@ -125,7 +125,7 @@ def _pointing(study: Study) -> Block:
     if first + steps > last:
         return Note(f"No {errors}: the {ending} less than one window ({window:g} s) after region.settle.")
 
-    def bounds_of(runs: RecordedFlights, feature: int) -> dict[str, Bounds]:
+    def bounds_of(runs: RecordedRuns, feature: int) -> dict[str, Bounds]:
         if runs.diverged.all():
             return dict.fromkeys(("APE", "MPE", "RPE"), Bounds(np.inf, np.inf, np.inf))
         error = runs.relative[~runs.diverged, first:last, feature] - scenario.region.target[feature]
@@ -134,7 +134,7 @@ def _pointing(study: Study) -> Block:
 
     rows = []
     for feature, (name, unit) in enumerate(zip(scenario.feature_names, scenario.feature_units, strict=True)):
-        many = bounds_of(flights, feature) if flights else {}
+        many = bounds_of(records, feature) if records else {}
         for kind, own in bounds_of(drawn, feature).items():
             values = (own.temporal, *many.get(kind, ()))
             cells = [
@@ -144,7 +144,7 @@ def _pointing(study: Study) -> Block:
             rows.append([f"{name} {kind}", *cells])
     share = percent(probability)
     columns = ["Error", f"Run {study.run.index}"]
-    if flights:
+    if records:
         columns += ["Over time", "Over runs", "Over both"]
     caption = (
         f"After ECSS-E-ST-60-10C, from {amount(first * dt, 's')} {until}. "
@@ -152,9 +152,9 @@ def _pointing(study: Study) -> Block:
         f"over a sliding window of {amount(steps * dt, 's')}, RPE the error less that mean. Run {study.run.index} "
         f"stays within its figure {share} of the time."
     )
-    if flights:
+    if records:
         caption += (
-            f" Over time: the same, in the worst of {counted(len(flights), 'run')}. Over runs: {share} of runs "
+            f" Over time: the same, in the worst of {counted(len(records), 'run')}. Over runs: {share} of runs "
             f"stay within it at all times. Over both: {share} of all steps of all runs."
         )
     return Tabular(

@@ -20,12 +20,12 @@ def section(study: Study) -> Section | None:
     ]
     caption = "The least margin over a whole run, between decisions too. A negative one is a break."
     part = Section("Constraints", [spread_table(study, "constraints", "Least margins", measures, caption)])
-    if flights := study.flights or study.drawn:
+    if records := study.records or study.drawn:
         which = (
             f"the first {MOST_MARGINS_PLOTTED} constraints"
             if len(constraints) > MOST_MARGINS_PLOTTED
             else "each constraint"
         )
-        caption = f"The margin to {which} at the decisions, over {counted(len(flights), 'run')}."
-        part.blocks.append(Plot("margins", caption, partial(plot_margins, flights)))
+        caption = f"The margin to {which} at the decisions, over {counted(len(records), 'run')}."
+        part.blocks.append(Plot("margins", caption, partial(plot_margins, records)))
     return part

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from steadyhold.phrases import counted, percent
-from steadyhold.report.accuracy import accuracy, flown_states, sampled, tolerance_share
+from steadyhold.report.accuracy import accuracy, sampled, tolerance_share, visited_states
 from steadyhold.report.document import SHARE, Block, Cell, Plot, Section, Tabular
 from steadyhold.report.recognizer_plots import (
     own_features,
@@ -32,7 +32,7 @@ def section(study: Study, controller: RuleListController) -> Section:
     known, random = model.precedents, np.random.default_rng(study.seed)
     given = model.boxes.actions[model.rule_of(known.states)]
     errors = int((~known.admit(given)).sum())
-    true, measured = flown_states(study)
+    true, measured = visited_states(study)
     is_defined = (rules.rule_of(true) >= 0) & (rules.rule_of(measured) >= 0) if model.signals else slice(None)
     true, measured = true[is_defined], measured[is_defined]
     facts = {
@@ -130,10 +130,10 @@ def _radii(
     if not len(true):
         return [Tabular.of_facts("radius", "Stability radius", facts, caption)]
     true, measured = own_features(controller, true), own_features(controller, measured)
-    sensor_errors, in_flight = np.linalg.norm((measured - true) / known.scale, axis=1), model.radius(true)
+    sensor_errors, visited = np.linalg.norm((measured - true) / known.scale, axis=1), model.radius(true)
     noise = reached_by(sensor_errors, probability)
     facts |= {
-        "Median radius in closed loop": distance(reached_by(in_flight, 0.5)),
+        "Median radius in closed loop": distance(reached_by(visited, 0.5)),
         f"Sensor error, {percent(probability)} of the time within": distance(noise[()]),
         "Precedents whose radius exceeds that": Cell((radii > noise).mean(), SHARE),
         "Decisions that sensor error changed": Cell(
@@ -148,7 +148,7 @@ def _radii(
         caption = (
             "Sensor error can change the action only in a state whose radius is smaller than that error."
         )
-        blocks.append(Plot("radii", caption, partial(plot_radii, radii, in_flight, sensor_errors, unit)))
+        blocks.append(Plot("radii", caption, partial(plot_radii, radii, visited, sensor_errors, unit)))
     return blocks
 
 

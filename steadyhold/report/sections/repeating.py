@@ -8,7 +8,7 @@ from typing import Any
 
 from steadyhold.design.cache import code_digest
 from steadyhold.report.document import Cell, Listing, Section, Tabular
-from steadyhold.report.study import AS_FLOWN, Study
+from steadyhold.report.study import LISTED_SCENARIO, Study
 from steadyhold.runs.run import Run
 from steadyhold.summaries import toml_value
 
@@ -27,7 +27,7 @@ def section(study: Study) -> Section:
     facts: dict[str, Any] = {
         "Scenario": scenario.source,
         "Overrides": ", ".join(overrides),
-        AS_FLOWN: _LISTED if is_listed else "",
+        LISTED_SCENARIO: _LISTED if is_listed else "",
         "Controller": study.controller.name,
         "Seed of the runs": str(study.seed),
         "Runs": f"0 to {study.campaign.runs - 1}" if study.campaign else None,

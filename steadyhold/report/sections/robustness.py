@@ -10,7 +10,7 @@ from steadyhold.phrases import counted, listed, percent, rounded_down
 from steadyhold.report.campaign_plots import OUTCOMES, plot_envelopes, plot_starts, plot_sweeps
 from steadyhold.report.document import SHARE, Block, Cell, Note, Plot, Section, Tabular
 from steadyhold.report.drawing import plane_grid, planes, usual_reach
-from steadyhold.report.flights import fly
+from steadyhold.report.recorded_runs import simulate_runs
 from steadyhold.report.spread import Measure
 from steadyhold.report.study import Study
 from steadyhold.report.sweeps import Point, Sweep, planned_sweeps
@@ -25,7 +25,7 @@ _RUNS_A_POINT = 100
 
 
 def section(study: Study) -> Section | None:
-    campaign, job, flights = study.campaign, study.job, study.flights
+    campaign, job, records = study.campaign, study.job, study.records
     if campaign is None:
         return None
     facts = {
@@ -40,10 +40,10 @@ def section(study: Study) -> Section | None:
     if campaign.judgement.unjudged:
         caption = "No run can pass, since each ends too soon to be judged."
     part = Section("Robustness", [Tabular.of_facts("campaign", "The Monte Carlo campaign", facts, caption)])
-    if flights:
-        left = " A run that diverges leaves the bands." if flights.diverged.any() else ""
-        caption = f"Each feature over {counted(len(flights), 'run')}.{left}"
-        part.blocks.append(Plot("envelopes", caption, partial(plot_envelopes, flights)))
+    if records:
+        left = " A run that diverges leaves the bands." if records.diverged.any() else ""
+        caption = f"Each feature over {counted(len(records), 'run')}.{left}"
+        part.blocks.append(Plot("envelopes", caption, partial(plot_envelopes, records)))
     part.blocks.append(_worst(study, campaign))
     if job:
         try:
@@ -80,7 +80,7 @@ def _starts(study: Study, job: Job) -> list[Block]:
     grids = np.array([plane_grid(plane, region.target, reach, side) for plane in shown])
     starts = grids.reshape(-1, len(reach))
     with task("Mapping the starts") as report:
-        metrics = fly(job, len(starts), report, starts)
+        metrics = simulate_runs(job, len(starts), report, starts)
     tests = [metrics["held"], np.isfinite(metrics["settling_time"]), ~metrics["diverged"]]
     outcomes = np.select(tests, [0, 1, 2], 3).reshape(grids.shape[:3])
     rows = [
@@ -109,7 +109,7 @@ def _add_sweeps(study: Study, job: Job, campaign: Campaign, part: Section) -> No
     points = sum(len(sweep.points) for sweep in planned)
     runs = min(study.options.paired_runs or study.affordable(_RUNS_A_POINT, jobs=points), study.runs)
     nominal = {name: values[:runs] for name, values in campaign.metrics.items()}
-    sweeps = [sweep.flown(job, nominal, success) for sweep in planned]
+    sweeps = [sweep.simulated(job, nominal, success) for sweep in planned]
     if all(sweep.open_ended and sweep.points[0].share(success) == 0 for sweep in sweeps):
         part.blocks.append(Note(f"No sweeps: at the stated values already, none of {runs:,} runs {success}."))
         return
@@ -134,15 +134,15 @@ def _add_sweeps(study: Study, job: Job, campaign: Campaign, part: Section) -> No
 
 
 def _figures(point: Point) -> list[Cell]:
-    if point.flown is None:
+    if point.simulated is None:
         return [Cell(None)] * 5
-    metrics = point.flown.metrics
+    metrics = point.simulated.metrics
     shares = [Cell(point.share(name), SHARE) for name in ("passed", "held", "diverged", "time_inside")]
     return [*shares, Measure("Cost", "", "cost").cell(metrics["cost"], metrics["diverged"], 0.5)]
 
 
 def _breakdown(sweep: Sweep, success: str) -> str:
-    shares = [(point.label, point.share(success)) for point in sweep.points if point.flown]
+    shares = [(point.label, point.share(success)) for point in sweep.points if point.simulated]
     if not shares:
         return f"{sweep.key} could not be simulated"
     (first, start), (last, end) = shares[0], shares[-1]

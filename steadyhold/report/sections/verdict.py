@@ -48,7 +48,7 @@ def section(study: Study) -> Section:
         )
     if not study.job:
         left_out = "The comparison, the sweeps and all else that needs new simulations are left out."
-        part.blocks.append(Note(f"{study.why_grounded} {left_out}"))
+        part.blocks.append(Note(f"{study.why_not_repeatable} {left_out}"))
     elif not _repeats(study):
         part.blocks.append(
             Note(
@@ -56,20 +56,20 @@ def section(study: Study) -> Section:
                 "The verdict is the record's own; the runs simulated for this report may not agree with it."
             )
         )
-    if flights := study.drawn if isinstance(judged, Run) else study.flights:
-        over = f"in run {judged.index}" if isinstance(judged, Run) else f"over {counted(len(flights), 'run')}"
+    if records := study.drawn if isinstance(judged, Run) else study.records:
+        over = f"in run {judged.index}" if isinstance(judged, Run) else f"over {counted(len(records), 'run')}"
         caption = f"The largest error of any feature, {over}. The stable region ends at 1."
-        part.blocks.append(Plot("largest-error", caption, partial(plot_largest_error, flights)))
+        part.blocks.append(Plot("largest-error", caption, partial(plot_largest_error, records)))
     return part
 
 
 def _repeats(study: Study) -> bool:
-    source, flights = study.source, study.flights
-    assert flights
+    source, records = study.source, study.records
+    assert records
     if isinstance(source, Campaign):
-        return np.array_equal(flights.metrics["cost"], source.metrics["cost"][: len(flights)])
+        return np.array_equal(records.metrics["cost"], source.metrics["cost"][: len(records)])
     if isinstance(source, Run):
-        return bool(study.fly_alone(source.index, source.start).metrics["cost"] == source.metrics["cost"])
+        return bool(study.simulate_one(source.index, source.start).metrics["cost"] == source.metrics["cost"])
     return True
 
 
@@ -122,9 +122,9 @@ def _figures(verdict: Verdict, judged: Run | Campaign) -> list[Cell]:
         margin = verdict.share_met - verdict.share_required
         return [Cell(limit, SHARE), Cell(measured, SHARE), Cell(round(margin, 12), SHARE, signed=True)]
     if math.isnan(verdict.measured):
-        flown = 1 - np.mean(judged.metrics["diverged"]) >= verdict.share_required
+        simulated = 1 - np.mean(judged.metrics["diverged"]) >= verdict.share_required
         lacking = (
-            "diverged" if not flown else "never settled" if verdict.metric == "settling_time" else "none"
+            "diverged" if not simulated else "never settled" if verdict.metric == "settling_time" else "none"
         )
         return [Cell(verdict.limit, unit), Cell(lacking, tone="bad"), Cell(None)]
     # Rounded toward the failing side, so that a miss never reads as the limit itself.

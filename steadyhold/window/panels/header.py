@@ -77,7 +77,7 @@ def status(simulation: Simulation) -> tuple[str, str, theme.Colour]:
 def _situation(session: Session) -> tuple[str, theme.Colour]:
     simulation, live = session.simulation, session.live
     scenario = simulation.scenario
-    if session.awaited and session.pilot.mode == "auto":
+    if session.awaited and session.manual.mode == "auto":
         return (
             "No control yet: this is the plant left alone, while its controller is prepared.",
             theme.WARNING,
@@ -86,13 +86,13 @@ def _situation(session: Session) -> tuple[str, theme.Colour]:
         return "The run has ended. R starts it again, and S saves it.", theme.WARNING
     if isinstance(simulation, Recording) and simulation.run.judgement.unjudged:
         return " ".join(simulation.run.judgement.unjudged), theme.WARNING
-    if live and session.pilot.mode == "hand":
+    if live and session.manual.mode == "hand":
         stick = ", ".join(
             f"{keys} {name}" for keys, name in zip(_STICK_KEYS, scenario.input_names, strict=False)
         )
         advice = f"You are in control: {stick}, Shift for strong; or hold down an action. P saves precedents."
         return f"{simulation.news} {advice}".lstrip(), theme.WARNING
-    if live and session.pilot.mode == "off":
+    if live and session.manual.mode == "off":
         return "Control is off, and nothing holds it. C turns control back on.", theme.WARNING
     if simulation.override:
         return f"The controller is overridden with {simulation.override}. {simulation.news}", theme.WARNING

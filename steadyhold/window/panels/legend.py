@@ -30,7 +30,7 @@ def draw(canvas: Canvas, rect: FRect, session: Session) -> None:
     widths = [need + spare if spare >= 0 else need * room.w / math.fsum(needs) for need in needs]
 
     def press(name: str, _at: Point) -> None:
-        session.pilot.pressed = name
+        session.manual.pressed = name
 
     x = room.x
     for column, width in zip(columns, widths, strict=True):

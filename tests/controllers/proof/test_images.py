@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from benchmarks.pushing import pushed_flights
+from benchmarks.pushing import pushed_runs
 from steadyhold.design.catalog import controller_for
 from steadyhold_controllers.bound_rules import DecisionList
 from steadyhold_controllers.proof.trusted.images import advance, closed_loop, inside
 
 
 @pytest.mark.parametrize("steps", [1, 4])
-def test_images_hold_every_extreme_flight(spinner, spinner_recognizer, steps):
+def test_images_hold_every_extreme_run(spinner, spinner_recognizer, steps):
     random, region = np.random.default_rng(0), spinner.region
     rules = controller_for(spinner, spinner_recognizer).decision_list()
     loop = closed_loop(spinner.world, rules, inside(region.target, region.envelope))
@@ -17,7 +17,7 @@ def test_images_hold_every_extreme_flight(spinner, spinner_recognizer, steps):
         box = np.array([lower, lower + region.half_width * 10 ** random.uniform(-3, 0, 3)])
         images = advance(loop, box[None], steps)[0].boxes
         starts = np.clip(random.uniform(2 * box[0] - box[1], 2 * box[1] - box[0], (500, 3)), *box)
-        *_, (ends, _) = pushed_flights(spinner, spinner_recognizer, starts, steps, random)
+        *_, (ends, _) = pushed_runs(spinner, spinner_recognizer, starts, steps, random)
         assert (
             ((images[:, 0] <= ends[:, None]) & (ends[:, None] <= images[:, 1])).all(axis=2).any(axis=1).all()
         )

@@ -94,13 +94,13 @@ def test_records_and_reports_hold_no_absolute_path(command, family, controller):
     here = Path.cwd()
     Path("child.toml").write_text(f"base = '{here / 'far/base'}'")
     Path("broken.json").write_text("{")
-    flown = [here / "child.toml", "--controller", here / controller if ":" in controller else controller]
-    flown += ["--set", f"plant.model='{here / 'far/root_plant.py'}'", "--set", "duration=2.0"]
-    command("run", *flown, "--out", "a.run")
-    command("campaign", *flown, "--runs", 2, "--out", "a.campaign")
+    simulated = [here / "child.toml", "--controller", here / controller if ":" in controller else controller]
+    simulated += ["--set", f"plant.model='{here / 'far/root_plant.py'}'", "--set", "duration=2.0"]
+    command("run", *simulated, "--out", "a.run")
+    command("campaign", *simulated, "--runs", 2, "--out", "a.campaign")
     parts = [word for part in ("recognizer", "comparison", "repeating") for word in ("--section", part)]
     rivals = ["--compare", here / "broken.json", "--compare", here / "far/law.py"]
-    reported = command("report", *flown, "--runs", 2, *parts, *rivals, "--out", "r.json")
+    reported = command("report", *simulated, "--runs", 2, *parts, *rivals, "--out", "r.json")
     assert reported.code == 1
     texts = [Path("r.json").read_text("utf-8")]
     for record in ("a.run", "a.campaign"):

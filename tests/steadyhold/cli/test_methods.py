@@ -48,6 +48,6 @@ def test_corrections_are_saved_as_precedents(command):
     assert command("predict", "taught.json", "taught.csv").out.splitlines() == ["y+", "y-", "z+ strong"]
 
 
-def test_the_worst_run_of_a_scenario_that_names_its_controllers_file_can_be_flown_again(command):
+def test_the_worst_run_of_a_scenario_that_names_its_controllers_file_can_be_simulated_again(command):
     worst = command("campaign", "spinner-mistuned", "--runs", 3, "--json").json["worst"][0]
     assert command(*worst["command"].split()[1:], "--json").json["metrics"]["cost"] == worst["cost"]

@@ -50,15 +50,15 @@ def rules(command, spinner_recognizer):
 @pytest.mark.parametrize("case", CASES)
 def test_every_command_gives_the_same_verdict(command, rules, case):
     settings, controller, result, why = CASES[case]
-    flown = ["spinner", "--controller", rules if controller == "avo" else controller]
-    flown += [word for setting in settings for word in ("--set", setting)]
+    simulated = ["spinner", "--controller", rules if controller == "avo" else controller]
+    simulated += [word for setting in settings for word in ("--set", setting)]
     report = ["--section", "verdict", "--out", "report.json"]
     passed = result == "PASS"
     for arguments in (
-        ["run", *flown, "--out", "a.run"],
+        ["run", *simulated, "--out", "a.run"],
         ["replay", "a.run"],
-        ["campaign", *flown, "--runs", 5, "--out", "a.campaign"],
-        ["report", *flown, "--runs", 5, *report],
+        ["campaign", *simulated, "--runs", 5, "--out", "a.campaign"],
+        ["report", *simulated, "--runs", 5, *report],
         ["report", "a.run", *report],
         ["report", "a.campaign", *report],
     ):
@@ -111,8 +111,12 @@ def test_synth_counts_what_a_campaign_counts(command, pendulum):
     write_log(pendulum, -1)
     settings = ["--set", "synthesis.table=log.csv", "--set", "region.abort=[3.5, 20.0]"]
     trial = command("synth", pendulum, *settings, "--json").json["trial"]
-    flown = command("campaign", pendulum, *settings, "--json").json
-    assert [trial[key] for key in ("runs", "held", "diverged")] == [1000, flown["held"], flown["diverged"]]
+    simulated = command("campaign", pendulum, *settings, "--json").json
+    assert [trial[key] for key in ("runs", "held", "diverged")] == [
+        1000,
+        simulated["held"],
+        simulated["diverged"],
+    ]
     assert trial["diverged"] > 0
 
 

@@ -21,7 +21,7 @@ class Agent:
         ) + 1 if deterministic else self.action_space.sample(), None
 
 
-def test_an_agent_flies_a_scenario_as_it_plays_the_environment():
+def test_an_agent_controls_a_scenario_as_it_plays_the_environment():
     env = sh.ScenarioEnv("spinner", {"duration": 20.0})
     run, played = sh.simulate(env.scenario, Agent(env)), sh.play_episodes(env, Agent(env), 1)
     assert run.action_index.tolist() == played.actions.tolist() == (1 + (run.measured[:, 0] > 0)).tolist()

@@ -65,7 +65,7 @@ def test_reset_step_reset_is_a_fresh_start():
     np.testing.assert_equal(episode(used, weave, seed=3), episode(fresh, weave, seed=3))
 
 
-def test_failing_is_no_timeout_and_is_worse_than_flying_on_at_the_limits():
+def test_failing_is_no_timeout_and_is_worse_than_going_on_at_the_limits():
     env = sh.ScenarioEnv("spinner", FENCED)
     push = env.action_names.index("x+ strong")
     seen, rewards, ending, metrics = episode(env, lambda _: push, seed=0, options={"start": [0.09, 0, 1]})
@@ -105,7 +105,7 @@ EVENTFUL = FENCED | {
 @pytest.mark.parametrize(
     "overrides", [FENCED, {"duration": 5.0}, EVENTFUL], ids=["some fail", "all time out", "events"]
 )
-def test_each_copy_of_the_vector_environment_flies_as_a_single_one(overrides):
+def test_each_copy_of_the_vector_environment_runs_as_a_single_one(overrides):
     copies = 12
     vector = gymnasium.make_vec("steadyhold.gym:steadyhold/spinner-rough-v0", copies, overrides=overrides)
     assert isinstance(vector, sh.ScenarioVectorEnv)

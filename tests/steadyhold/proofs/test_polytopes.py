@@ -133,7 +133,7 @@ def test_delay_lag_gaussian_noise_and_a_free_feature_are_covered(proved, overrid
     ],
 )
 @pytest.mark.long
-def test_a_loop_with_an_estimator_is_proved_as_the_simulator_flies_it(cart, on_estimate, overrides):
+def test_a_loop_with_an_estimator_is_proved_as_the_simulator_runs_it(cart, on_estimate, overrides):
     scenario = cart(overrides)
     rules = on_estimate(scenario)
     proof = sh.prove(scenario, rules, budget=200_000)

@@ -42,7 +42,7 @@ def test_the_proof_can_fail(spinner, spinner_recognizer, case):
     assert not proof.holds
     assert proof.where
     assert "Not proved" in str(proof)
-    # The cells fail too, and not only the flights that are tried first.
+    # The cells fail too, and not only the runs that are tried first.
     rules = controller_for(scenario, controller).decision_list()
     assert find_invariant_set(scenario.world, rules, 5000).paving.rank.max() == UNPROVED
 
@@ -54,7 +54,7 @@ def test_every_start_arrives_in_the_time_proved(pendulum_proof):
     assert steps_outside(proof, recognizer, runs=500, steps=50)[1] == 0
 
 
-def test_starts_beyond_recovery_are_left_out_and_one_is_flown(pendulum_proof):
+def test_starts_beyond_recovery_are_left_out_and_one_is_simulated(pendulum_proof):
     scenario, recognizer, _ = pendulum_proof
     # Past 0.54 rad gravity is stronger than the motor.
     proof = sh.prove(
@@ -67,7 +67,7 @@ def test_starts_beyond_recovery_are_left_out_and_one_is_flown(pendulum_proof):
     assert "30,000 cells" in proof.reason
 
 
-def test_flights_may_go_beyond_a_narrow_envelope(pendulum_proof):
+def test_runs_may_go_beyond_a_narrow_envelope(pendulum_proof):
     scenario, recognizer, _ = pendulum_proof
     narrow = scenario.with_overrides({"region.envelope": scenario.region.start.tolist()})
     assert sh.prove(narrow, recognizer).start_share == 1

@@ -5,7 +5,7 @@ import pytest
 
 import steadyhold as sh
 from steadyhold.report.campaign_plots import plot_margins
-from steadyhold.report.flights import RecordedFlights
+from steadyhold.report.recorded_runs import RecordedRuns
 from steadyhold.report.run_plots import plot_phase
 
 
@@ -25,7 +25,7 @@ def test_the_phase_portrait_hatches_just_what_is_forbidden(tailgating):
 
 def test_the_margin_is_tabled_and_plotted(tailgating):
     run, margins = tailgating
-    curve = plot_margins(RecordedFlights.of(run)).axes[0].lines[0].get_ydata()
+    curve = plot_margins(RecordedRuns.of(run)).axes[0].lines[0].get_ydata()
     assert curve.min() == pytest.approx(margins.min(), rel=1e-3)
     data = sh.Report(run, runs=3, sections=["constraints"]).data
     (row,) = data["sections"]["constraints"]["tables"]["constraints"]["rows"]

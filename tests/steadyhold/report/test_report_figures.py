@@ -74,7 +74,7 @@ def test_the_comparison_is_paired_and_names_each_loss(report, runs, spinner):
     assert "none loses to avo on runs held (0% against 100%), cost (+" in str(loser)
 
 
-def test_a_slow_rivals_kept_flights_are_those_of_this_scenario_and_seed(spinner):
+def test_a_slow_rivals_kept_runs_are_those_of_this_scenario_and_seed(spinner):
     for seed, duration, pairs in (0, 2.0, 2), (0, 2.0, 2), (1, 2.0, 2), (1, 3.0, 2), (1, 3.0, 3):
         short = spinner.with_overrides({"duration": duration})
         options = {"controller": "none", "compare": "teacher", "sections": "comparison"}
@@ -99,14 +99,14 @@ def test_a_wrong_rule_list_shows_its_errors(spinner, spinner_recognizer):
 
 def test_a_sweep_keeps_the_nominal_controller(report, spinner, spinner_recognizer):
     rows = table(report, "robustness", "sweeps")
-    flown = sh.campaign(spinner.with_overrides({"plant.sink": 0.0}), spinner_recognizer, 20, seed=3)
-    assert rows["plant.sink 0.0"]["Median cost"] == np.sort(flown.metrics["cost"])[9]
+    simulated = sh.campaign(spinner.with_overrides({"plant.sink": 0.0}), spinner_recognizer, 20, seed=3)
+    assert rows["plant.sink 0.0"]["Median cost"] == np.sort(simulated.metrics["cost"])[9]
     assert rows["plant.sink ×16"]["Held"] == 0
     doubled = [row["Passed"] for name, row in rows.items() if name.startswith("sensor noise")]
     assert doubled[0] == 1 and doubled[-1] == 0 < min(doubled[:-1])
 
 
-def test_the_worst_runs_command_flies_it(report, command):
+def test_the_worst_runs_command_repeats_it(report, command):
     worst = next(iter(table(report, "robustness", "worst").values()))
     assert command(*worst["To repeat it"].split()[1:], "--json").json["metrics"]["cost"] == worst["Cost"]
 
@@ -140,7 +140,7 @@ def test_diverging_is_a_loss_and_so_is_a_lost_run_with_no_requirement(spinner, s
     assert report.data["result"] == "FAIL" and "runs diverged (100% against 0%)" in str(report)
 
 
-def test_a_short_run_claims_no_more_than_it_flew(spinner):
+def test_a_short_run_claims_no_more_than_it_simulated(spinner):
     short = spinner.with_overrides({"duration": 30.0})
     assert "2 of 2 runs ended inside the stable region" in str(sh.Report(short, runs=2, sections=[]))
     with pytest.raises(sh.InputError, match="values by key"):
@@ -273,6 +273,6 @@ def test_bad_options_are_refused_and_nothing_is_written(command, options, said):
 
 
 @pytest.mark.parametrize("options", [["--seed", 1], ["--set", "dt=1"], ["--controller", "teacher"]])
-def test_what_has_been_flown_cannot_be_changed(command, runs, options):
+def test_what_has_been_simulated_cannot_be_changed(command, runs, options):
     runs[0].save("a.run")
     assert "is already recorded" in command("report", "a.run", *options).err

@@ -8,13 +8,13 @@ import steadyhold as sh
 
 
 def test_a_campaign_comes_back_whole(tmp_path, spinner, spinner_recognizer):
-    flown = sh.campaign(spinner.with_overrides({"region.abort": 0.085}), spinner_recognizer, 50, seed=3)
-    flown.save(tmp_path / "many")
+    simulated = sh.campaign(spinner.with_overrides({"region.abort": 0.085}), spinner_recognizer, 50, seed=3)
+    simulated.save(tmp_path / "many")
     opened = sh.load_campaign(tmp_path / "many")
     assert 0 < opened.metrics["diverged"].sum() < 50
-    np.testing.assert_equal(opened.metrics, flown.metrics)
+    np.testing.assert_equal(opened.metrics, simulated.metrics)
     assert (opened.seed, opened.scenario.overrides) == (3, {"region.abort": 0.085})
-    np.testing.assert_equal(list(map(vars, opened.verdicts)), list(map(vars, flown.verdicts)))
+    np.testing.assert_equal(list(map(vars, opened.verdicts)), list(map(vars, simulated.verdicts)))
     assert opened.controller.model.rules == spinner_recognizer.rules
 
 
@@ -27,11 +27,11 @@ def test_the_name_chooses_between_a_table_and_a_stored_campaign(command):
 
 
 def test_a_damaged_campaign_is_refused(tmp_path):
-    flown, path = sh.campaign("spinner", "none", 3), tmp_path / "many"
-    replace(flown, metrics=flown.metrics | {"cost": np.zeros(2)}).save(path)
+    simulated, path = sh.campaign("spinner", "none", 3), tmp_path / "many"
+    replace(simulated, metrics=simulated.metrics | {"cost": np.zeros(2)}).save(path)
     with pytest.raises(sh.InputError, match="damaged"):
         sh.load_campaign(path)
-    flown.save(path)
+    simulated.save(path)
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(sh.InputError, match="damaged"):
         sh.load_campaign(path)

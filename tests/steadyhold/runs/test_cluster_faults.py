@@ -20,7 +20,7 @@ def cluster(monkeypatch):
         yield cluster
 
 
-def fly_on(cluster, at_notice=lambda: None, controller="none"):
+def campaign_on(cluster, at_notice=lambda: None, controller="none"):
     notices = []
 
     def notice(message, *_):
@@ -34,7 +34,7 @@ def fly_on(cluster, at_notice=lambda: None, controller="none"):
 
 
 def test_a_cluster_with_no_workers_is_named_and_waited_for(cluster):
-    many, notices = fly_on(cluster, at_notice=lambda: cluster.scale(1))
+    many, notices = campaign_on(cluster, at_notice=lambda: cluster.scale(1))
     assert f"dask worker {cluster.scheduler_address}" in notices[0]
     assert many.metrics["cost"].tolist() == sh.campaign("spinner", "none", runs=3).metrics["cost"].tolist()
 
@@ -42,7 +42,7 @@ def test_a_cluster_with_no_workers_is_named_and_waited_for(cluster):
 def test_a_scheduler_that_closes_is_named(cluster, caplog):
     logging.getLogger("distributed.client").addHandler(caplog.handler)
     with pytest.raises(sh.InputError, match=r"scheduler at tcp://127.0.0.1.* closed"):
-        fly_on(cluster, at_notice=cluster.close)
+        campaign_on(cluster, at_notice=cluster.close)
     logging.getLogger("distributed.client").removeHandler(caplog.handler)
     assert not [
         record for record in caplog.records if record.name == "distributed.client" and record.exc_info
@@ -57,10 +57,10 @@ def test_a_worker_on_another_python_is_named_before_it_reads_the_job(cluster, mo
     monkeypatch.delattr(on_dask, "_unpacked")
     cluster.scale(1)
     with pytest.raises(sh.InputError, match=r"worker has Python 3.99 .* campaign has Python 3.11"):
-        fly_on(cluster)
+        campaign_on(cluster)
 
 
 def test_a_controller_that_cannot_be_sent_is_refused(cluster):
     lock = threading.Lock()
     with pytest.raises(sh.InputError, match=r"cannot be sent .*lock"):
-        fly_on(cluster, controller=lambda _state: lock and "coast")
+        campaign_on(cluster, controller=lambda _state: lock and "coast")

@@ -157,11 +157,11 @@ def test_each_run_of_a_campaign_is_as_it_is_alone(brief, written, source):
     assert sh.simulate(brief, decide, run=2).metrics["cost"] == many.metrics["cost"][2]
 
 
-def test_a_flight_in_the_window_and_its_ghost_each_start_afresh(brief, written):
-    flight = launch(brief, written(STATEFUL["global"]), 0, 0)
-    flight.set_ghost(flight.controller)
-    flight.advance(8)
-    for track in (flight.track, flight.ghost):
+def test_a_run_in_the_window_and_its_ghost_each_start_afresh(brief, written):
+    simulation = launch(brief, written(STATEFUL["global"]), 0, 0)
+    simulation.set_ghost(simulation.controller)
+    simulation.advance(8)
+    for track in (simulation.track, simulation.ghost):
         assert track.batch.metrics()["impulse"] == pytest.approx([3 * PULSE])
 
 
@@ -182,7 +182,7 @@ def test_state_that_no_copy_reaches_is_refused_by_name(brief, written, source, s
         sh.campaign(brief, written(source), runs=3, workers=2)
 
 
-def test_a_controller_that_draws_global_random_numbers_flies_and_is_named(brief):
+def test_a_controller_that_draws_global_random_numbers_runs_and_is_named(brief):
     def dice(_state):
         return random.choice(list(brief.actions))
 

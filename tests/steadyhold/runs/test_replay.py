@@ -30,7 +30,7 @@ def test_a_run_comes_back_whole(tmp_path, spinner_recognizer):
     assert opened.check() is None
 
 
-def test_a_run_keeps_its_recognizer_as_it_flew(tmp_path):
+def test_a_run_keeps_its_recognizer_as_it_ran(tmp_path):
     states = [[-1.0, 0, 1], [1.0, 0, 1]]
     rules = sh.Recognizer().fit(states, ["x+", "x-"])
     run = sh.simulate("spinner", rules)
@@ -52,9 +52,9 @@ def test_a_users_object_is_not_stored_whatever_methods_it_has(tmp_path):
 
 
 def test_replay_prints_the_summary_and_events(command):
-    flown = command("run", "spinner-kick", "--seed", 4, "--out", "a.run")
-    assert "120 s  kick of" in flown.out
-    assert command("replay", "a.run").out == flown.out
+    simulated = command("run", "spinner-kick", "--seed", 4, "--out", "a.run")
+    assert "120 s  kick of" in simulated.out
+    assert command("replay", "a.run").out == simulated.out
     checked = command("replay", "a.run", "--check", "--json")
     assert (checked.code, checked.json["check"]["same"]) == (0, True)
 

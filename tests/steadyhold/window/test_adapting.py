@@ -7,25 +7,25 @@ from steadyhold.window.screen import Screen
 from steadyhold.window.session import Pick
 
 
-def test_partitions_learn_what_the_pilot_overrides_and_save_it(window, spinner):
+def test_partitions_learn_what_the_operator_overrides_and_save_it(window, spinner):
     model = sh.companion(spinner, "partitions")
     user = window(spinner, model)
     user.advance(100)
-    user.session.pilot.pressed = "y+ strong"
+    user.session.manual.pressed = "y+ strong"
     user.advance(3)
-    user.session.pilot.pressed = None
-    flown = user.simulation.recent.measured[-3:].copy()
+    user.session.manual.pressed = None
+    simulated = user.simulation.recent.measured[-3:].copy()
     user.advance(20)
     taught = list(spinner.actions).index("y+ strong")
-    assert user.simulation.decisions.at(flown).tolist() == [taught] * 3
+    assert user.simulation.decisions.at(simulated).tolist() == [taught] * 3
     # One correction may cover the next states too.
-    assert re.search("[123] corrections? learnt", user.look()) and "y+ strong" not in model.predict(flown)
+    assert re.search("[123] corrections? learnt", user.look()) and "y+ strong" not in model.predict(simulated)
     for key in "sp":
         user.press(key)
         user.wait()
     assert sh.load_run("spinner-flight-1.run").check() is None
-    np.testing.assert_array_equal(sh.read_table("spinner-by-hand-1.csv").states, flown)
-    assert set(sh.load("spinner-taught-1.json").predict(flown)) == {"y+ strong"}
+    np.testing.assert_array_equal(sh.read_table("spinner-by-hand-1.csv").states, simulated)
+    assert set(sh.load("spinner-taught-1.json").predict(simulated)) == {"y+ strong"}
 
 
 def test_turning_control_off_teaches_nothing(window):

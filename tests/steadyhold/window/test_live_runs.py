@@ -63,7 +63,7 @@ def test_a_kick_is_recovered_from_and_control_off_ends_in_a_flat_spin(user):
     )
 
 
-def test_a_flight_with_every_intervention_is_saved_as_flown(window, spinner_recognizer, command):
+def test_a_run_with_every_intervention_is_saved_as_simulated(window, spinner_recognizer, command):
     # The scenario's own event falls on the step of the first interventions, so their order matters.
     scenario = sh.scenario("spinner", {"events": [{"time": 5.0, "kind": "noise", "factor": 7.0}]})
     user = window(scenario, spinner_recognizer)
@@ -87,7 +87,7 @@ def test_a_flight_with_every_intervention_is_saved_as_flown(window, spinner_reco
     assert "spinner-flight-2.run" in user.look()
 
 
-def test_a_flight_by_hand_is_accepted_by_fit_and_synth(user, command):
+def test_a_run_by_hand_is_accepted_by_fit_and_synth(user, command):
     user.press("p")
     assert "Nothing has been done by hand" in user.look()
     user.advance(10)
@@ -137,7 +137,7 @@ def test_a_slider_is_dragged(user):
     )
 
 
-def test_the_window_flies_on_and_shows_progress_while_a_controller_is_made(user, monkeypatch):
+def test_the_window_runs_on_and_shows_progress_while_a_controller_is_made(user, monkeypatch):
     begun, may_end = threading.Event(), threading.Event()
 
     def make(scenario):

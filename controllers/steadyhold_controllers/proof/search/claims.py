@@ -18,7 +18,7 @@ APPROACH_STEPS = 6
 """Periods to an edge of the approach. Rounding up to whole cells then costs a sixth as much; with more, the
 boxes that are carried from one period to the next grow too loose."""
 
-_DOMAIN_IN_ENVELOPES, _DOMAIN_IN_FLIGHTS = 1.5, 1.25
+_DOMAIN_IN_ENVELOPES, _DOMAIN_IN_EXCURSIONS = 1.5, 1.25
 _MOST_SCOUTED_STEPS = 2000
 
 
@@ -39,7 +39,7 @@ def find_invariant_set(world: World, rules: DecisionList, budget: int) -> Found:
 def find_approach(world: World, rules: DecisionList, goal: Paving, budget: int) -> Found:
     region, start = world.region, start_box(world)
     stated = np.max([region.envelope, region.half_width, *np.abs(start - region.target)], axis=0)
-    room = np.max([_DOMAIN_IN_ENVELOPES * stated, *_DOMAIN_IN_FLIGHTS * _scouted(world, rules)], axis=0)
+    room = np.max([_DOMAIN_IN_ENVELOPES * stated, *_DOMAIN_IN_EXCURSIONS * _scouted(world, rules)], axis=0)
     with task("Proving that it gets there") as report:
         loop = closed_loop(world, rules, unwrapped(world, np.minimum(room, region.abort)), is_approach=True)
         search = Search(loop, _proportions(world), APPROACH_STEPS, budget, report)
@@ -57,7 +57,7 @@ def start_box(world: World) -> Floats:
 
 
 def _scouted(world: World, rules: DecisionList) -> Floats:
-    """How far from the target each noiseless flight goes, of some across the start box that settle.
+    """How far from the target each noiseless run goes, of some across the start box that settle.
 
     The envelope should hold them, but its default knows only the start box.
     """
@@ -69,8 +69,8 @@ def _scouted(world: World, rules: DecisionList) -> Floats:
             states.T, world.commands[rules.actions[rules.admitting(states).argmax(axis=1)]].T
         ).T
         farthest = np.maximum(farthest, np.abs(states - region.target))
-        flying = (farthest <= region.abort).all(axis=1)
-        states, farthest = states[flying], farthest[flying]
+        running = (farthest <= region.abort).all(axis=1)
+        states, farthest = states[running], farthest[running]
     return farthest[region.contains(states)]
 
 

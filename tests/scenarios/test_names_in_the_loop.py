@@ -28,7 +28,7 @@ def assert_pushes_against_the_angle(run):
 
 
 @pytest.mark.parametrize("names", [["Rate", "Angle"], ["rate (rad/s)", "angle (rad)"]])
-def test_rules_fly_by_name(short, names):
+def test_rules_bind_by_name(short, names):
     rules = sh.Recognizer().fit(STATES, PUSHES, feature_names=names)
     assert_pushes_against_the_angle(sh.simulate(short, rules, start=[0.03, -0.1]))
 
@@ -42,7 +42,7 @@ def test_rules_on_other_names_are_refused(use):
 
 @pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("steps", [[], [make_column_transformer(("passthrough", ["angle"]))]])
-def test_an_outside_model_flies_by_name(short, steps):
+def test_an_outside_model_binds_by_name(short, steps):
     model = make_pipeline(*steps, DecisionTreeClassifier())
     model.fit(pd.DataFrame(STATES, columns=["rate", "angle"]), PUSHES)
     assert_pushes_against_the_angle(sh.simulate(short, model, start=[0.03, -0.1]))

@@ -1,4 +1,4 @@
-"""The flights that a report adds to what it is given."""
+"""The runs that a report adds to what it is given."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _PROGRESS_REPORTS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class RecordedFlights:
+class RecordedRuns:
     """Recorded runs, indexed [run, step]. From where a run diverges its features are NaN, and the rest is void."""
 
     scenario: Scenario
@@ -31,7 +31,7 @@ class RecordedFlights:
         return len(self.features)
 
     @classmethod
-    def of(cls, run: Run) -> "RecordedFlights":
+    def of(cls, run: Run) -> "RecordedRuns":
         features = run.features.copy()
         if run.metrics["diverged"]:
             features[-1] = np.nan
@@ -46,7 +46,7 @@ class RecordedFlights:
         )
 
     @classmethod
-    def record(cls, job: Job, runs: int, report: Callable[[float], None]) -> "RecordedFlights":
+    def record(cls, job: Job, runs: int, report: Callable[[float], None]) -> "RecordedRuns":
         scenario, parts = job.scenario, []
         steps, count = scenario.steps, len(scenario.feature_names)
         features = np.full((runs, steps + 1, count), np.nan)
@@ -93,7 +93,9 @@ class RecordedFlights:
         return np.array(list(self.scenario.actions.values()))[self.action_index]
 
 
-def fly(job: Job, runs: int, report: Callable[[float], None], starts: Floats | None = None) -> Metrics:
+def simulate_runs(
+    job: Job, runs: int, report: Callable[[float], None], starts: Floats | None = None
+) -> Metrics:
     """The metrics of the first `runs` runs."""
     steps, parts = job.scenario.steps, []
     stride = -(-steps // _PROGRESS_REPORTS)

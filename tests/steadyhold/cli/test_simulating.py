@@ -8,7 +8,7 @@ import pytest
 import steadyhold as sh
 
 
-def test_synth_saves_the_recognizer_that_run_flies(command):
+def test_synth_saves_the_recognizer_that_run_uses(command):
     made = command("synth", "spinner", "--out", "rules.json", "--json").json
     assert (made["rules"], made["classes"]) == (len(sh.load("rules.json").rules), 20)
     by_file, by_default = (

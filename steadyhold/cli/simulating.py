@@ -44,11 +44,11 @@ def run(
     results, texts = [], []
     for scenario in [open_scenario(name, settings) for name in names]:
         check_output(out, controller, scenario=scenario)
-        flown = sh.simulate(scenario, controller, seed, run=index)
+        simulated = sh.simulate(scenario, controller, seed, run=index)
         if out:
-            flown.save(out)
-        results.append(run_data(flown))
-        texts.append(run_text(flown))
+            simulated.save(out)
+        results.append(run_data(simulated))
+        texts.append(run_text(simulated))
     failed = [result["scenario"] for result in results if not result["passed"]]
     if names == scenarios[:1]:
         emit(results[0], texts[0], as_json)
@@ -126,16 +126,16 @@ def campaign(
 
     scenario = open_scenario(name, settings)
     check_output(out, controller, scenario=scenario)
-    flown = sh.campaign(scenario, controller, runs, seed, workers, scheduler=scheduler)
-    if flown.resumed:
-        tell(f"Resumed: {flown.resumed:,} runs were already done.")
-    data = campaign_data(flown)
-    emit(data, campaign_text(flown, data), as_json)
+    simulated = sh.campaign(scenario, controller, runs, seed, workers, scheduler=scheduler)
+    if simulated.resumed:
+        tell(f"Resumed: {simulated.resumed:,} runs were already done.")
+    data = campaign_data(simulated)
+    emit(data, campaign_text(simulated, data), as_json)
     if out and out.suffix.lower() == ".csv":
-        flown.to_csv(out)
+        simulated.to_csv(out)
     elif out:
-        flown.save(out)
-    if not flown.passed:
+        simulated.save(out)
+    if not simulated.passed:
         sys.exit(FAILED)
 
 

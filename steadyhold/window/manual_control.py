@@ -16,7 +16,7 @@ STICK = (
 _SHIFTS = {pygame.K_LSHIFT, pygame.K_RSHIFT}
 
 
-class Pilot:
+class ManualControl:
     def __init__(self) -> None:
         self.mode = "auto"
         """Or "off", or "hand"."""
