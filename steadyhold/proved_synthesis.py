@@ -97,7 +97,7 @@ def designed_for_proof(
     best[0].notes["attempts"] = notes
     if best[0] is not usual:
         costs = [_mean_cost(scenario, each) for each in (best[0], usual)]
-        best[0].notes["cost_over_usual"] = round(costs[0] / (costs[1] or 1.0), 3)
+        best[0].notes["cost_over_usual"] = costs[0] / (costs[1] or 1.0)
     return best[0], replace(best[1], controller=_NAME)
 
 

@@ -138,7 +138,7 @@ def synth(
         lines += data["attempts"] if len(data["attempts"]) > 1 else []
         if ratio := model.notes.get("cost_over_usual"):
             data["cost_over_usual"] = ratio
-            lines.append(f"These rules cost {ratio:.2f} times as much as those of attempt 1.")
+            lines.append(f"These rules cost {ratio:.3g} times as much as those of attempt 1.")
         lines.append(str(proof))
     tried = trial(scenario, model)
     result = tried.judgement.result if proof is None or proof.passed else "FAIL"

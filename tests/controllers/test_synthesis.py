@@ -61,6 +61,7 @@ def test_the_template_needs_one_signal_and_a_rule_for_each_action(pendulum_proof
     assert recognizer.trial.passed and sum(recognizer.notes["fired"]) == pytest.approx(1, abs=1e-4)
 
 
+@pytest.mark.long
 def test_the_size_is_the_users_choice(pendulum_proof):
     scenario, usual, _ = pendulum_proof
     short = sh.synthesize(scenario, rules=3)

@@ -109,6 +109,7 @@ def relay_rules(scenario, weights):
     )
 
 
+@pytest.mark.long
 def test_an_interconnection_with_branches_compiles_and_is_proved():
     def limited(_t, _x, u, params):
         return max(-params["most"], min(params["most"], u[0]))
