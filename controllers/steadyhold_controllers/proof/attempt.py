@@ -143,7 +143,12 @@ class Attempt:
             if isinstance(found := find_polytope(world, self.rules, budget), Shortfall):
                 states = [] if found.state is None else [[found.state] * 2]
                 return {"reason": np.array(found.reason), "where": np.array(states)}
-            insist(fault_of_set(arrays := polytope_arrays(found)))
+            # The checker's solver starts afresh, and may end on looser bounds than the search's did.
+            if fault := fault_of_set(arrays := polytope_arrays(found)):
+                return {
+                    "reason": np.array(f"the checker rejects the polytope that was found: {fault}"),
+                    "where": np.array([]),
+                }
             return arrays
 
         def fault_of_arrival(kept: Arrays) -> str | None:

@@ -14,7 +14,7 @@ from steadyhold_core.jit.kernels import inline, kernel
 
 _TOLERANCE = 1e-9
 _LEAST_PIVOT = 1e-7
-_MOST_PIVOTS = 300
+_MOST_PIVOTS_A_VARIABLE = 100
 
 
 class Multipliers(NamedTuple):
@@ -101,7 +101,7 @@ def _solve(
     rows, weights = found.rows[piece, objective], found.weights[piece, objective]
     inverse, matrix = bases.inverses[piece, objective], bases.matrix
     excess, shares, value = bases.work[0], bases.work[1], np.inf
-    for _ in range(_MOST_PIVOTS):
+    for _ in range(_MOST_PIVOTS_A_VARIABLE * size):
         value = bases.offsets[piece, objective]
         for k in range(size):
             value += weights[k] * limits[rows[k]]
