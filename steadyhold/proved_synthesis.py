@@ -40,6 +40,7 @@ _FEATURES_WORTH_PAVING = 3  # With more, a paving that fails takes longer than a
 _NAME = "the synthesized rules"
 _SHARES_OF_BUDGET = 4  # A synthesis tries to prove several lists, and each gets one of these.
 _RUNS_COMPARED = 256
+_HOPEFUL_REACH = 2.0  # The bound on the worst case is loose, most of all with a delay.
 _REACHES = (0.75, 0.5)
 _DISTURBANCE_FACTORS, _MODEL_ERROR = (2.0, 6.0, 20.0), 0.1
 
@@ -119,7 +120,10 @@ def _banded(
 
 
 def _banded_laws(scenario: Scenario) -> BandedLaws | None:
-    """On the readings, if those will do; or else on the estimator that leaves the worst case most room."""
+    """On the readings, if those may do; or else on the estimator that leaves the worst case most room.
+
+    An estimator adds states, which makes a proof harder.
+    """
     world, found = bounded(scenario.world, SIGMAS), list[BandedLaws]()
     if not has_a_choice(world.commands):
         return None
@@ -128,7 +132,7 @@ def _banded_laws(scenario: Scenario) -> BandedLaws | None:
             continue
         with suppress(NotOnIntervalsError, np.linalg.LinAlgError):
             found.append(BandedLaws(scenario, seen))
-            if estimator is None and found[0].least_reach <= max(_REACHES):
+            if estimator is None and found[0].least_reach <= _HOPEFUL_REACH:
                 break
     return min(found, key=lambda laws: laws.least_reach, default=None)
 

@@ -100,7 +100,7 @@ def find_polytope(world: World, rules: DecisionList, budget: int) -> KeptPolytop
     """The least about the target; then it takes in as large a box as it can, and is then scaled up."""
     region = world.region
     allowed = unwrapped(world, np.minimum(region.limit, _FREE_SCALES * region.half_width))
-    work = 2 * _WORK_A_CELL * budget  # A search that will fail seldom needs much, since it leaves the region.
+    work = 3 * _WORK_A_CELL * budget  # A search that will fail seldom needs much, since it leaves the region.
     with task("Proving that it stays in a polytope") as report, one_blas_thread():
         try:
             growth, best = _least_polytope(world, rules, allowed, work)

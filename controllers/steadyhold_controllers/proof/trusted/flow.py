@@ -221,6 +221,7 @@ def _tube(
         between(0.0, step.upper),
     )
     start = [between(x.lower, x.upper) for x in state]
+    widths = upper - lower
     for _ in range(_TUBE_TRIES):
         on_tube = rates(variables(lower, upper))
         swept = [x + until * between(f.lower, f.upper) for x, f in zip(start, on_tube, strict=True)]
@@ -228,7 +229,8 @@ def _tube(
         holds = ((lower < least) & (most < upper)).all(axis=0)
         if (holds | np.isnan(least + most).any(axis=0)).all():
             break
-        room = _TUBE_ROOM * (most - least)
+        # In proportion to the motion: a wide box that barely moves needs little, and may end near a kink.
+        room = _TUBE_ROOM * (most - least - 0.99 * widths)
         lower, upper = np.where(holds, lower, least - room), np.where(holds, upper, most + room)
     return np.where(holds, lower, np.nan), np.where(holds, upper, np.nan), on_tube
 
