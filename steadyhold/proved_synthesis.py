@@ -71,14 +71,17 @@ def designed_for_proof(
     designs: dict[str, Callable[[], Recognizer | None]] = {"the usual rules": lambda: usual}
     if scenario.spec.synthesis.table is None and not coverage.uncovered(scenario):
         laws = cache(partial(_banded_laws, scenario))
-        for reach in _REACHES if scenario.spec.synthesis.learn_signals else ():
-            designs[f"bands that keep within {reach:g} half-widths"] = partial(
-                _banded, scenario, laws, seed, reach
-            )
+        bands = {
+            f"bands that keep within {reach:g} half-widths": partial(_banded, scenario, laws, seed, reach)
+            for reach in (_REACHES if scenario.spec.synthesis.learn_signals else ())
+        }
+        game = {}
         if is_few and not why_no_paving(designed(scenario).world):
-            designs["rules that learn from the safety game"] = lambda: (
+            game["rules that learn from the safety game"] = lambda: (
                 _taught(scenario, seed, budget) if has_counterexamples and best[1].start_share != 1 else None
             )
+        # Bands are quicker to make, but know nothing of constraints.
+        designs |= {**game, **bands} if scenario.constraints else {**bands, **game}
     try:
         for number, (title, design) in enumerate(designs.items(), 1):
             with task(f"Attempt {number} of up to {len(designs)}, with a budget of {budget:,}: {title}"):
