@@ -73,14 +73,16 @@ def test_rules_on_a_grid_are_right_on_whole_cells(margin):
 
 WITHOUT_NUMBA = """
 import numpy as np
-from steadyhold_recognizer.rules import index
+from steadyhold_recognizer.rules.lookup import index
 from steadyhold.cli import main
 import steadyhold as sh
 
-rules, states = sh.load("compiled.json"), sh.read_table("log.csv").states
-index.MOST_CELLS = 0  # The look-up for long lists; `fit` uses the other.
-np.save("answers.npy", rules.predict(states))
-index.MOST_CELLS = 2**21
+states, answers, usual = sh.read_table("log.csv").states, [], dict(vars(index))
+for barred in ("_MOST_TILED_AXES", "MOST_CELLS"):  # A grid, and then pages; `fit` uses tiles.
+    setattr(index, barred, 0)
+    answers.append(sh.load("compiled.json").predict(states))
+np.save("answers.npy", answers)
+vars(index).update(usual)
 main(["fit", "log.csv", "--out", "plain.json"])
 """
 

@@ -128,7 +128,7 @@ def _test_faces(tile: Any, faces: Any, slack: Any, found: Any, lanes: Any) -> No
                 tile[one, lane] - a, tile[two, lane] - b, tile[three, lane] - c, tile[four, lane] - d
             )
             least, before = min(least, slack[lane]), found[lane]
-            slack[lane], found[lane] = _CLEAR, answer if least > 0 else int16(before | -(least == 0))
+            slack[lane], found[lane] = _CLEAR, answer if least > 0 else int16(before | -int(least == 0))
 
 
 @inline
