@@ -16,7 +16,7 @@ from steadyhold_controllers.action_sets import has_a_choice
 from steadyhold_controllers.budget import Budget
 from steadyhold_controllers.estimators.joint_family import estimator_at
 from steadyhold_controllers.estimators.kalman import EstimatorDesign
-from steadyhold_controllers.proof.attempt import Method
+from steadyhold_controllers.proof.attempt import MOST_FEATURES_PAVED_QUICKLY, Method
 from steadyhold_controllers.proof.result import Proof
 from steadyhold_controllers.proof.search.banded_laws import BandedLaws
 from steadyhold_controllers.proof.search.counterexamples import Counterexamples
@@ -36,7 +36,6 @@ from steadyhold_sim.estimator import Estimator
 from steadyhold_sim.hardware.noise import Noise
 from steadyhold_sim.world import World
 
-_FEATURES_WORTH_PAVING = 3  # With more, a paving that fails takes longer than a better design.
 _NAME = "the synthesized rules"
 _SHARES_OF_BUDGET = 4  # A synthesis tries to prove several lists, and each gets one of these.
 _RUNS_COMPARED = 256
@@ -67,7 +66,8 @@ def designed_for_proof(
     usual = synthesize.synthesize(scenario, seed)
     best, notes = (usual, Proof(scenario, _NAME, reason="it was stopped")), []
     has_counterexamples = False
-    is_few = len(scenario.feature_names) <= _FEATURES_WORTH_PAVING
+    # With more features, a paving that fails takes longer than a better design.
+    is_few = len(scenario.feature_names) <= MOST_FEATURES_PAVED_QUICKLY
     designs: dict[str, Callable[[], Recognizer | None]] = {"the usual rules": lambda: usual}
     if scenario.spec.synthesis.table is None and not coverage.uncovered(scenario):
         laws = cache(partial(_banded_laws, scenario))

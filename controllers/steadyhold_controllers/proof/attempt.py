@@ -50,7 +50,7 @@ Method = Literal["auto", "paving", "polytope"]
 
 _BUDGET_ONCE_REFUTED = 20_000  # Enough to show where.
 _CYCLES_SHOWN = 50
-_MOST_FEATURES_PAVED_QUICKLY = 3
+MOST_FEATURES_PAVED_QUICKLY = 3
 _READINGS_TRIED = 256
 
 
@@ -96,7 +96,7 @@ class Attempt:
             proofs.append(proof)
             failure = failure or found
             # Where only the set is asked for, its size is the result, and a paving in three features is quick.
-            is_large = proof.region_share > 0.5 or len(world.region.target) > _MOST_FEATURES_PAVED_QUICKLY
+            is_large = proof.region_share > 0.5 or len(world.region.target) > MOST_FEATURES_PAVED_QUICKLY
             if proof.has_set and (proof.arrives_in_time if reach else is_large):
                 break
         best = max(proofs, key=lambda proof: (proof.progress, proof.region_share, len(proof.where)))
@@ -140,16 +140,14 @@ class Attempt:
             return None if "reason" in kept else polytope_fault(polytope_from(kept), world, self.rules)
 
         def find_set() -> dict[str, Any]:
-            if isinstance(found := find_polytope(world, self.rules, budget), Shortfall):
-                states = [] if found.state is None else [[found.state] * 2]
-                return {"reason": np.array(found.reason), "where": np.array(states)}
-            # The checker's solver starts afresh, and may end on looser bounds than the search's did.
-            if fault := fault_of_set(arrays := polytope_arrays(found)):
-                return {
-                    "reason": np.array(f"the checker rejects the polytope that was found: {fault}"),
-                    "where": np.array([]),
-                }
-            return arrays
+            found = find_polytope(world, self.rules, budget)
+            if not isinstance(found, Shortfall):
+                # The checker's solver starts afresh, and may end on looser bounds than the search's did.
+                if not (fault := fault_of_set(arrays := polytope_arrays(found))):
+                    return arrays
+                found = Shortfall(f"the checker rejects the polytope that was found: {fault}")
+            states = [] if found.state is None else [[found.state] * 2]
+            return {"reason": np.array(found.reason), "where": np.array(states)}
 
         def fault_of_arrival(kept: Arrays) -> str | None:
             goal = polytope_from(kept)

@@ -93,7 +93,7 @@ def closed_loop(world: World, rules: DecisionList, domain: Floats, is_approach: 
     flow_of = np.full(given.shape, -1, np.int32)
     flow_of[given] = np.arange(len(block))
     constrained = partial(may_break, world) if world.constraints else None
-    ignored = avoided_boxes(world)[: None if is_approach else 0]
+    ignored = avoided_boxes(world) if is_approach else np.empty((0, 2, features))
     return Loop(
         domain, reader, Blocks(ruler_over(domain, blocks), edges, flow_of, flows), constrained, ignored
     )
@@ -184,9 +184,8 @@ def _flow(
                 upper += flows.centre[row, i] + flows.error[row, i]
                 least = min(lower, piece[0, i]) - flows.bulge[row, i]
                 most = max(upper, piece[1, i]) + flows.bulge[row, i]
-                if (
-                    flows.heading[row, i] > 0
-                ):  # With no rounding, so that a run may start on a constraint's edge.
+                # With no rounding, so that a run may start on a constraint's edge.
+                if flows.heading[row, i] > 0:
                     lower, least = max(lower, piece[0, i]), piece[0, i]
                 elif flows.heading[row, i] < 0:
                     upper, most = min(upper, piece[1, i]), piece[1, i]

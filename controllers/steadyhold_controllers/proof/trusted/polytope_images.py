@@ -88,6 +88,8 @@ class Stepper:
     def loop(self, mode: int) -> AffineLoop:
         """On the present `domain`, with the actions that the actuators take in this mode."""
         phase, applied, _ = self.transitions[mode]
+        if not self._loops:  # It is the same for every mode.
+            self._sensed = self._sensed_box()
         if (phase, applied) not in self._loops:
             rules = self._rules._replace(actions=np.array(applied)[self._rules.actions])
             memory = memory_of(
@@ -95,7 +97,7 @@ class Stepper:
                 rules.estimator_rounding,
                 is_waiting=self._is_waiting,
                 phase=phase,
-                sensed=self._sensed(),
+                sensed=self._sensed,
             )
             self._loops[phase, applied] = affine_loop(self._world, rules, memory, self.domain, self._block)
             self.work += _WORK_TO_ENCLOSE
@@ -123,7 +125,7 @@ class Stepper:
             self.work += 50 * len(loop.actions) * self.normals.size
         return self._pieces[mode]
 
-    def _sensed(self) -> Floats | None:
+    def _sensed_box(self) -> Floats | None:
         """A box that holds the features of this period, of the earlier ones and of the next, if it is needed."""
         world, memory, features = self._world, self.memory, len(self._world.region.target)
         if (world.sensors.sources >= 0).all():
