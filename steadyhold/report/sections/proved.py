@@ -32,6 +32,11 @@ def section(study: Study, controller: RuleListController) -> Section | None:
     caption = "The robust invariant set, in planes through the target. No run that is in it ever leaves it."
     if proof.polytope:
         caption += " It is a polytope, whose share is found by sampling."
+        modes, entries = len(proof.polytope.bounds), proof.polytope.normals.shape[1]
+        if modes > 1 or entries > len(proof.scenario.feature_names):
+            caption += (
+                " It also bounds the loop's memory, drawn here at rest, so a run may leave the part shown."
+            )
     blocks: list[Block] = [
         proof.verdict,
         Tabular.of_facts(
